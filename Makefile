@@ -1,0 +1,34 @@
+# uv is taken from PATH, or else installed into .uv/ with the machine's Python.
+UV := $(shell command -v uv 2>/dev/null || echo .uv/bin/uv)
+BIN := .venv/bin
+
+.PHONY: install demo test lint dev pins
+
+install: .venv/.installed
+
+demo: install
+	$(BIN)/scoregraph ask examples/sales.csv "Which product sold most last month?" --today 2026-12-01
+
+test: install
+	$(BIN)/pytest -q -n 2
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+dev: install
+	LANGGRAPH_CLI_NO_ANALYTICS=1 $(BIN)/langgraph dev --no-browser
+
+pins: | $(UV)
+	$(UV) pip compile -q pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt | $(UV)
+	$(UV) venv -q --allow-existing --python '>=3.11' .venv
+	$(UV) pip install -q --compile-bytecode --python .venv -c constraints.txt -e . --group dev
+	touch $@
+
+.uv/bin/uv:
+	python3 -m pip install -q --target .uv uv || (python3 -m venv .uv && .uv/bin/pip install -q uv)

@@ -1,0 +1,1 @@
+"""Steps, scorers, runs, models and storage. Internal: import from `scoregraph`."""

@@ -1,0 +1,45 @@
+"""The audit log: everything that a run decided and did, in order."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from scoregraph.core.db.database import Database, Statement, as_json
+from scoregraph.core.lease import Lease
+
+
+class Event(BaseModel):
+    """The kinds, and the `data` of each, are listed in docs/runs.md."""
+
+    run_id: str
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    kind: str
+    agent: str
+    step: str | None = None
+    data: dict[str, Any]
+
+
+def insert(event: Event) -> Statement:
+    # The key lets a statement be sent again after a lost connection.
+    return (
+        """INSERT INTO scoregraph.events (key, run_id, at, kind, agent, step, data)
+           VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING""",
+        (
+            *(uuid.uuid4(), event.run_id, event.at, event.kind),
+            *(event.agent, event.step, as_json(event.data)),
+        ),
+    )
+
+
+async def append(lease: Lease, event: Event) -> None:
+    await lease.write(insert(event))
+
+
+async def read(database: Database, run_id: str) -> list[Event]:
+    rows = await database.fetch(
+        "SELECT * FROM scoregraph.events WHERE run_id = %s ORDER BY id",
+        (run_id,),
+    )
+    return [Event(**row) for row in rows]

@@ -1,0 +1,24 @@
+"""When and how long to wait before trying a request again."""
+
+import random
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+_LONGEST_WAIT = 120
+
+
+def transient(status: int) -> bool:
+    return status in (408, 429) or status >= 500
+
+
+def wait_before_retry(attempt: int, retry_after: str | None = None) -> float | None:
+    """Seconds to wait after failure number `attempt`; None if the server asks for too long."""
+    asked = 0.0
+    with suppress(ValueError):
+        try:
+            asked = float(retry_after or 0)
+        except ValueError:
+            asked = parsedate_to_datetime(retry_after or "").timestamp() - time.time()
+    wait: float = max(min(0.5 * 2 ** (attempt - 1), 30) * random.uniform(1, 1.5), asked)
+    return wait if wait <= _LONGEST_WAIT else None

@@ -1,0 +1,103 @@
+"""Crossings between blocking and async code."""
+
+import asyncio
+import contextvars
+import functools
+import inspect
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_service_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+
+def blocking(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` to its end from blocking code, even inside a notebook's running loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _beside_running_loop(work)
+    return asyncio.run(work)
+
+
+def _beside_running_loop(work: Coroutine[Any, Any, T]) -> T:
+    started: Future[asyncio.Task[T]] = Future()
+
+    async def main() -> T:
+        task = asyncio.create_task(work)
+        started.set_result(task)
+        return await task
+
+    result = _start_thread(lambda: asyncio.run(main()))
+    try:
+        return result.result()
+    except KeyboardInterrupt:
+        task = started.result()
+        task.get_loop().call_soon_threadsafe(task.cancel)
+        result.exception()
+        raise
+
+
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Like `asyncio.to_thread`, but a call that hangs can't keep the process from ending."""
+    return await asyncio.wrap_future(_start_thread(functools.partial(function, *args, **kwargs)))
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )
+
+
+async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a user's function, sync or async, without blocking the loop."""
+    if is_async(function):
+        return await function(*args, **kwargs)
+    result = await in_thread(function, *args, **kwargs)
+    return await result if inspect.isawaitable(result) else result
+
+
+async def on_service_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` on the process's one background loop.
+
+    Connection pools, rate limits and heartbeats live there. So they are shared by all of a
+    program's loops and threads, and go on working while a user's action blocks its own loop.
+    """
+    loop = service_loop()
+    if asyncio.get_running_loop() is loop:
+        return await work
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+def service_loop() -> asyncio.AbstractEventLoop:
+    process = os.getpid()  # a forked child inherits the loop, but not its thread
+    if process not in _service_loops:
+        loop = asyncio.new_event_loop()
+        if _service_loops.setdefault(process, loop) is loop:
+            threading.Thread(target=loop.run_forever, name="scoregraph", daemon=True).start()
+        else:
+            loop.close()
+    return _service_loops[process]
+
+
+def _start_thread(function: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+    context = contextvars.copy_context()
+
+    def work() -> None:
+        try:
+            future.set_result(context.run(function))
+        except StopIteration as error:
+            # An asyncio future refuses this exception, and its waiter would hang.
+            future.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future

@@ -1,0 +1,102 @@
+"""Settings: arguments over environment over `scoregraph.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from scoregraph.core.errors import InputError, describe
+
+
+class ModelSettings(BaseModel):
+    """One `[models.NAME]` table. The fields are described in docs/models.md."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    id: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    small: bool | None = None
+    tool_calls: bool | None = None
+    context_tokens: PositiveInt | None = None
+    reasoning_tokens: int = Field(default=0, ge=0)
+    omit: list[str] = []
+    extra_body: dict[str, Any] = {}
+    timeout: PositiveFloat | None = None
+    attempts: PositiveInt = 3
+    concurrency: PositiveInt | None = None
+    requests_per_minute: PositiveFloat | None = None
+    input_price: float = Field(default=0, ge=0)
+    output_price: float = Field(default=0, ge=0)
+
+
+class Settings(BaseSettings):
+    """Where data lives and which models answer. The fields are described in docs/settings.md."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SCOREGRAPH_",
+        env_ignore_empty=True,
+        toml_file="scoregraph.toml",
+        extra="forbid",
+        frozen=True,
+    )
+
+    home: Path = Field(default_factory=lambda: user_data_path("scoregraph"))
+    database_url: SecretStr | None = None
+    model: str | None = None
+    strong_model: str | None = None
+    fallback_models: list[str] = []
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    models: dict[str, ModelSettings] = {}
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"scoregraph.toml is not valid TOML: {error}") from None
+        except (ValidationError, SettingsError) as error:
+            raise InputError(f"Bad setting. {describe(error)}") from None
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        openai = InitSettingsSource(settings_cls, _OpenAIVariables().model_dump(exclude_none=True))
+        return init_settings, env_settings, openai, TomlConfigSettingsSource(settings_cls)
+
+
+class _OpenAIVariables(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="OPENAI_", env_ignore_empty=True)
+
+    base_url: str | None = None
+    api_key: SecretStr | None = None

@@ -1,0 +1,117 @@
+"""What a step's action can reach besides the state."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from scoregraph.core import audit
+from scoregraph.core.config import Settings
+from scoregraph.core.errors import LimitReached
+from scoregraph.core.lease import Lease
+from scoregraph.core.limits import Limits
+from scoregraph.core.models.model import Model
+from scoregraph.core.state import State, Usage
+from scoregraph.core.storable import storable
+
+Listener = Callable[[audit.Event], None]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The run that the code is working for. Without a lease, nothing is stored."""
+
+    run_id: str
+    settings: Settings
+    lease: Lease | None = None
+    listener: Listener | None = None
+    tenant: str = "default"
+    hosted: State | None = None  # the outermost agent's state, when another program drives it
+
+    @contextmanager
+    def entered(self) -> Iterator["Scope"]:
+        token = current_scope.set(self)
+        try:
+            yield self
+        finally:
+            current_scope.reset(token)
+
+    async def record(self, kind: str, agent: str, step: str | None, **data: Any) -> None:
+        event = audit.Event(
+            run_id=self.run_id, kind=kind, agent=agent, step=step, data=storable(data)
+        )
+        if self.lease:
+            await audit.append(self.lease, event)
+        if self.listener:
+            self.listener(event)
+
+
+current_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+current_context: ContextVar["Context | None"] = ContextVar("context", default=None)
+
+
+class Context:
+    """An action's second argument: `model`, `strong_model`, `settings`, `run_id` and `note`."""
+
+    def __init__(self, scope: Scope, agent: str, step: str, limits: Limits, usage: Usage) -> None:
+        self.run_id = scope.run_id
+        self.settings = scope.settings
+        self.model = Model(self, strong=False)
+        self.strong_model = Model(self, strong=True)
+        self._scope, self._agent, self._step = scope, agent, step
+        self._limits, self._usage = limits, usage
+        self._parent = current_context.get()
+        self._loop = asyncio.get_running_loop()
+        self._timeouts: list[asyncio.Timeout] = []
+        self._untimed = 0.0
+
+    async def note(self, message: str) -> None:
+        """Add a line to the run's audit log."""
+        await self._record("note", message=message)
+
+    async def _record(self, kind: str, **data: Any) -> None:
+        await self._scope.record(kind, self._agent, self._step, **data)
+
+    def _lineage(self) -> Iterator["Context"]:
+        """This context, and those of the steps inside which this agent runs."""
+        yield self
+        if self._parent:
+            yield from self._parent._lineage()
+
+    def _check_budget(self) -> None:
+        for context in self._lineage():
+            if reason := context._limits.before_model_call(context._usage):
+                raise LimitReached(reason)
+
+    def _spend(self, usage: Usage) -> None:
+        for context in self._lineage():
+            context._usage.add(usage)
+
+    @contextmanager
+    def _clock_stopped(self) -> Iterator[None]:
+        """A first run's download must not count against a step's timeout or the run's time."""
+        began = time.monotonic()
+        held = [
+            (context._loop, timeout, when)
+            for context in self._lineage()
+            for timeout in context._timeouts
+            if (when := timeout.when()) is not None
+        ]
+        for loop, timeout, _ in held:
+            loop.call_soon_threadsafe(timeout.reschedule, None)
+        try:
+            yield
+        finally:
+            took = time.monotonic() - began
+            for context in self._lineage():
+                context._untimed += took
+            for loop, timeout, when in held:
+                loop.call_soon_threadsafe(_reschedule, timeout, when + took)
+
+
+def _reschedule(timeout: asyncio.Timeout, when: float) -> None:
+    with suppress(RuntimeError):  # the step has ended meanwhile
+        timeout.reschedule(when)

@@ -1,0 +1,51 @@
+"""The errors that Scoregraph raises. Each message names the cause and what to do next."""
+
+from pydantic import ValidationError
+
+
+class ScoregraphError(Exception):
+    """The base of every error that is fit to show to a user."""
+
+
+class InputError(ScoregraphError):
+    """A file, argument or setting can't be used as given."""
+
+
+class WiringError(ScoregraphError):
+    """A programmer's mistake in an agent's steps, scorers or tools."""
+
+
+class ScoreError(WiringError):
+    """A scorer raised, or returned something outside 0..1."""
+
+
+class SetupError(ScoregraphError):
+    """The database or a local server can't be installed, started or reached."""
+
+
+class ModelError(ScoregraphError):
+    """A model refused the request, or never gave a reply of the form asked for."""
+
+
+class ModelUnavailable(ModelError):
+    """No model of the fallback chain answered."""
+
+
+class LimitReached(ScoregraphError):
+    """The run used up one of its limits."""
+
+
+class LostRun(ScoregraphError):
+    """This process no longer owns the run: it was cancelled or taken over."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for a person or a prompt, with no traceback and no echo of rejected values."""
+    if isinstance(error, ValidationError):
+        return "; ".join(
+            f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ")
+            for item in error.errors()
+        )
+    if isinstance(error, ScoregraphError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

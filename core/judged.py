@@ -1,0 +1,55 @@
+"""A scorer whose score is a model's judgement, made once in a step and kept in state."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from scoregraph.core.context import Context
+from scoregraph.core.errors import ModelError
+from scoregraph.core.scorers import Scorer, ScorerLike, fixed, missing
+from scoregraph.core.step import Step
+
+_SCORES = {"yes": 1.0, "probably": 0.75, "unsure": 0.5, "probably not": 0.25, "no": 0.0}
+
+
+class _Verdict(BaseModel):
+    answer: Literal["yes", "probably", "unsure", "probably not", "no"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Judged(Scorer):
+    question: Callable[[Any], str]
+    default: float
+
+    def step(self, score: "ScorerLike | None" = None, then: Sequence[str] | None = None) -> Step:
+        """The step, named `judge_FIELD`, that asks the model and keeps its judgement."""
+        (field,) = self.fields
+
+        async def judge(state: Any, context: Context) -> dict[str, float]:
+            try:
+                prompt = await context.model.prompt("judge", question=self.question(state))
+                return {field: _SCORES[(await context.model.typed(prompt, _Verdict)).answer]}
+            except ModelError as error:
+                await context.note(f"{field} takes its default of {self.default:g}. {error}")
+                return {field: self.default}
+
+        score = missing(field) if score is None else score
+        return Step(judge, name=f"judge_{field}", score=score, then=then)
+
+
+def judged(field: str, question: Callable[[Any], str], default: float = 0.5) -> Judged:
+    """Scores the model's answer to a yes-or-no `question(state)`, kept in the state's `field`.
+
+    The score is 0 until its `.step()` has run, and `default` if no model could answer.
+    """
+    fixed(default)
+    return Judged(
+        f"judged({field})",
+        lambda state: getattr(state, field) or 0,
+        fields=(field,),
+        steps=(f"judge_{field}",),
+        question=question,
+        default=default,
+    )

@@ -1,0 +1,1 @@
+"""The private Postgres and model server that start when nothing is configured."""

@@ -1,0 +1,157 @@
+"""A private Ollama on its own loopback port, serving SmolLM2."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from scoregraph.core.errors import SetupError
+from scoregraph.core.local import programs, weights
+from scoregraph.core.local.progress import say
+
+CONTEXT_TOKENS = 8192
+# A model's name in settings, and its repository and revision on Hugging Face.
+MODELS = {
+    "local": ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "31b70e2e869a7173562077fd711b654946d38674"),
+    "local-tiny": (
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    ),
+}
+_FILES = [
+    "config.json",
+    "generation_config.json",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "model.safetensors",
+]
+_MODELFILE = f'''FROM .
+TEMPLATE """{{{{- range .Messages }}}}<|im_start|>{{{{ .Role }}}}
+{{{{ .Content }}}}<|im_end|>
+{{{{ end }}}}<|im_start|>assistant
+"""
+PARAMETER stop <|im_end|>
+PARAMETER num_ctx {CONTEXT_TOKENS}
+PARAMETER repeat_penalty 1
+'''
+_INSTEAD = (
+    "To use another OpenAI-compatible server, set OPENAI_BASE_URL, OPENAI_API_KEY and "
+    "SCOREGRAPH_MODEL."
+)
+
+
+class LocalModels:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "ollama"
+        self._program = self.folder / "programs" / "bin" / "ollama"
+        self._record = self.folder / "server.json"
+
+    def installed(self) -> list[str]:
+        return [name for name in MODELS if (self.folder / f"{name}.ready").exists()]
+
+    def process(self) -> psutil.Process | None:
+        return programs.running(self._read_record().get("pid", -1), self._program)
+
+    def url(self) -> str | None:
+        record = self._read_record()
+        return f"http://127.0.0.1:{record['port']}/v1" if record and self.process() else None
+
+    def ready(self, name: str) -> str | None:
+        """The address, if the server is up and has the model."""
+        return self.url() if name in self.installed() else None
+
+    def start(self, name: str) -> str:
+        """Install and start whatever is missing, and return the address."""
+        if url := self.ready(name):
+            return url
+        with programs.setting_up("the local model", self.folder / "lock", _INSTEAD):
+            programs.install("the model server", ["ollama 0.24.* cpu*"], self.folder / "programs")
+            url = self.url() or self._launch()
+            if name not in self.installed():
+                self._import(name, url)
+            return url
+
+    def stop(self) -> bool:
+        if not (server := self.process()):
+            return False
+        family = [server, *server.children(recursive=True)]
+        server.terminate()
+        for process in psutil.wait_procs(family, timeout=5)[1]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._record.unlink(missing_ok=True)
+        return True
+
+    def _launch(self) -> str:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        address, log = f"http://127.0.0.1:{port}", self.folder / "log"
+        with log.open("wb") as output:
+            server = subprocess.Popen(
+                [self._program, "serve"],
+                cwd=self.folder,
+                env=self._environment(address),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        deadline = time.monotonic() + 60
+        while server.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                httpx.get(address, trust_env=False)
+                self._record.write_text(json.dumps({"pid": server.pid, "port": port}))
+                return f"{address}/v1"
+            time.sleep(0.05)
+        server.kill()
+        raise SetupError(f"The server did not start:\n{programs.last_lines(log)}")
+
+    def _import(self, name: str, url: str) -> None:
+        source = self.folder / f"{name}.download"
+        weights.download(*MODELS[name], _FILES, source)
+        say("Converting the model for this machine. That takes about a minute, once.")
+        (source / "Modelfile").write_text(_MODELFILE)
+        done = subprocess.run(
+            [self._program, "create", name, "--quantize", "q8_0"],
+            cwd=source,
+            env=self._environment(url.removesuffix("/v1")),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise SetupError(f"The conversion failed: {done.stderr.strip()[-300:]}")
+        (self.folder / f"{name}.ready").touch()
+        shutil.rmtree(source)
+        self._drop_unconverted()
+
+    def _drop_unconverted(self) -> None:
+        """Ollama keeps its copy of the download, twice the model's size, until it next starts."""
+        store = self.folder / "models"
+        used = "".join(p.read_text() for p in (store / "manifests").rglob("*") if p.is_file())
+        for blob in (store / "blobs").glob("sha256-*"):
+            if blob.name.removeprefix("sha256-") not in used:
+                blob.unlink()
+
+    def _environment(self, address: str) -> dict[str, str]:
+        return programs.environment(
+            HOME=str(self.folder),
+            OLLAMA_HOST=address,
+            OLLAMA_MODELS=str(self.folder / "models"),
+            OLLAMA_NO_CLOUD="1",
+            OLLAMA_KEEP_ALIVE="30m",
+        )
+
+    def _read_record(self) -> dict[str, int]:
+        try:
+            return dict(json.loads(self._record.read_text()))
+        except (OSError, ValueError):
+            return {}

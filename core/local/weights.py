@@ -1,0 +1,99 @@
+"""Downloads a model's files from Hugging Face. An interrupted download goes on where it stopped.
+
+The hub's own client starts a broken download again from nothing, which is too dear at 3.4 GB.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from rich.filesize import decimal
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from scoregraph.core.errors import SetupError
+from scoregraph.core.local.progress import meter, say
+
+
+@dataclass(frozen=True)
+class _File:
+    url: str
+    path: Path
+    size: int
+    sha256: str | None
+
+    @property
+    def part(self) -> Path:
+        return self.path.with_name(self.path.name + ".part")
+
+    @property
+    def done(self) -> int:
+        return next((p.stat().st_size for p in (self.path, self.part) if p.exists()), 0)
+
+
+def download(repository: str, revision: str, names: list[str], folder: Path) -> None:
+    endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with httpx.Client(
+            follow_redirects=True,
+            timeout=float(os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", 60)),
+            headers={"Accept-Encoding": "identity"},
+        ) as client:
+            base = f"{endpoint}/{repository}/resolve/{revision}"
+            files = [_look_up(client, f"{base}/{name}", folder / name) for name in names]
+            total = sum(file.size for file in files)
+            left = total - sum(file.done for file in files)
+            _check_space(folder, left + 2 * total)
+            say(f"Downloading {repository} ({decimal(left)} to go) into {folder.parent}.")
+            with meter(total) as show:
+                for file in files:
+                    _fetch(client, file, lambda: show(sum(f.done for f in files)))
+    except httpx.HTTPError as error:
+        raise SetupError(
+            f"The download of {repository} failed: {error}. Run again to go on with it."
+        ) from None
+
+
+def _check_space(folder: Path, needed: int) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise SetupError(
+            f"Downloading and converting the model takes {decimal(needed)} of disk, and {folder} "
+            f"has {decimal(free)} free. Make room, or set SCOREGRAPH_HOME to another disk."
+        )
+
+
+def _look_up(client: httpx.Client, url: str, path: Path) -> _File:
+    response = client.head(url).raise_for_status()
+    first = (response.history or [response])[0].headers
+    # The hub tags a large file with its SHA-256, and a small one with a git hash.
+    tag = first.get("x-linked-etag", first.get("etag", "")).strip('"')
+    size = int(response.headers["content-length"])
+    return _File(url, path, size, tag if len(tag) == 64 else None)
+
+
+@retry(
+    retry=retry_if_exception_type(httpx.TransportError),
+    stop=stop_after_attempt(4),
+    wait=wait_exponential(),
+    reraise=True,
+)
+def _fetch(client: httpx.Client, file: _File, tick: Callable[[], None]) -> None:
+    if file.path.exists():
+        return
+    if file.done < file.size:
+        with client.stream("GET", file.url, headers={"Range": f"bytes={file.done}-"}) as response:
+            resumed = response.raise_for_status().status_code == httpx.codes.PARTIAL_CONTENT
+            with file.part.open("ab" if resumed else "wb") as part:
+                for chunk in response.iter_bytes(1 << 20):
+                    part.write(chunk)
+                    tick()
+    with file.part.open("rb") as part:
+        digest = hashlib.file_digest(part, "sha256").hexdigest()
+    if file.done != file.size or file.sha256 not in (None, digest):
+        file.part.unlink()
+        raise SetupError(f"{file.path.name} arrived damaged. Run again to fetch it anew.")
+    file.part.rename(file.path)

@@ -1,0 +1,146 @@
+"""One model's requests: its concurrency cap, its rate limit, and the only layer that retries."""
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import openai
+from aiolimiter import AsyncLimiter
+
+from scoregraph.core.backoff import transient, wait_before_retry
+from scoregraph.core.bridge import on_service_loop
+from scoregraph.core.errors import ModelError, ModelUnavailable
+from scoregraph.core.models.chat import Chat
+from scoregraph.core.models.endpoint import Endpoint
+from scoregraph.core.models.reply import Reply, Request, ToolsUnsupported, read_reply
+from scoregraph.core.secrets import mask
+from scoregraph.prompts import render
+
+_SPECIAL_TOKEN = re.compile(r"<\|(?=\w+\|>)")
+# What a server may refuse, and the words by which its message shows that it did.
+_OPTIONAL = {
+    "temperature": "temperature",
+    "max_tokens": "max_completion_tokens",
+    "seed": r"\bseed\b",
+    "response_format": "response_format|json_schema",
+    "tools": r"support\w* (for )?(tool|function)|tool.?(choice|call|use)\b.*(requir|support)",
+}
+_clients: dict[tuple[int, str, str], "Client"] = {}
+
+
+def client_for(endpoint: Endpoint) -> "Client":
+    """Shared by the whole process, so that the limits hold across runs."""
+    key = os.getpid(), repr(endpoint), endpoint.key
+    if key not in _clients:
+        _clients.setdefault(key, Client(endpoint))
+    return _clients[key]
+
+
+class Client:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._chat = Chat.of(endpoint)
+        self._slots = asyncio.Semaphore(endpoint.concurrency)
+        rate = endpoint.options.requests_per_minute
+        self._rate = AsyncLimiter(1, 60 / rate) if rate else None
+        self._refused = set(endpoint.options.omit)
+        if endpoint.local or endpoint.options.tool_calls is False:
+            self._refused.add("tools")
+
+    @property
+    def has_tool_calls(self) -> bool:
+        return "tools" not in self._refused
+
+    async def complete(self, request: Request, on_retry: Callable[[str], Awaitable[None]]) -> Reply:
+        attempt = 0
+        while True:
+            body = self._body(request)
+            try:
+                raw = await on_service_loop(self._send(body))
+            except (openai.APIError, TimeoutError, json.JSONDecodeError) as error:
+                if refused := self._refusal(error, body):
+                    self._refused.add(refused)
+                    await on_retry(f"The server refuses {refused}; going on without it.")
+                    continue
+                attempt += 1
+                wait, failure = _wait_after(error, attempt), self._explained(error)
+                if wait is None or attempt >= self.endpoint.options.attempts:
+                    raise failure from None
+                await on_retry(f"{failure} Trying again in {wait:.1f} s.")
+                await asyncio.sleep(wait)
+            else:
+                return read_reply(raw, request, self.endpoint)
+
+    async def _send(self, body: dict[str, Any]) -> dict[str, Any]:
+        async with self._slots:
+            if self._rate:
+                await self._rate.acquire()
+            # The library's timeout is per read, which a server that trickles bytes never reaches.
+            async with asyncio.timeout(self.endpoint.timeout):
+                return (await self._chat.ainvoke("", body=body)).response_metadata
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        if request.tools and not self.has_tool_calls:
+            raise ToolsUnsupported(f"Model {self.endpoint.name} has no tool calling.")
+        messages = request.messages
+        if request.schema and "response_format" in self._refused:
+            messages = [*messages, *render("reply_schema", schema=json.dumps(request.schema))]
+        if self.endpoint.local:  # or text in a user's file could end its message and start another
+            messages = [
+                {**m, "content": _SPECIAL_TOKEN.sub("< |", m["content"] or "")} for m in messages
+            ]
+        length = request.max_tokens + self.endpoint.options.reasoning_tokens
+        schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.schema}}
+        body = {
+            "messages": messages,
+            "temperature": request.temperature,
+            "seed": request.seed,
+            "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens": length,
+            "response_format": schema if request.schema else None,
+            "tools": request.tools or None,
+        }
+        given = {k: v for k, v in body.items() if v is not None and k not in self._refused}
+        return {**given, **self.endpoint.options.extra_body}
+
+    def _refusal(self, error: Exception, body: dict[str, Any]) -> str | None:
+        if isinstance(error, openai.APIStatusError) and error.status_code in (400, 422):
+            for name, words in _OPTIONAL.items():
+                new = name in body and name not in self._refused
+                if new and re.search(words, error.message, re.IGNORECASE):
+                    return name
+        return None
+
+    def _explained(self, error: Exception) -> ModelError:
+        endpoint = self.endpoint
+        model = f"Model {endpoint.name} at {endpoint.address}"
+        if isinstance(error, TimeoutError | openai.APITimeoutError):
+            return ModelUnavailable(f"{model} gave no reply in {endpoint.timeout:g} s.")
+        if isinstance(error, openai.APIConnectionError):
+            return ModelUnavailable(f"{model} can't be reached. Check that the server is up.")
+        if not isinstance(error, openai.APIStatusError):
+            return ModelError(f"{model} did not answer as an OpenAI-compatible server does.")
+        status = error.status_code
+        detail = error.body.get("message") if isinstance(error.body, dict) else None
+        said = mask(str(detail or error.message).replace(endpoint.key, "***"))[:300]
+        if status in (401, 403):  # the server's message may quote part of the key
+            variable = endpoint.options.api_key_env or "OPENAI_API_KEY"
+            return ModelError(f"{model} refused the API key (HTTP {status}). Check {variable}.")
+        if status == 404:
+            return ModelError(
+                f"{model} was not found (HTTP 404: {said}). Check SCOREGRAPH_MODEL, and that "
+                "OPENAI_BASE_URL ends as the service says, often in /v1."
+            )
+        kind = ModelUnavailable if transient(status) else ModelError
+        return kind(f"{model} answered HTTP {status}: {said}")
+
+
+def _wait_after(error: Exception, attempt: int) -> float | None:
+    """Seconds until the next attempt, or None if there should be none."""
+    if isinstance(error, TimeoutError | openai.APITimeoutError):
+        return wait_before_retry(attempt)
+    if isinstance(error, openai.APIStatusError) and transient(error.status_code):
+        return wait_before_retry(attempt, error.response.headers.get("retry-after"))
+    return None

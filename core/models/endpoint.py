@@ -1,0 +1,126 @@
+"""Works out, from a model's name and the settings, where it is served and what it can do."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+import httpx
+
+from scoregraph.core.config import ModelSettings, Settings
+from scoregraph.core.errors import InputError, ModelError, ModelUnavailable
+from scoregraph.core.local.ollama import CONTEXT_TOKENS, MODELS, LocalModels
+from scoregraph.core.secrets import register, split_password
+
+_OPENAI = "https://api.openai.com/v1"
+_SIZE = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    id: str
+    url: str
+    key: str = field(repr=False)
+    local: bool
+    small: bool
+    context_tokens: int
+    timeout: float
+    concurrency: int
+    options: ModelSettings
+
+    @property
+    def address(self) -> str:
+        """The URL as it may be shown."""
+        return split_password(self.url)[0].partition("?")[0]
+
+
+def chain(settings: Settings, strong: bool) -> list[str | None]:
+    """A tier's model and its fallbacks. None stands for the default."""
+    first = (settings.strong_model if strong else None) or settings.model
+    return list(dict.fromkeys([first, *settings.fallback_models]))
+
+
+def locate(settings: Settings, name: str | None) -> Endpoint:
+    """Blocks: for a local model, this installs and starts whatever is missing."""
+    name = name or (_only_model(settings) if settings.base_url else "local")
+    options = settings.models.get(name, ModelSettings())
+    model_id = options.id or name
+    url = options.base_url or settings.base_url
+    local = model_id in MODELS and not options.base_url
+    if local:
+        url, key = LocalModels(settings.home).start(model_id), ""
+    else:
+        key = _key(settings, options)
+        if not url and not key:
+            raise ModelError(
+                f"Model {name} has no server. Set OPENAI_API_KEY, or OPENAI_BASE_URL, or use the "
+                "local model by setting SCOREGRAPH_MODEL=local."
+            )
+    small = (local or _looks_small(model_id)) if options.small is None else options.small
+    return Endpoint(
+        name=name,
+        id=model_id,
+        url=_checked(url or _OPENAI),
+        key=key or "unused",
+        local=local,
+        small=small,
+        context_tokens=options.context_tokens
+        or (CONTEXT_TOKENS if local else 4096 if small else 32768),
+        timeout=options.timeout or (600 if small else 120),
+        concurrency=options.concurrency or (1 if local else 100),
+        options=options,
+    )
+
+
+def _key(settings: Settings, options: ModelSettings) -> str:
+    if options.api_key_env:
+        if not (key := os.environ.get(options.api_key_env)):
+            raise InputError(f"A model's key should be in {options.api_key_env}, which is not set.")
+    elif settings.api_key and options.base_url in (None, settings.base_url):
+        key = settings.api_key.get_secret_value()
+    else:  # one service's key is never sent to another
+        return ""
+    key = register(key.strip())
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("The API key holds characters that no key has. Copy it again.")
+    return key
+
+
+def _checked(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError(
+            "A model's base URL must look like https://host/v1 or http://host:port/v1."
+        )
+    split_password(url)
+    return url.rstrip("/")
+
+
+def _only_model(settings: Settings) -> str:
+    key = _key(settings, ModelSettings())
+    try:
+        response = httpx.get(
+            f"{_checked(settings.base_url or '')}/models",
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+        )
+        names = [str(model["id"]) for model in response.json()["data"]]
+    except httpx.TransportError:
+        raise ModelUnavailable("The server at OPENAI_BASE_URL can't be reached.") from None
+    except (ValueError, KeyError, TypeError):
+        names = []
+    if len(names) == 1:
+        return names[0]
+    listed = f" It has: {', '.join(names[:10])}." if names else ""
+    raise InputError(f"Set SCOREGRAPH_MODEL to a model of the server at OPENAI_BASE_URL.{listed}")
+
+
+def _looks_small(model_id: str) -> bool:
+    """Up to 4 billion parameters, going by the name."""
+    if size := _SIZE.search(model_id):
+        return size[2].lower() == "m" or float(size[1]) <= 4
+    return "smol" in model_id.lower()

@@ -1,0 +1,183 @@
+"""A tier of models as a step sees it: its fallback chain, token budget, typed output and record."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from scoregraph import prompts
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.config import Settings
+from scoregraph.core.errors import InputError, ModelError, ModelUnavailable, describe
+from scoregraph.core.models.endpoint import Endpoint, chain, locate
+from scoregraph.core.models.reply import Reply, Request, json_text
+from scoregraph.core.storable import storable
+from scoregraph.prompts import Message
+
+if TYPE_CHECKING:
+    from scoregraph.core.context import Context
+    from scoregraph.core.models.client import Client
+
+T = TypeVar("T", bound=BaseModel)
+Prompt = str | Sequence[Message]
+
+_REPLY_TOKENS = 1024
+_TYPED_ATTEMPTS = 3
+
+
+class Model:
+    def __init__(self, context: Context, strong: bool) -> None:
+        self._context = context
+        self._names = chain(context.settings, strong)
+
+    async def text(
+        self,
+        prompt: Prompt,
+        *,
+        max_tokens: int | None = None,
+        temperature: float = 0,
+        seed: int | None = None,
+    ) -> str:
+        request = Request(_messages(prompt), max_tokens or await self._room(), temperature, seed)
+        return (await self._complete(request)).text
+
+    async def typed(
+        self,
+        prompt: Prompt,
+        schema: type[T],
+        *,
+        max_tokens: int | None = None,
+        temperature: float = 0,
+        seed: int | None = None,
+    ) -> T:
+        """A validated `schema`. A bad reply is asked for again, with what was wrong with it."""
+        messages = _messages(prompt)
+        length = max_tokens or await self._room()
+        request = Request(messages, length, temperature, seed, schema.model_json_schema())
+        for _ in range(_TYPED_ATTEMPTS):
+            reply = await self._complete(request)
+            try:
+                if not reply.cut_off:
+                    return schema.model_validate_json(json_text(reply))
+                problem, length = "it was cut off at the token limit. Be brief.", length * 2
+            except ValidationError as error:
+                problem = describe(error)
+            again = prompts.render("correct_reply", reply=json_text(reply)[:600], problem=problem)
+            request = dataclasses.replace(request, messages=[*messages, *again], max_tokens=length)
+        raise ModelError(f"The model gave no usable reply in {_TYPED_ATTEMPTS} tries: {problem}")
+
+    async def chat(self, messages: Sequence[Message], tools: Sequence[Message] = ()) -> Reply:
+        """One turn in OpenAI's message format, with native tool calling if `tools` are given."""
+        return await self._complete(Request(list(messages), await self._room(), tools=list(tools)))
+
+    async def prompt(self, name: str, shorten: Sequence[str] = (), **values: Any) -> list[Message]:
+        """A shipped prompt, with the lists named in `shorten` cut to fit this model."""
+        return prompts.fill(name, await self.budget(), shorten, **values)
+
+    async def budget(self) -> int:
+        """The tokens that a prompt may take, leaving room for a reply and a correction."""
+        return (await self._first()).endpoint.context_tokens - await self._room() * 5 // 4
+
+    async def is_small(self) -> bool:
+        return (await self._first()).endpoint.small
+
+    async def _room(self) -> int:
+        endpoint = (await self._first()).endpoint
+        return min(_REPLY_TOKENS * (1 if endpoint.small else 4), endpoint.context_tokens // 4)
+
+    async def _first(self) -> Client:
+        for name in self._names[:-1]:
+            try:
+                return await self._client(name)
+            except ModelUnavailable:
+                continue
+        return await self._client(self._names[-1])
+
+    async def _client(self, name: str | None) -> Client:
+        settings = self._context.settings
+        client = _located.get(_key(settings, name))
+        if not client:
+            with self._context._clock_stopped():
+                client = _located[_key(settings, name)] = await in_thread(_connect, settings, name)
+        return client
+
+    async def _complete(self, request: Request) -> Reply:
+        self._context._check_budget()
+        request = dataclasses.replace(request, messages=storable(request.messages))
+        reasons = []
+        for name in self._names:
+            try:
+                return await self._ask(name, request)
+            except ModelUnavailable as error:
+                reasons.append(str(error))
+        raise ModelUnavailable(" ".join(reasons))
+
+    async def _ask(self, name: str | None, request: Request) -> Reply:
+        client = await self._client(name)
+        try:
+            return await self._send(client, request)
+        except ModelUnavailable:
+            # The local server may have been stopped since, and comes back on another port.
+            _located.pop(_key(self._context.settings, name), None)
+            if client.endpoint.local and (again := await self._client(name)) is not client:
+                return await self._send(again, request)
+            raise
+
+    async def _send(self, client: Client, request: Request) -> Reply:
+        context, model = self._context, client.endpoint.name
+        request = _within_window(request, client.endpoint)
+        began = time.monotonic()
+        call = {"model": model, "prompt": request.messages, "schema": request.schema}
+        try:
+            reply = await client.complete(
+                request, lambda why: context._record("retry", model=model, error=why)
+            )
+        except ModelError as error:
+            await context._record(
+                "model", **call, error=str(error), seconds=time.monotonic() - began
+            )
+            raise
+        context._spend(reply.usage)
+        await context._record(
+            "model",
+            **call,
+            reply=reply.message,
+            **reply.usage.model_dump(include={"input_tokens", "output_tokens", "cost"}),
+            seconds=time.monotonic() - began,
+        )
+        return reply
+
+
+_located: dict[tuple[object, ...], Client] = {}
+
+
+def _key(settings: Settings, name: str | None) -> tuple[object, ...]:
+    options = settings.models.get(name or "local")
+    return os.getpid(), name, settings.home, settings.base_url, settings.api_key, repr(options)
+
+
+def _connect(settings: Settings, name: str | None) -> Client:
+    from scoregraph.core.models.client import client_for  # a second to import: not on the loop
+
+    return client_for(locate(settings, name))
+
+
+def _messages(prompt: Prompt) -> list[Message]:
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+
+
+def _within_window(request: Request, endpoint: Endpoint) -> Request:
+    """Some servers drop the start of a long prompt without a word, so none is ever sent one."""
+    room = endpoint.context_tokens - request.tokens
+    if room < min(request.max_tokens, 64):
+        raise InputError(
+            f"The prompt takes about {request.tokens} tokens, and model {endpoint.name} has room "
+            f"for {endpoint.context_tokens} with its reply. Shorten the input, or raise the "
+            "model's context_tokens if it has more."
+        )
+    return dataclasses.replace(request, max_tokens=min(request.max_tokens, room))

@@ -1,0 +1,77 @@
+"""A request to a model, and its reply."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from scoregraph.core.errors import ModelError
+from scoregraph.core.models.endpoint import Endpoint
+from scoregraph.core.state import Usage
+from scoregraph.core.storable import storable
+from scoregraph.prompts import Message, count_tokens, size
+
+_KEPT = ("tool_calls", "reasoning_content", "reasoning", "reasoning_details")
+_THOUGHTS = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+
+
+class ToolsUnsupported(ModelError):
+    """The server has no native tool calling."""
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Message]
+    max_tokens: int
+    temperature: float = 0
+    seed: int | None = None
+    schema: dict[str, Any] | None = None
+    tools: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def tokens(self) -> int:
+        return size(self.messages) + (count_tokens(json.dumps(self.tools)) if self.tools else 0)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`message` is plain data: keep it in state, and send it back as it is."""
+
+    message: Message
+    cut_off: bool
+    usage: Usage
+
+    @property
+    def text(self) -> str:
+        return _THOUGHTS.sub("", self.message["content"]).strip()
+
+
+def read_reply(raw: dict[str, Any], request: Request, endpoint: Endpoint) -> Reply:
+    given = raw["choice"].get("message")
+    if not isinstance(given, dict):
+        raise ModelError(
+            f"Model {endpoint.name} at {endpoint.address} sent a reply with no message."
+        )
+    content = given.get("content") or given.get("refusal") or ""
+    if isinstance(content, list):
+        content = "".join(part.get("text", "") for part in content if isinstance(part, dict))
+    message = {
+        "role": "assistant",
+        "content": content if isinstance(content, str) else json.dumps(content),
+        **{name: given[name] for name in _KEPT if given.get(name)},
+    }
+    # A server that reports no usage must not slip past the run's limits.
+    read = raw["usage"].get("prompt_tokens") or request.tokens
+    written = raw["usage"].get("completion_tokens") or size([message])
+    cost = (read * endpoint.options.input_price + written * endpoint.options.output_price) / 1e6
+    usage = Usage(model_calls=1, input_tokens=read, output_tokens=written, cost=cost)
+    return Reply(storable(message), raw["choice"].get("finish_reason") == "length", usage)
+
+
+def json_text(reply: Reply) -> str:
+    """The JSON object in a reply, which may come in a code fence or as a tool call."""
+    for call in reply.message.get("tool_calls", []):
+        arguments = call.get("function", {}).get("arguments", "")
+        return arguments if isinstance(arguments, str) else json.dumps(arguments)
+    text = reply.text
+    return text[text.find("{") : text.rfind("}") + 1] if "{" in text and "}" in text else text

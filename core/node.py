@@ -1,0 +1,136 @@
+"""Takes one step: checks the limits, runs the action, and validates what it returns."""
+
+import asyncio
+import hashlib
+import json
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp
+from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError
+
+from scoregraph.core.agent import Agent
+from scoregraph.core.bridge import call, is_async
+from scoregraph.core.context import Context, Scope, current_context
+from scoregraph.core.errors import LimitReached, LostRun, SetupError, WiringError, describe
+from scoregraph.core.limits import LONGEST_CYCLE
+from scoregraph.core.state import Failure, State, Trail, plain
+from scoregraph.core.step import Step
+from scoregraph.core.storable import storable
+
+
+async def take_step(agent: Agent[Any], step: Step, state: State, scope: Scope) -> dict[str, Any]:
+    trail = state.trail
+    fingerprint = _fingerprint(step, state)
+    update: dict[str, Any] = {}
+    trail.stopped = agent.limits.before_step(trail, step.name, fingerprint)
+    if not trail.stopped:
+        trail.seen = [*trail.seen, fingerprint][-LONGEST_CYCLE:]
+        update = await _perform(agent, step, state, scope)
+    if trail.stopped:
+        await scope.record("limit", agent.name, step.name, reason=trail.stopped)
+    return {**update, "trail": storable(trail.model_dump(mode="json"))}
+
+
+async def _perform(agent: Agent[Any], step: Step, state: State, scope: Scope) -> dict[str, Any]:
+    trail, limits = state.trail, agent.limits
+    trail.statuses[step.name] = "running"
+    trail.usage.steps += 1
+    context = Context(scope, agent.name, step.name, limits, trail.usage)
+    await context._record("step", status="running")
+    update: dict[str, Any] = {}
+    error = None
+    began = time.monotonic()
+    token = current_context.set(context)
+    clock = asyncio.timeout(limits.seconds and limits.seconds - trail.usage.seconds)
+    try:
+        async with clock:
+            context._timeouts = [clock]
+            update = _validated(state, await _attempt(step, state, context))
+    except (GraphBubbleUp, LostRun, SetupError):
+        # Not the step's own failure: the run stays where it is, and can be resumed.
+        raise
+    except Exception as raised:
+        error = LimitReached(limits.out_of_time) if clock.expired() else raised
+    finally:
+        current_context.reset(token)
+    seconds = time.monotonic() - began - context._untimed
+    trail.usage.seconds += seconds
+    _mark(trail, step, error)
+    await context._record(
+        "step",
+        status=trail.status(step.name),
+        seconds=seconds,
+        changed=list(update),
+        error=error and describe(error),
+    )
+    return update
+
+
+def _mark(trail: Trail, step: Step, error: Exception | None) -> None:
+    trail.last = step.name
+    if isinstance(error, LimitReached):
+        trail.statuses[step.name], trail.stopped = "cancelled", str(error)
+    elif error:
+        trail.statuses[step.name], trail.failures[step.name] = "failure", Failure.of(error)
+    else:
+        trail.statuses[step.name] = "success"
+        if step.recovers:
+            trail.failures = {}
+
+
+async def _attempt(step: Step, state: State, context: Context) -> Any:
+    """The action's result, under the step's timeout and retry rule."""
+    attempts, tries = state.trail.attempts, 0
+    while True:
+        tries += 1
+        attempts[step.name] = attempts.get(step.name, 0) + 1
+        # A copy, so that an action that edits its argument changes neither a checkpoint nor a retry.
+        arguments = [state.model_copy(deep=True), *([context] if step.takes_context else [])]
+        timer = asyncio.timeout(step.timeout)
+        try:
+            async with timer:
+                context._timeouts[1:] = [timer]
+                return await call(step.action, *arguments)
+        except (GraphBubbleUp, LostRun, LimitReached, SetupError):
+            raise
+        except Exception as raised:
+            error = TimeoutError(f"no result in {step.timeout:g} s") if timer.expired() else raised
+        # A thread can't be stopped: a sync action that timed out may be at work still.
+        abandoned = timer.expired() and not is_async(step.action)
+        spent = tries >= step.retry.attempts or attempts[step.name] >= context._limits.attempts
+        if abandoned or spent or not isinstance(error, step.retry.on):
+            raise error
+        await context._record("retry", attempt=tries, error=describe(error))
+        await asyncio.sleep(min(step.retry.wait * 2 ** (tries - 1), 60))
+
+
+def _validated(state: State, update: object) -> dict[str, Any]:
+    """LangGraph would store a wrongly typed value, and drop a misspelt field, without a word."""
+    if update is None:
+        return {}
+    if isinstance(update, BaseModel) and type(update) is type(state):
+        update = {k: v for k, v in update if k != "trail" and v != getattr(state, k)}
+    if not isinstance(update, Mapping):
+        raise _bad_update(f"It is a {type(update).__name__}, not a dict of fields or None.")
+    fields = set(type(state).model_fields) - {"trail"}
+    if unknown := [str(name) for name in update if name not in fields]:
+        raise _bad_update(f"{type(state).__name__} has no field to set named {', '.join(unknown)}.")
+    try:
+        changed = type(state).model_validate({**dict(state), **storable(dict(update))})
+        stored = plain(changed, set(update))
+        type(state).model_validate({**dict(state), **stored})
+    except (ValidationError, PydanticSerializationError) as error:
+        raise _bad_update(describe(error)) from None
+    return stored
+
+
+def _bad_update(reason: str) -> WiringError:
+    return WiringError(f"Its update was refused. {reason}")
+
+
+def _fingerprint(step: Step, state: State) -> str:
+    text = json.dumps([step.name, plain(state)], sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()

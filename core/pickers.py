@@ -1,0 +1,36 @@
+"""Pickers take one candidate by its score, or none. A tie goes to the one listed first."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from scoregraph.core.errors import WiringError
+
+
+@dataclass(frozen=True)
+class Picker:
+    name: str
+    pick: Callable[[Sequence[float]], int | None]
+
+
+def highest(above: float = 0) -> Picker:
+    """The highest score, if it is greater than `above`."""
+
+    def pick(scores: Sequence[float]) -> int | None:
+        return max(_passing(scores, above), key=scores.__getitem__, default=None)
+
+    return Picker(_name("highest", above), pick)
+
+
+def first(above: float = 0) -> Picker:
+    """The first score that is greater than `above`."""
+    return Picker(_name("first", above), lambda scores: min(_passing(scores, above), default=None))
+
+
+def _passing(scores: Sequence[float], above: float) -> list[int]:
+    return [index for index, score in enumerate(scores) if score > above]
+
+
+def _name(kind: str, above: float) -> str:
+    if not 0 <= above < 1:
+        raise WiringError(f"Picker {kind} needs a threshold from 0 to below 1, not {above}.")
+    return f"{kind} above {above:g}"

@@ -1,0 +1,173 @@
+"""A run's row: its input, where its agent lives, and how it stands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+import psycopg
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
+
+from scoregraph.core.db.database import Database, as_json
+from scoregraph.core.errors import InputError
+from scoregraph.core.lease import Lease
+from scoregraph.core.state import Failure, FailureKind, State, Usage
+from scoregraph.core.storable import storable
+
+if TYPE_CHECKING:
+    from langgraph.types import Interrupt
+
+    from scoregraph.core.agent import Agent
+
+RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
+_LONGEST_NAME = 200
+
+
+class Outcome(BaseModel):
+    status: RunStatus
+    output: Any = None
+    waiting: list[dict[str, Any]] = []
+    error: str | None = None
+    error_kind: FailureKind | None = None
+    usage: Usage = Field(default_factory=Usage)
+
+
+class Run(Outcome):
+    """A run as it stood when it was read."""
+
+    run_id: str = Field(validation_alias="id")
+    agent: str
+    thread: str
+    created_at: datetime
+    input: dict[str, Any] = Field(exclude=True, repr=False)
+    origin: dict[str, Any] = Field(exclude=True, repr=False)
+    tenant: str = Field(exclude=True, repr=False)
+    owner: str | None = Field(exclude=True, repr=False)
+    lease_until: datetime | None = Field(exclude=True, repr=False)
+
+
+def outcome(
+    agent: Agent[Any],
+    state: State | None,
+    interrupts: Sequence[Interrupt[Any]] = (),
+    failure: Failure | None = None,
+) -> Outcome:
+    result = Outcome(status="succeeded")
+    if state:
+        result.usage = state.trail.usage
+        failure = failure or state.trail.failure
+        try:
+            result.output = agent._read_output(state)
+        except Exception as error:  # the user's function, which may not expect an unfinished state
+            failure = failure or Failure.of(error)
+    if interrupts:
+        result.status = "waiting"
+        result.waiting = [entry for pause in interrupts for entry in _waits(pause)]
+    elif failure:
+        result.status, result.error, result.error_kind = "failed", failure.message, failure.kind
+    return result
+
+
+def _waits(pause: Interrupt[Any]) -> Iterable[dict[str, Any]]:
+    value = storable(to_jsonable_python(pause.value, fallback=str))
+    yield {"id": pause.id, "kind": "question", "question": value}
+
+
+async def create(
+    database: Database,
+    run_id: str,
+    thread: str,
+    agent: str,
+    origin: dict[str, Any],
+    fields: dict[str, Any],
+    tenant: str = "default",
+) -> Run:
+    """Store a new run. Asking again for the same one returns it as it stands."""
+    for what, name in (("run id", run_id), ("thread", thread), ("tenant", tenant)):
+        if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+            raise InputError(f"A {what} is 1 to {_LONGEST_NAME} printable characters.")
+    latest = await search(database, thread=thread, limit=1)
+    if latest and (latest[0].agent, latest[0].tenant) != (agent, tenant):
+        raise InputError(f"Thread {thread} belongs to another agent or tenant. Use a new thread.")
+    try:
+        rows = await database.fetch(
+            """INSERT INTO scoregraph.runs (id, tenant, thread, agent, origin, input)
+               VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (id) DO NOTHING RETURNING *""",
+            (run_id, tenant, thread, agent, as_json(origin), as_json(fields)),
+        )
+    except psycopg.errors.UniqueViolation:
+        (other,) = await search(database, thread=thread, limit=1)
+        if other.run_id == run_id:
+            rows = []
+        else:
+            raise InputError(
+                f"Thread {thread} has an unfinished run. Carry it on with `scoregraph resume "
+                f"{other.run_id}`, or end it with `scoregraph cancel {other.run_id}`."
+            ) from None
+    run = Run(**rows[0]) if rows else await get(database, run_id)
+    if (run.agent, run.input, run.tenant, run.thread) != (agent, fields, tenant, thread):
+        raise InputError(f"Run {run_id} exists already, with other input. Use a new run id.")
+    return run
+
+
+async def get(database: Database, run_id: str) -> Run:
+    rows = await database.fetch("SELECT * FROM scoregraph.runs WHERE id = %s", (storable(run_id),))
+    if not rows:
+        raise InputError(f"There is no run {run_id}. `scoregraph runs` lists them.")
+    return Run(**rows[0])
+
+
+async def search(
+    database: Database,
+    *,
+    agent: str | None = None,
+    status: str | None = None,
+    thread: str | None = None,
+    limit: int = 20,
+) -> list[Run]:
+    """The newest runs first."""
+    rows = await database.fetch(
+        """SELECT * FROM scoregraph.runs
+           WHERE (%(agent)s IS NULL OR agent = %(agent)s)
+             AND (%(status)s IS NULL OR status = %(status)s)
+             AND (%(thread)s IS NULL OR thread = %(thread)s)
+           ORDER BY number DESC LIMIT %(limit)s""",
+        storable({"agent": agent, "status": status, "thread": thread, "limit": limit}),
+    )
+    return [Run(**row) for row in rows]
+
+
+async def settle(lease: Lease, result: Outcome) -> None:
+    """Store how the run stands, and give it up."""
+    await lease.database.fetch(
+        """UPDATE scoregraph.runs
+           SET status = %s, output = %s, waiting = %s, error = %s, error_kind = %s, usage = %s,
+               owner = NULL, lease_until = NULL, updated_at = now()
+           WHERE id = %s AND owner = %s""",
+        (
+            *(result.status, as_json(result.output), as_json(result.waiting)),
+            *(storable(result.error), result.error_kind, as_json(result.usage.model_dump())),
+            *(lease.run_id, lease.owner),
+        ),
+    )
+
+
+_CANCEL = """UPDATE scoregraph.runs
+             SET status = 'cancelled', waiting = '[]', owner = NULL, lease_until = NULL,
+                 updated_at = now()
+             WHERE status IN ('running', 'waiting') AND """
+
+
+async def cancel(database: Database, run_id: str) -> Run:
+    await database.fetch(_CANCEL + "id = %s", (storable(run_id),))
+    return await get(database, run_id)
+
+
+async def supersede(database: Database, thread: str, owner: str) -> None:
+    """New input on a thread that another program drives ends its unfinished run."""
+    await database.fetch(
+        _CANCEL + "thread = %s AND (owner IS NULL OR owner = %s OR lease_until < now())",
+        (thread, owner),
+    )

@@ -1,0 +1,78 @@
+"""Agents on LangGraph that explain every step, never repeat a write, and check their answers.
+
+The names in `__all__`, and `scoregraph.testing`, are the public API. All else is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scoregraph.app.api import ask, cancel, explain, resume, run
+    from scoregraph.core.agent import Agent
+    from scoregraph.core.bridge import blocking
+    from scoregraph.core.config import Settings
+    from scoregraph.core.context import Context
+    from scoregraph.core.db.checkpoints import checkpointer
+    from scoregraph.core.errors import InputError, ModelError, ScoregraphError, WiringError
+    from scoregraph.core.judged import judged
+    from scoregraph.core.limits import Limits
+    from scoregraph.core.pickers import first, highest
+    from scoregraph.core.runs import Run
+    from scoregraph.core.scorers import (
+        Scorer,
+        after,
+        all_or_nothing,
+        failed,
+        fixed,
+        linear,
+        max_of,
+        missing,
+        not_run,
+        power,
+        product,
+        scorer,
+        sigmoid,
+        sum_of,
+        threshold,
+        weighted,
+        when,
+    )
+    from scoregraph.core.state import State
+    from scoregraph.core.step import Retry, Step
+
+# Each name is imported when first used, so that the command line starts quickly.
+_MODULES = {
+    "app.api": "ask cancel explain resume run",
+    "core.agent": "Agent",
+    "core.bridge": "blocking",
+    "core.config": "Settings",
+    "core.context": "Context",
+    "core.db.checkpoints": "checkpointer",
+    "core.errors": "InputError ModelError ScoregraphError WiringError",
+    "core.judged": "judged",
+    "core.limits": "Limits",
+    "core.pickers": "first highest",
+    "core.runs": "Run",
+    "core.scorers": "Scorer after all_or_nothing failed fixed linear max_of missing not_run power "
+    "product scorer sigmoid sum_of threshold weighted when",
+    "core.state": "State",
+    "core.step": "Retry Step",
+}
+__all__ = [
+    "Agent", "Context", "InputError", "Limits", "ModelError", "Retry", "Run", "ScoregraphError",
+    "Scorer", "Settings", "State", "Step", "WiringError", "after", "all_or_nothing", "ask",
+    "blocking", "cancel", "checkpointer", "explain", "failed", "first", "fixed", "highest",
+    "judged", "linear", "max_of", "missing", "not_run", "power", "product", "resume", "run",
+    "scorer", "sigmoid", "sum_of", "threshold", "weighted", "when",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"scoregraph.{module}"), name)
+        raise AttributeError(f"module 'scoregraph' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from scoregraph.app.cli import main
+
+main()
