@@ -1,0 +1,254 @@
+"""Decides what each column of text cells holds, and gives the SQL that reads it.
+
+Cells are grouped by their shape (every digit a 9), so each form in a column is looked at once.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import duckdb
+
+from scoregraph.core.errors import InputError
+from scoregraph.tools.data.dates import ISO, ZONE, date_format
+from scoregraph.tools.data.numbers import Number, digits_sql, read_number
+from scoregraph.tools.data.profile import Column, ReadOptions, identifiers, literal
+
+BLANKS = frozenset(
+    {"na", "n/a", "n.a.", "#n/a", "null", "none", "nan", "nil", "-", "--", "–", "—", "?", "\\n"}
+)
+COLLATION = "COLLATE NOCASE.NOACCENT"
+IRREGULAR = "unlike the sample"
+_MOST_SHAPES = 3000
+_TYPED_SHARE = 0.6
+_DATE_LABEL = re.compile(r"date|datum|\bday\b|日期", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    shape: str
+    count: int
+    low: str
+    high: str
+    line: int
+
+
+@dataclass
+class _Cells:
+    cell: str
+    column: Column
+    shapes: list[_Shape]
+    blanks: list[_Shape]
+    numbers: dict[_Shape, list[Number]] = field(default_factory=dict)
+    orders: set[str] = field(default_factory=set)
+    example: str | None = None
+
+    def mostly(self, shapes: list[_Shape]) -> bool:
+        total = sum(shape.count for shape in self.shapes)
+        return total > 0 and sum(shape.count for shape in shapes) >= _TYPED_SHARE * total
+
+
+class ColumnReader:
+    """Reads the table `raw`, whose columns are `line`, `c0`, `c1` and so on.
+
+    When `raw` is only a sample, the SQL raises an error on any cell unlike the sample's.
+    """
+
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        source: str,
+        options: ReadOptions,
+        *,
+        semicolons: bool,
+        sampled: bool,
+    ) -> None:
+        self._connection, self._source, self._options = connection, source, options
+        self._semicolons, self._sampled = semicolons, sampled
+
+    def read(self, labels: list[str]) -> list[tuple[Column, str]]:
+        columns = [
+            self._survey(f"c{index}", Column(name=name, label=label or name, kind="text"))
+            for index, (name, label) in enumerate(zip(identifiers(labels), labels, strict=True))
+        ]
+        marks = {mark for cells in columns for mark in _sure_marks(cells)}
+        orders = {order for cells in columns if len(cells.orders) == 1 for order in cells.orders}
+        return [(cells.column, self._sql(cells, marks, orders)) for cells in columns]
+
+    def _survey(self, cell: str, column: Column) -> _Cells:
+        rows = self._connection.execute(
+            f"""SELECT {_shape_sql(cell)}, count(*), min({cell}), max({cell}), min(line) FROM raw
+                WHERE {cell} IS NOT NULL GROUP BY 1 ORDER BY 5 LIMIT {_MOST_SHAPES}"""
+        ).fetchall()
+        shapes = [_Shape(*row) for row in rows] if len(rows) < _MOST_SHAPES else []
+        blanks = [shape for shape in shapes if shape.low.lower() in BLANKS]
+        cells = _Cells(cell, column, [s for s in shapes if s.low.lower() not in BLANKS], blanks)
+        for shape in cells.shapes:
+            ends = [read_number(shape.low), read_number(shape.high)]
+            if all(ends):
+                cells.numbers[shape] = [number for number in ends if number]
+        if not cells.mostly(list(cells.numbers)):
+            cells.numbers = {}
+            self._survey_dates(cells)
+        return cells
+
+    def _survey_dates(self, cells: _Cells) -> None:
+        if not cells.mostly([s for s in cells.shapes if date_format(s.high, "dmy")]):
+            return
+        day, month = (self._date_sql(cells, order) for order in ("dmy", "mdy"))
+        day_only, month_only, cells.example = self._row(
+            f"""min({cells.cell}) FILTER ({day} IS NOT NULL AND {month} IS NULL),
+                min({cells.cell}) FILTER ({month} IS NOT NULL AND {day} IS NULL),
+                arg_min({cells.cell}, line) FILTER ({day} <> {month})"""
+        )
+        if day_only and month_only and not self._options.dates:
+            raise InputError(
+                f"In {self._source}, column {cells.column.label} has dates with the day first "
+                f"({day_only}) and with the month first ({month_only}). Write them one way."
+            )
+        cells.orders = {"dmy"} if day_only else {"mdy"} if month_only else {"dmy", "mdy"}
+
+    def _sql(self, cells: _Cells, marks: set[str], orders: set[str]) -> str:
+        if cells.orders:
+            return self._dates(cells, self._date_sql(cells, self._order(cells, orders)))
+        if cells.numbers and (sql := self._numbered_dates(cells)):
+            return self._dates(cells, sql)
+        if cells.numbers and (sql := self._numbers(cells, marks)):
+            return sql
+        return f"{cells.cell} {COLLATION}"
+
+    def _order(self, cells: _Cells, in_file: set[str]) -> str:
+        if self._options.dates:
+            return self._options.dates
+        for known in (cells.orders, in_file):
+            if len(known) == 1:
+                return next(iter(known))
+        if not cells.example or re.match(r"\d+\. ?\d+\.", cells.example):  # dots go with day first
+            return "dmy"
+        raise InputError(
+            f"In {self._source}, the date {cells.example} in column {cells.column.label} could "
+            "have its day or its month first, and no other date tells. Pass --dates dmy or "
+            "--dates mdy."
+        )
+
+    def _date_sql(self, cells: _Cells, order: str) -> str:
+        cell = cells.cell
+        if all(ISO.fullmatch(shape.high) for shape in cells.shapes):
+            if self._sampled:  # a cast alone would take 25-03-04 for a date of the year 25
+                cell = f"CASE WHEN {cell} >= '1' AND {cell}[5] = '-' THEN {cell} END"
+            return f"TRY_CAST({cell} AS TIMESTAMP)"
+        found = {date_format(end, order) for s in cells.shapes for end in (s.low, s.high)}
+        # %Y would also take a year of two digits, so %y has its turn first.
+        formats = sorted(filter(None, found), key=lambda f: ("%Y" in f, f.startswith("%Y"), f))
+        if any(re.search(ZONE, shape.high) for shape in cells.shapes):
+            cell = f"regexp_replace({cell}, '{ZONE}', '\\1')"
+        return f"try_strptime({cell}, [{', '.join(map(literal, formats))}])"
+
+    def _numbered_dates(self, cells: _Cells) -> str | None:
+        """20250304, or a spreadsheet's day number, in a column that is named as a date."""
+        if not _DATE_LABEL.search(cells.column.label):
+            return None
+        ends = [end for shape in cells.shapes for end in (shape.low, shape.high)]
+        if all(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", end) for end in ends):
+            return f"try_strptime({cells.cell}, '%Y%m%d')"
+        if all(re.fullmatch(r"[34]\d{4}(\.\d+)?", end) for end in ends):
+            cells.column.notes.append(f"{cells.column.label} was read as spreadsheet day numbers.")
+            seconds = f"round(TRY_CAST({cells.cell} AS DOUBLE) * 86400)"
+            return f"(TIMESTAMP '1899-12-30' + to_seconds({seconds}))"
+        return None
+
+    def _dates(self, cells: _Cells, sql: str) -> str:
+        cells.column.kind = "date"
+        if any(re.search(ZONE, shape.high) for shape in cells.shapes):
+            cells.column.notes.append(f"{cells.column.label} is taken as written, in its own zone.")
+        (timed,) = self._row(f"bool_or({sql} <> CAST({sql} AS DATE))")
+        return self._accounted(cells, sql if timed else f"CAST({sql} AS DATE)")
+
+    def _numbers(self, cells: _Cells, in_file: set[str]) -> str | None:
+        column = cells.column
+        numbers = [number for ends in cells.numbers.values() for number in ends]
+        units = sorted({number.unit for number in numbers} - {""})
+        if any(number.code for number in numbers):
+            return None
+        if len(units) > 1:
+            column.doubt = f"{column.label} mixes units ({', '.join(units[:4])}), so it is text."
+            return None
+        column.kind, column.unit = "number", next(iter(units), None)
+        mark = self._mark(cells, in_file)
+        fitting = [s for s, ends in cells.numbers.items() if all(mark in n.readings for n in ends)]
+        digits = [n.readings[mark] for shape in fitting for n in cells.numbers[shape]] or ["0"]
+        whole = max(len(d.partition(".")[0]) for d in digits)
+        scale = max(len(d.partition(".")[2]) for d in digits)
+        exact = whole + scale <= 18 and scale <= 6 and not any(n.scientific for n in numbers)
+        # Past a sample, a cast to an exact type would round away digits without a word.
+        if not exact or (self._sampled and whole < 15):
+            type_ = "DOUBLE"
+        else:
+            type_ = f"DECIMAL({18 if whole + scale < 10 else 38}, {scale})" if scale else "BIGINT"
+        plain = mark == "." and all(number.plain for number in numbers)
+        sql = f"TRY_CAST({cells.cell if plain else digits_sql(cells.cell, mark)} AS {type_})"
+        if not (plain and self._sampled):
+            shapes = ", ".join(literal(shape.shape) for shape in fitting) or "NULL"
+            sql = f"CASE WHEN {_shape_sql(cells.cell)} IN ({shapes}) THEN {sql} END"
+        return self._accounted(cells, sql)
+
+    def _mark(self, cells: _Cells, in_file: set[str]) -> str:
+        label, own = cells.column.label, _sure_marks(cells)
+        unsure = [s for s, ends in cells.numbers.items() if any(n.ambiguous for n in ends)]
+        if self._options.decimal:
+            return self._options.decimal
+        if len(own) > 1:
+            raise InputError(
+                f"In {self._source}, column {label} has numbers with a decimal point "
+                f"({own['.']}) and with a decimal comma ({own[',']}). Write them one way."
+            )
+        if own or not unsure:
+            return next(iter(own), ".")
+        if len(in_file) == 1 and (self._semicolons or "," in unsure[0].high or "." in in_file):
+            return next(iter(in_file))
+        marks = {mark for shape in unsure for mark in ".," if mark in shape.high}
+        if self._semicolons or len(marks) > 1 or in_file or cells.column.unit in ("€", "EUR"):
+            raise InputError(
+                f"In {self._source}, {unsure[0].high} in column {label} could have decimals or "
+                "a thousands separator, and no other number tells. Pass --decimal . or --decimal ,"
+            )
+        if "," in marks:
+            cells.column.notes.append(
+                f"The comma in {label} ({unsure[0].high}) was read as a thousands separator. "
+                "If it marks decimals, pass --decimal ,"
+            )
+        return "."
+
+    def _accounted(self, cells: _Cells, sql: str) -> str:
+        """Reports every cell that `sql` can't read."""
+        cell, column = cells.cell, cells.column
+        blanks = ", ".join(literal(shape.low) for shape in cells.blanks) or "''"
+        unread = f"{cell} IS NOT NULL AND {cell} NOT IN ({blanks}) AND {sql} IS NULL"
+        count, line, example = self._row(f"count(*), min(line), arg_min({cell}, line)", unread)
+        if cells.blanks:
+            column.notes.append(f"In {column.label}, {cells.blanks[0].low} counts as empty.")
+        if count:
+            column.doubt = (
+                f"In {column.label}, {count} of the values can't be read as a {column.kind} and "
+                f"count as empty, such as {example[:40]!r} in row {line} of {self._source}."
+            )
+        if not self._sampled:
+            return sql
+        return f"coalesce({sql}, CASE WHEN {cell} NOT IN ({blanks}) THEN error('{IRREGULAR}') END)"
+
+    def _row(self, select: str, where: str = "true") -> tuple[Any, ...]:
+        return self._connection.execute(f"SELECT {select} FROM raw WHERE {where}").fetchall()[0]
+
+
+def _shape_sql(cell: str) -> str:
+    return f"translate(left({cell}, 60), '012345678', '999999999')"
+
+
+def _sure_marks(cells: _Cells) -> dict[str, str]:
+    """The decimal marks that the column proves, each with a cell that does."""
+    return {
+        next(iter(number.readings)): text
+        for shape, ends in cells.numbers.items()
+        for number, text in zip(ends, (shape.low, shape.high), strict=True)
+        if len(number.readings) == 1
+    }

@@ -1,0 +1,238 @@
+"""Opens sources as one set of tables, and profiles them."""
+
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+
+from scoregraph.core.errors import InputError, describe
+from scoregraph.core.secrets import mask
+from scoregraph.tools.data import delimited, records, workbook
+from scoregraph.tools.data.engine import QUERY_SECONDS, Engine, QueryError, capped, plain_cell
+from scoregraph.tools.data.files import FileEngine, IrregularFile
+from scoregraph.tools.data.layout import Grid, Line
+from scoregraph.tools.data.links import infer_links
+from scoregraph.tools.data.postgres import PostgresEngine
+from scoregraph.tools.data.profile import (
+    Column,
+    ReadOptions,
+    Result,
+    Table,
+    fold,
+    identifiers,
+    quoted,
+)
+from scoregraph.tools.data.sqlite import SqliteEngine
+
+T = TypeVar("T")
+
+LARGE_FILE = 20_000_000
+_PROFILED_CELLS = 300_000
+_MOST_TABLES = 300
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_SQLITE = (".sqlite", ".sqlite3", ".db")
+_READERS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), workbook.read),
+    **dict.fromkeys((".jsonl", ".ndjson"), records.read_lines),
+    ".json": records.read_document,
+}
+
+_recent: OrderedDict[object, "Dataset"] = OrderedDict()
+_opening = threading.Lock()
+
+
+def is_url(source: str) -> bool:
+    return source.startswith(("postgres://", "postgresql://"))
+
+
+def locate(source: str) -> str:
+    """The source as a run stores it: a URL without its password, or an existing file's full path."""
+    if is_url(source):
+        return mask(source)
+    if "://" in source:
+        raise InputError("A source is a file or a postgresql:// URL. Download other URLs first.")
+    path = Path(source).expanduser()
+    try:
+        if not path.is_file():
+            what = "is not a file" if path.exists() else "does not exist"
+            raise InputError(f"{source} {what}.")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{source[:200]} can't be read: {describe(error)[:200]}") from None
+    if path.suffix.lower() not in (*_DELIMITED, *_SQLITE, *_READERS, ".parquet"):
+        raise InputError(
+            f"{path.name} is not a kind of file that can be read. Its name must end in .csv, .tsv, "
+            ".xlsx, .xls, .ods, .parquet, .json, .jsonl, .sqlite or .db."
+        )
+    return str(path.absolute())
+
+
+def open_dataset(sources: Sequence[str], options: ReadOptions, token: str = "") -> "Dataset":
+    """Blocks. The last few stay open until a file changes; a database, while `token` is the same."""
+    sources = list(dict.fromkeys(map(locate, sources)))
+    key = options, *((source, _version(source, token)) for source in sources)
+    with _opening:
+        _recent[key] = _recent.pop(key, None) or Dataset(sources, options)
+        if len(_recent) > 4:
+            _recent.popitem(last=False)
+        return _recent[key]
+
+
+def _version(source: str, token: str) -> object:
+    if _is_database(source):
+        return token
+    status = Path(source).stat()
+    return status.st_size, status.st_mtime_ns
+
+
+class Dataset:
+    def __init__(self, sources: list[str], options: ReadOptions) -> None:
+        self._sources, self._options = sources, options
+        self._open(in_place=True)
+
+    def query(self, sql: str, seconds: float = QUERY_SECONDS) -> Result:
+        return self.read(sql, capped, seconds)
+
+    def read(
+        self,
+        sql: str,
+        consume: Callable[[list[str], Iterable[Sequence[Any]]], T],
+        seconds: float = 10 * QUERY_SECONDS,
+    ) -> T:
+        """Hand a query's column names and rows to `consume`."""
+        try:
+            with self.engine.stream(sql, seconds) as (columns, rows):
+                return consume(columns, rows)
+        except IrregularFile:
+            self._open(in_place=False)
+            return self.read(sql, consume, seconds)
+
+    def _open(self, in_place: bool) -> None:
+        try:
+            alone = len(self._sources) == 1 and _is_database(self._sources[0])
+            engine = _database(self._sources[0]) if alone else self._load(in_place)
+            profile = engine.profile
+            if not 0 < len(profile.tables) <= _MOST_TABLES:
+                count = f"over {_MOST_TABLES}" if profile.tables else "no"
+                raise InputError(f"{', '.join(self._sources)} has {count} tables.")
+            values = {key: seen for t in profile.tables for key, seen in _measure(engine, t)}
+        except (OSError, duckdb.Error, QueryError) as error:
+            raise InputError(
+                f"{', '.join(self._sources)} can't be read. {describe(error)}"
+            ) from None
+        profile.links = profile.links or list(infer_links(profile, values))
+        self.engine, self.profile = engine, profile
+        self.values: dict[tuple[str, str], Counter[Any]] = values
+
+    def _load(self, in_place: bool) -> Engine:
+        engine = FileEngine(self._options)
+        grids: list[Grid] = []
+        for source in self._sources:
+            path = Path(source)
+            suffix = path.suffix.lower()
+            if _is_database(source):
+                database = _database(source)
+                grids += [_copied(database, table) for table in database.profile.tables]
+            elif suffix == ".parquet":
+                engine.add_parquet(path)
+            elif not (in_place and self._stands_alone(path) and engine.add_large_csv(path)):
+                if not (found := self._grids(path)):
+                    raise InputError(f"{path.name} is empty.")
+                grids += found
+        for grid in _stacked(grids):
+            engine.add_grid(grid)
+        engine.seal()
+        return engine
+
+    def _grids(self, path: Path) -> list[Grid]:
+        if path.suffix.lower() in _DELIMITED:
+            grid = delimited.read(path, self._options)
+            return [grid] if grid else []
+        return _READERS[path.suffix.lower()](path, self._options)
+
+    def _stands_alone(self, path: Path) -> bool:
+        """Whether this is a large delimited file that no other source continues."""
+        if path.suffix.lower() not in _DELIMITED or path.stat().st_size < LARGE_FILE:
+            return False
+        texts = [Path(s) for s in self._sources if Path(s).suffix.lower() in _DELIMITED]
+        headers = {text: [_header(grid) for grid in self._grids(text)] for text in texts}
+        return list(headers.values()).count(headers[path]) == 1
+
+
+def _is_database(source: str) -> bool:
+    return is_url(source) or Path(source).suffix.lower() in _SQLITE
+
+
+def _database(source: str) -> Engine:
+    return PostgresEngine(source) if is_url(source) else SqliteEngine(Path(source))
+
+
+def _copied(database: Engine, table: Table) -> Grid:
+    """A database's table as text, to be joined with files."""
+
+    def rows() -> Iterator[Line]:
+        with database.stream(f"SELECT * FROM {quoted(table.name)}") as (_, found):
+            for number, row in enumerate(found, 1):
+                yield number, ["" if cell is None else str(plain_cell(cell)) for cell in row]
+
+    return Grid(table.name, f"table {table.name}", [c.name for c in table.columns], rows())
+
+
+def _header(grid: Grid) -> tuple[str, ...]:
+    return tuple(sorted(identifiers(grid.labels)))
+
+
+def _stacked(grids: list[Grid]) -> Iterator[Grid]:
+    """Sheets or files with the same columns are parts of one table."""
+    groups: dict[tuple[str, ...], list[Grid]] = {}
+    for grid in grids:
+        groups.setdefault(_header(grid), []).append(grid)
+    for parts in groups.values():
+        yield parts[0] if len(parts) == 1 else _stack(parts)
+
+
+def _stack(parts: list[Grid]) -> Grid:
+    first, sources = parts[0], ", ".join(part.source for part in parts)
+    notes = [f"These have the same columns, and were read as one table: {sources}."]
+
+    def rows() -> Iterator[Line]:
+        for part in parts:
+            order = [identifiers(part.labels).index(name) for name in identifiers(first.labels)]
+            for number, cells in part.rows:
+                yield number, [*(cells[index] for index in order), part.name]
+            notes.extend(part.notes)
+
+    semicolons = any(part.semicolons for part in parts)
+    return Grid("combined", sources, [*first.labels, "part"], rows(), notes, semicolons=semicolons)
+
+
+def _measure(engine: Engine, table: Table) -> Iterator[tuple[tuple[str, str], Counter[Any]]]:
+    """Fills in the table's figures, and yields the values seen in each column."""
+    most = max(1000, _PROFILED_CELLS // len(table.columns))
+    source = quoted(engine.sample_of(table.name) or table.name)
+    with engine.stream(f"SELECT * FROM {source} LIMIT {most}") as (_, found):
+        rows = list(found)
+    table.rows, table.complete = len(rows), table.complete and len(rows) < most
+    for index, column in enumerate(table.columns):
+        seen: Counter[Any] = Counter()
+        cells = (row[index] for row in rows)
+        for cell, count in Counter(map(str, cells) if _nested(rows, index) else cells).items():
+            seen[plain_cell(cell)] += count
+        column.empty = seen.pop(None, 0) + seen.pop("", 0)
+        _describe(column, seen)
+        yield (table.name, column.name), seen
+
+
+def _nested(rows: list[Sequence[Any]], index: int) -> bool:
+    return any(isinstance(row[index], list | dict) for row in rows)
+
+
+def _describe(column: Column, seen: Counter[Any]) -> None:
+    column.distinct = len({fold(str(v)) for v in seen}) if column.kind == "text" else len(seen)
+    column.unique = bool(seen) and column.distinct == seen.total()
+    column.examples = [v[:60] if isinstance(v, str) else v for v, _ in seen.most_common(3)]
+    if column.kind != "text" and not column.as_text:
+        ordered = [value for value in seen if isinstance(value, str) == (column.kind == "date")]
+        column.low, column.high = min(ordered, default=None), max(ordered, default=None)

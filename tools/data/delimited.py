@@ -1,0 +1,110 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from scoregraph.core.errors import InputError
+from scoregraph.tools.data.layout import Grid, Line, find_table
+from scoregraph.tools.data.profile import ReadOptions
+
+LONGEST_LINE = 2_000_000
+_SAMPLE_PLACES = 16
+_SAMPLE_BYTES = 24_000
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeError:
+        raise InputError(
+            f"{path.name} is not {encoding or 'UTF-8'} text. Pass its encoding, such as --encoding "
+            "cp1252 (Western Windows), --encoding gb18030 (Chinese) or --encoding utf-16."
+        ) from None
+
+
+def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
+            if len(line) == LONGEST_LINE:
+                raise InputError(
+                    f"Line {number} of {path.name} is over {LONGEST_LINE:,} characters."
+                )
+            if number == 1 and "\0" in line:
+                raise InputError(
+                    f"{path.name} is not plain text. If UTF-16, pass --encoding utf-16."
+                )
+            yield line.lstrip("\ufeff").rstrip("\x1a")
+
+
+def delimiter_of(path: Path, options: ReadOptions) -> str:
+    """The separator under which most rows have the same number of cells."""
+    head = list(itertools.islice(text_lines(path, options.encoding), 200))
+    if options.delimiter or not head:
+        return options.delimiter or ","
+    if head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == 5:
+        return head[0][4]
+
+    def regularity(delimiter: str) -> float:
+        try:
+            rows = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+            widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
+        except csv.Error:
+            return 0
+        rows_split = sum(count for width, count in widths.items() if width > 1)
+        alike = max((count for width, count in widths.items() if width > 1), default=0)
+        return alike / widths.total() if rows_split > 0.3 * widths.total() else 0
+
+    best = max("\t;|,", key=regularity)
+    return best if regularity(best) else ","
+
+
+def read(path: Path, options: ReadOptions) -> Grid | None:
+    return _grid(path, options, text_lines(path, options.encoding))
+
+
+def read_sample(path: Path, options: ReadOptions) -> Grid | None:
+    """The file's start, its end, and evenly spaced stretches between them."""
+    size, chunks = path.stat().st_size, []
+    with path.open("rb") as file:
+        for place in range(_SAMPLE_PLACES + 1):
+            file.seek((size - _SAMPLE_BYTES) * place // _SAMPLE_PLACES)
+            if place:
+                file.readline(LONGEST_LINE)
+            chunks.append(file.read(_SAMPLE_BYTES) + file.readline(LONGEST_LINE))
+    return _grid(path, options, io.StringIO(b"".join(chunks).decode("utf-8-sig"), newline=""))
+
+
+def _grid(path: Path, options: ReadOptions, lines: Iterable[str]) -> Grid | None:
+    delimiter = delimiter_of(path, options)
+    grid = find_table(path.stem, path.name, _rows(path, lines, delimiter), options.header_row)
+    if grid:
+        grid.semicolons = delimiter == ";"
+    return grid
+
+
+def _rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Line]:
+    ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal ended
+        yield from lines
+        ended = True
+
+    reader = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            if ended:  # the reader ran off the end, looking for a closing quote
+                raise InputError(f"Row {number} of {path.name} opens a quote and never closes it.")
+            yield number, cells
+    except csv.Error as error:
+        raise InputError(f"Row {number + 1} of {path.name} can't be read: {error}.") from None

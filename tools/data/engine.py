@@ -1,0 +1,71 @@
+"""What the three query engines have in common: their caps, and the form of a result."""
+
+import datetime
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from decimal import Decimal
+from typing import Any
+
+from scoregraph.core.errors import ScoregraphError
+from scoregraph.tools.data.profile import Profile, Result
+
+MOST_ROWS = 10_000
+MOST_CHARACTERS = 5_000_000
+QUERY_SECONDS = 60
+
+Rows = tuple[list[str], Iterable[Sequence[Any]]]
+
+
+class QueryError(ScoregraphError):
+    """A query was refused, or failed."""
+
+
+class Engine(ABC):
+    """Runs one SELECT at a time. It can't write, and reads nothing but its sources."""
+
+    profile: Profile
+
+    @abstractmethod
+    def stream(self, sql: str, seconds: float = QUERY_SECONDS) -> AbstractContextManager[Rows]:
+        """The query's column names and rows."""
+
+    def sample_of(self, table: str) -> str | None:
+        """The name of a stored sample, for a table that is slow to read."""
+        return None
+
+
+def capped(columns: list[str], rows: Iterable[Sequence[Any]]) -> Result:
+    result, room = Result(columns=columns, rows=[]), MOST_CHARACTERS
+    for row in rows:
+        cells = [plain_cell(cell) for cell in row]
+        room -= sum(len(cell) if isinstance(cell, str) else 8 for cell in cells)
+        if len(result.rows) == MOST_ROWS or room < 0:
+            result.truncated = True
+            break
+        result.rows.append(cells)
+    if result.truncated and not result.rows:
+        raise QueryError(f"A row of the result is over {MOST_CHARACTERS:,} characters.")
+    return result
+
+
+def batches(cursor: Any) -> Iterator[Sequence[Any]]:
+    while rows := cursor.fetchmany(500):
+        yield from rows
+
+
+def plain_cell(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return int(value)
+    if isinstance(value, float | Decimal):
+        if not math.isfinite(value):
+            return None
+        # The last digits of a long sum of floats are noise.
+        number = float(f"{value:.14g}") if isinstance(value, float) and value % 1 else float(value)
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return value.hex() if isinstance(value, bytes) else str(value)

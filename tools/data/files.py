@@ -1,0 +1,204 @@
+"""Files, queried with DuckDB."""
+
+import csv
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from scoregraph.core.errors import InputError
+from scoregraph.tools.data import delimited
+from scoregraph.tools.data.columns import COLLATION, IRREGULAR, ColumnReader
+from scoregraph.tools.data.engine import QUERY_SECONDS, Engine, QueryError, Rows, batches
+from scoregraph.tools.data.layout import Grid
+from scoregraph.tools.data.profile import (
+    Column,
+    Kind,
+    Profile,
+    ReadOptions,
+    Table,
+    identifiers,
+    literal,
+    quoted,
+)
+
+_MEMORY = "500MB"
+_SPILL = "20GB"
+
+
+class IrregularFile(QueryError):
+    """A file that was read in place has rows unlike its sample's, and must be read in full."""
+
+
+class FileEngine(Engine):
+    def __init__(self, options: ReadOptions) -> None:
+        self.profile = Profile(dialect="duckdb", tables=[])
+        self._options = options
+        self._folder = tempfile.TemporaryDirectory(prefix="scoregraph-")
+        self._in_place: list[Path] = []
+        self._samples: dict[str, str] = {}
+        self._connection = duckdb.connect(
+            config={
+                "memory_limit": _MEMORY,
+                "temp_directory": str(Path(self._folder.name, "spill")),
+                "max_temp_directory_size": _SPILL,
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+            }
+        )
+        self._connection.execute("SET enable_progress_bar = false")
+
+    def add_grid(self, grid: Grid) -> None:
+        """Read every cell into a table of our own."""
+        name, columns = self._name(grid.name), self._read_columns(grid, sampled=False)
+        self._connection.execute(f"CREATE TABLE {quoted(name)} AS {_select(columns)} FROM raw")
+        self._connection.execute("DROP TABLE raw")
+        table = Table(name=name, columns=[column for column, _ in columns], notes=grid.notes)
+        self.profile.tables.append(table)
+
+    def add_large_csv(self, path: Path) -> bool:
+        """Query the file where it is, going by a sample. False if the sample is not regular."""
+        try:
+            grid = delimited.read_sample(path, self._options)
+            if not grid or self._options.encoding not in (None, "utf-8"):
+                return False
+            notes = list(grid.notes)
+            columns = self._read_columns(grid, sampled=True)
+        except (InputError, UnicodeError):
+            return False
+        cells = [f"c{index}" for index in range(len(grid.labels))]
+        if grid.notes != notes or len(columns) < len(cells) or any(c.doubt for c, _ in columns):
+            return False
+        name = self._name(grid.name)
+        self._samples[name] = sample = f"sample of {name}"
+        self._connection.execute(f"CREATE TABLE {quoted(sample)} AS {_select(columns)} FROM raw")
+        reader = (
+            f"read_csv({self._allow(path)}, auto_detect = false, header = false, "
+            f"skip = {grid.header_line}, quote = '\"', escape = '\"', {_all_text(cells)}, "
+            f"delim = {literal(delimited.delimiter_of(path, self._options))})"
+        )
+        self._connection.execute(
+            f"CREATE VIEW {quoted(name)} AS {_select(columns)} FROM {reader} "
+            f"WHERE {_regular_row(columns[0][0])}"
+        )
+        table = Table(name=name, columns=[c for c, _ in columns], notes=notes, complete=False)
+        self.profile.tables.append(table)
+        return True
+
+    def add_parquet(self, path: Path) -> None:
+        name, reader = self._name(path.stem), f"read_parquet({self._allow(path)})"
+        try:
+            described = self._connection.execute(f"DESCRIBE FROM {reader}").fetchall()
+        except duckdb.Error as error:
+            raise InputError(f"{path.name} can't be read as Parquet: {_cause(error)}") from None
+        names = identifiers([label for label, *_ in described])
+        columns = []
+        for column_name, (label, type_, *_) in zip(names, described, strict=True):
+            kind, sql = _kind_of(type_), quoted(label)
+            if kind == "text":
+                sql = f"CAST({sql} AS VARCHAR) {COLLATION}"
+            columns.append((Column(name=column_name, label=label, kind=kind), sql))
+        self._connection.execute(f"CREATE VIEW {quoted(name)} AS {_select(columns)} FROM {reader}")
+        self.profile.tables.append(Table(name=name, columns=[column for column, _ in columns]))
+
+    def seal(self) -> None:
+        """From here on DuckDB itself refuses other files, the network, and changed settings."""
+        allowed = ", ".join(literal(str(path)) for path in self._in_place)
+        self._connection.execute(
+            f"DROP TABLE IF EXISTS raw; SET allowed_paths = [{allowed}];"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def sample_of(self, table: str) -> str | None:
+        return self._samples.get(table)
+
+    @contextmanager
+    def stream(self, sql: str, seconds: float = QUERY_SECONDS) -> Iterator[Rows]:
+        with self._connection.cursor() as cursor:
+            timer = threading.Timer(seconds, cursor.interrupt)
+            timer.daemon = True
+            timer.start()
+            try:
+                if [s.type for s in cursor.extract_statements(sql)] != [
+                    duckdb.StatementType.SELECT
+                ]:
+                    raise QueryError("Only a single SELECT may run.")
+                cursor.execute(sql)
+                yield [column[0] for column in cursor.description], batches(cursor)
+            except duckdb.Error as error:
+                if isinstance(error, duckdb.InterruptException) or timer.finished.is_set():
+                    raise QueryError(f"The query took over {seconds:g} seconds.") from None
+                if self._samples and any(s in str(error) for s in (IRREGULAR, "CSV", "unicode")):
+                    raise IrregularFile(_cause(error)) from None
+                raise QueryError(_cause(error)) from None
+            finally:
+                timer.cancel()
+
+    def _read_columns(self, grid: Grid, sampled: bool) -> list[tuple[Column, str]]:
+        staged = Path(self._folder.name, "staged.csv")
+        with staged.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            csv.writer(file).writerows([number, *cells] for number, cells in grid.rows)
+        cells = [f"c{index}" for index in range(len(grid.labels))]
+        self._connection.execute(
+            "CREATE OR REPLACE TABLE raw AS SELECT * REPLACE (CAST(line AS BIGINT) AS line) "
+            f"FROM read_csv({literal(str(staged))}, auto_detect = false, header = false, "
+            f"quote = '\"', escape = '\"', new_line = '\\r\\n', {_all_text(['line', *cells])}, "
+            f"max_line_size = {4 * delimited.LONGEST_LINE}, buffer_size = 16000000)"
+        )
+        staged.unlink()
+        reader = ColumnReader(
+            self._connection,
+            grid.source,
+            self._options,
+            semicolons=grid.semicolons,
+            sampled=sampled,
+        )
+        counts = ", ".join(f"count({cell})" for cell in cells)
+        filled = self._connection.execute(f"SELECT {counts} FROM raw").fetchall()[0]
+        columns = zip(reader.read(grid.labels), grid.labels, filled, strict=True)
+        return [column for column, label, count in columns if label or count]
+
+    def _name(self, label: str) -> str:
+        return identifiers([*(t.name for t in self.profile.tables), label], blank="table")[-1]
+
+    def _allow(self, path: Path) -> str:
+        # Through a link of a plain name, as DuckDB would take * or [ in the real one for a pattern.
+        link = Path(self._folder.name, f"source{len(self._in_place)}")
+        link.symlink_to(path)
+        self._in_place += [link, path]
+        return literal(str(link))
+
+
+def _select(columns: list[tuple[Column, str]]) -> str:
+    return "SELECT " + ", ".join(f"{sql} AS {quoted(column.name)}" for column, sql in columns)
+
+
+def _all_text(cells: list[str]) -> str:
+    return "columns = {" + ", ".join(f"'{cell}': 'VARCHAR'" for cell in cells) + "}"
+
+
+def _regular_row(first: Column) -> str:
+    """Stops at what may be a subtotal or a second header, which show in a row's first cell."""
+    if first.kind == "text":
+        words = ("otal", "OTAL", "计")
+        usual = f"c0 <> {literal(first.label)} AND " + " AND ".join(
+            f"NOT contains(c0, '{word}')" for word in words
+        )
+    else:
+        usual = "c0 < ':' OR regexp_matches(c0, '[0-9]')"
+    return f"CASE WHEN {usual} THEN true ELSE error('{IRREGULAR}') END"
+
+
+def _kind_of(type_: str) -> Kind:
+    if type_.startswith(("DATE", "TIMESTAMP")) and not type_.endswith("]"):
+        return "date"
+    numeric = type_.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE")) or type_.startswith("DECIMAL")
+    return "number" if numeric and not type_.endswith("]") else "text"
+
+
+def _cause(error: duckdb.Error) -> str:
+    return " ".join(str(error).partition("\n\nLINE")[0].split())[:400]

@@ -1,0 +1,76 @@
+"""Numbers as people write them: either decimal mark, thousands separators, signs and units."""
+
+import re
+from dataclasses import dataclass
+
+_CURRENCY = r"(?:US|R|C|A|HK|NT)?[$€£¥￥₹₩₽₺]|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|INR|SEK|kr\.?"
+_SPACES = " \u00a0\u202f\u2009'’"
+_CELL = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+−–])?\s?(?P<before>{_CURRENCY})?\s?(?P<inner>[-+−–(])?"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,{_SPACES}]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]{{1,3}})?"
+    rf"(?P<after>\s?(?:{_CURRENCY}|[%元件个人]|°[CF]?|k[gm]|[cm]m)|\s[a-df-zA-DF-Z][a-zA-Z/²]{{0,7}})?"
+    r"(?P<close>[-)])?"
+)
+_FORMS = {
+    mark: re.compile(
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+"
+        rf"|[1-9][0-9]?(?:[{other}][0-9]{{2}})+[{other}][0-9]{{3}})(?:[{mark}][0-9]*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+@dataclass(frozen=True)
+class Number:
+    """`readings` has the plain digits that the cell means under each decimal mark that fits it."""
+
+    readings: dict[str, str]
+    negative: bool
+    unit: str
+    plain: bool
+    scientific: bool
+
+    @property
+    def ambiguous(self) -> bool:
+        return len(set(self.readings.values())) > 1
+
+    @property
+    def code(self) -> bool:
+        """A postcode or an account number, which would be damaged as a number."""
+        digits = next(iter(self.readings.values()))
+        return digits.isdigit() and ((len(digits) > 1 and digits[0] == "0") or len(digits) > 18)
+
+
+def read_number(cell: str) -> Number | None:
+    found = _CELL.fullmatch(cell)
+    if not found:
+        return None
+    bracket = "(" in (found["open"], found["inner"])
+    if bracket != (found["close"] == ")"):
+        return None
+    digits = found["digits"]
+    readings = {
+        mark: re.sub(f"[^0-9{mark}]", "", digits).replace(mark, ".")
+        for mark, form in _FORMS.items()
+        if form.fullmatch(digits)
+    }
+    plain = bool(re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", cell))
+    if not readings or (found["power"] and (found["before"] or found["after"] or bracket)):
+        return None
+    signs = {found["sign"], found["inner"], found["close"]}
+    return Number(
+        readings,
+        negative=bool(signs & {"-", "−", "–", ")"}),
+        unit=(found["before"] or found["after"] or "").strip(),
+        plain=plain,
+        scientific=bool(found["power"]),
+    )
+
+
+def digits_sql(cell: str, mark: str) -> str:
+    """SQL for the plain, signed digits of a cell that `read_number` accepts."""
+    body = f"regexp_extract({cell}, '[.,]?[0-9]([0-9.,{_SPACES.replace(chr(39), 2 * chr(39))}]*[0-9])?')"
+    digits = f"replace(regexp_replace({body}, '[^0-9{mark}]', '', 'g'), '{mark}', '.')"
+    power = f"regexp_extract({cell}, '[0-9]([eE][-+]?[0-9]+)$', 1)"
+    sign = f"CASE WHEN regexp_matches({cell}, '^[^0-9]*[-−–(]|-$') THEN '-' ELSE '' END"
+    return f"{sign} || {digits} || {power}"

@@ -1,0 +1,62 @@
+"""Parses a model's SQL, and refuses all but a single SELECT from the user's tables.
+
+The engines refuse writes and other files themselves. This gives the reason in plain words, and
+closes what an engine leaves open: its catalogue, and functions with effects.
+"""
+
+import logging
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.optimizer.scope import traverse_scope
+
+from scoregraph.tools.data.engine import QueryError
+from scoregraph.tools.data.profile import Profile
+
+_LONGEST = 20_000
+_EFFECTS = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
+# Harmless functions that sqlglot has no class for.
+_FUNCTIONS = frozenset(
+    """age date_part datepart dayname epoch fold julianday make_date mean monthname normalize
+    printf quantile_cont quantile_disc strftime strip_accents total trunc typeof datetime
+    regexp_matches to_char btrim isodow product""".split()  # noqa: SIM905
+)
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+
+def parse_select(sql: str, dialect: str) -> exp.Query:
+    if len(sql) > _LONGEST:
+        raise QueryError(f"The query is over {_LONGEST:,} characters.")
+    try:
+        statements = [s for s in sqlglot.parse(sql, dialect) if s and s.key != "semicolon"]
+    except (sqlglot.errors.SqlglotError, RecursionError) as error:
+        raise QueryError(f"It is not valid SQL: {str(error).partition(chr(10))[0]}") from None
+    if len(statements) != 1 or not isinstance(statements[0], exp.Query):
+        raise QueryError("Only a single SELECT may run.")
+    if statements[0].find(*_EFFECTS):
+        raise QueryError("Only a SELECT that changes nothing may run.")
+    return statements[0]
+
+
+def tables_read(query: exp.Query, profile: Profile) -> list[str]:
+    """The user's tables that the query reads. It must read one, and nothing else."""
+    for function in query.find_all(exp.Anonymous, exp.AnonymousAggFunc):
+        if function.name.lower() not in _FUNCTIONS or isinstance(function.parent, exp.Dot):
+            raise QueryError(f"The function {function.name} is not allowed.")
+    try:
+        scopes = traverse_scope(query)
+        sources = [source for scope in scopes for _, source in scope.selected_sources.values()]
+    except sqlglot.errors.SqlglotError as error:
+        raise QueryError(f"It is not valid SQL: {error}") from None
+    names = []
+    for source in sources:
+        if isinstance(source, exp.Table):
+            table = profile.table(source.name)
+            if not table or source.db.lower() not in ("", "main", "public"):
+                known = ", ".join(table.name for table in profile.tables)
+                raise QueryError(f"There is no table {source.sql()[:80]}. The tables are: {known}.")
+            names.append(table.name)
+    outputs = (item for select in query.find_all(exp.Select) for item in select.selects)
+    if not names or not any(item.find(exp.Column, exp.Star) for item in outputs):
+        raise QueryError("The query selects constants. It must compute from the tables' columns.")
+    return list(dict.fromkeys(names))
