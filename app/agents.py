@@ -1,0 +1,83 @@
+"""Finds an agent from its name: a shipped one, `module:attribute`, or `file.py:attribute`."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from contextvars import ContextVar
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from scoregraph.core.agent import Agent
+from scoregraph.core.errors import InputError, ScoregraphError, describe
+
+SHIPPED = ("analyst",)
+
+importing: ContextVar[str | None] = ContextVar("importing", default=None)
+
+
+def find(origin: dict[str, Any]) -> Agent[Any]:
+    """`origin` is as a run stores it."""
+    name = origin["agent"]
+    if name in SHIPPED:
+        agent = getattr(importlib.import_module(f"scoregraph.graphs.{name}"), name)
+    else:
+        source, _, attribute = name.rpartition(":")
+        agent = getattr(load(source, origin.get("folder")), attribute, None)
+    if not isinstance(agent, Agent):
+        raise InputError(f"{name} is not an Agent.")
+    return agent
+
+
+def origin_of(name: str) -> dict[str, Any]:
+    """What a run stores so that a process in any folder can find the agent."""
+    source, _, attribute = name.rpartition(":")
+    if name in SHIPPED:
+        return {"agent": name}
+    if not source or not attribute:
+        raise InputError(
+            f"There is no agent {name}. Name one of {', '.join(SHIPPED)}, or your own as "
+            "module:attribute or file.py:attribute."
+        )
+    if source.endswith(".py"):
+        return {"agent": f"{Path(source).absolute()}:{attribute}"}
+    return {"agent": name, "folder": str(Path.cwd())}
+
+
+def load(source: str, folder: str | None = None) -> ModuleType:
+    """Imports a user's module or file."""
+    token = importing.set(source)
+    try:
+        if source.endswith(".py"):
+            return _load_file(Path(source))
+        if folder and folder not in sys.path:
+            sys.path.insert(0, folder)
+        return importlib.import_module(source)
+    except ScoregraphError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{source} can't be imported. {describe(error)}") from None
+    finally:
+        importing.reset(token)
+
+
+def _load_file(path: Path) -> ModuleType:
+    for module in tuple(sys.modules.values()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if file and file.endswith(path.name) and Path(file).absolute() == path:
+            return module
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    # A name of its own, as the file may be called tools.py or json.py.
+    name = f"_scoregraph_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.path.append(str(path.parent))
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

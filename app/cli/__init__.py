@@ -1,0 +1,20 @@
+"""The `scoregraph` command. Heavy libraries are imported by the commands that need them."""
+
+import typer
+
+from scoregraph.app.cli import ask, local, runs
+
+app = typer.Typer(
+    help="Agents that explain every step, never repeat a write, and check their answers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(ask.ask)
+app.add_typer(runs.app)
+app.add_typer(local.app, name="local")
+
+
+def main() -> None:
+    app(prog_name="scoregraph")

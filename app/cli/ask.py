@@ -1,0 +1,93 @@
+"""`scoregraph ask`."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Option
+
+from scoregraph.app.cli.common import Json, RunId, Thread, drive
+
+if TYPE_CHECKING:
+    from scoregraph.core.context import Listener
+    from scoregraph.core.runs import Run
+
+
+def ask(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Files, or a postgresql:// URL.")
+    ],
+    question: Annotated[
+        str, typer.Argument(metavar="QUESTION", help="In English or Chinese, in quotes.")
+    ],
+    out: Annotated[Path | None, Option(help="Write the rows to this .csv or .xlsx file.")] = None,
+    chart: Annotated[Path | None, Option(help="Write the chart to this .png or .svg file.")] = None,
+    chart_kind: Literal["bar", "line", "scatter", "pie"] | None = None,
+    glossary: Annotated[Path | None, Option(help="A file of `term: meaning` lines.")] = None,
+    today: Annotated[
+        datetime | None, Option(formats=["%Y-%m-%d"], help='The day that "last month" counts from.')
+    ] = None,
+    encoding: Annotated[str | None, Option(help="Of text that is not UTF-8.")] = None,
+    delimiter: Annotated[str | None, Option(help="The separator between cells.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None,
+    dates: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, Option(help="The order in dates.")
+    ] = None,
+    header_row: Annotated[int | None, Option(help="The header's row; 0 if there is none.")] = None,
+    sheet: Annotated[str | None, Option(help="Read only this sheet of a workbook.")] = None,
+    thread: Thread = None,
+    run_id: RunId = None,
+    as_json: Json = False,
+) -> None:
+    """Ask data a question, and get a checked answer."""
+    options = {
+        "encoding": encoding,
+        "delimiter": "\t" if delimiter in ("\\t", "tab") else delimiter,
+        "decimal": decimal,
+        "dates": dates,
+        "header_row": header_row,
+        "sheet": sheet,
+    }
+
+    async def work(progress: Listener) -> Run:
+        from scoregraph.app import api
+        from scoregraph.tools.data.export import check_target
+
+        if out:
+            check_target(out, (".csv", ".xlsx"), sources)
+        run = await api.ask(
+            sources,
+            question,
+            glossary=glossary,
+            today=today.date() if today else None,
+            chart=chart,
+            chart_kind=chart_kind,
+            options={name: value for name, value in options.items() if value is not None},
+            thread=thread,
+            run_id=run_id,
+            on_event=progress,
+        )
+        if out and run.status == "succeeded" and run.output["sql"]:
+            _export(run, out)
+        return run
+
+    drive(work, as_json)
+
+
+def _export(run: Run, path: Path) -> None:
+    from scoregraph.app import display
+    from scoregraph.tools.data.dataset import open_dataset
+    from scoregraph.tools.data.export import write_rows
+    from scoregraph.tools.data.profile import ReadOptions
+
+    if run.output["truncated"]:
+        dataset = open_dataset(
+            run.input["sources"], ReadOptions(**run.input["options"]), run.run_id
+        )
+        dataset.read(run.output["sql"], lambda columns, rows: write_rows(path, columns, rows))
+    else:
+        write_rows(path, run.output["columns"], run.output["rows"])
+    display.line(f"Wrote the rows to {path}", to=display.err)

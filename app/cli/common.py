@@ -1,0 +1,77 @@
+"""What the commands share: their options, their output, and their exit codes."""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from scoregraph.core.context import Listener
+    from scoregraph.core.runs import Run
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
+Thread = Annotated[str | None, typer.Option(metavar="ID", help="Go on with this conversation.")]
+RunId = Annotated[
+    str | None, typer.Option(metavar="ID", help="Name the run; repeating it is safe.")
+]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", show_default=False)]
+
+FAILED, BAD_INPUT, WAITING, INTERRUPTED = 1, 2, 3, 130
+
+
+@contextmanager
+def reporting_errors(as_json: bool = False) -> Iterator[None]:
+    from scoregraph.core.errors import InputError, ScoregraphError, WiringError
+    from scoregraph.core.secrets import mask
+
+    try:
+        yield
+    except ScoregraphError as error:
+        from scoregraph.app import display
+
+        message = mask(str(error))
+        display.line(f"Error: {message}", "red", display.err)
+        if as_json:
+            empty = {"run_id": None, "status": "failed", "output": None, "waiting": [], "usage": {}}
+            print(json.dumps({**empty, "error": message}))
+        raise typer.Exit(
+            BAD_INPUT if isinstance(error, InputError | WiringError) else FAILED
+        ) from None
+
+
+def drive(work: Callable[[Listener], Coroutine[Any, Any, Run]], as_json: bool) -> NoReturn:
+    """Do what runs or resumes a run, print how it stands, and exit with its code."""
+    from scoregraph.app import display
+    from scoregraph.core.bridge import blocking
+
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    progress = display.Progress()
+    # What a user's step prints must not end up among the JSON.
+    with reporting_errors(as_json), redirect_stdout(sys.stderr if as_json else sys.stdout):
+        try:
+            run = blocking(work(progress))
+        except KeyboardInterrupt:
+            how = f" Go on with: scoregraph resume {progress.run_id}" if progress.run_id else ""
+            display.line(f"Interrupted.{how}", to=display.err)
+            raise typer.Exit(INTERRUPTED) from None
+    if as_json:
+        print(json.dumps(run.model_dump(mode="json")))
+    else:
+        display.show_run(run)
+    failure = BAD_INPUT if run.error_kind == "input" else FAILED
+    raise typer.Exit({"succeeded": 0, "waiting": WAITING}.get(run.status, failure))
+
+
+def text_or_json(text: str) -> Any:
+    """A JSON object if `text` is one, and otherwise the text."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, dict) else text

@@ -1,0 +1,114 @@
+"""The commands that start, carry on, list and explain runs."""
+
+import json
+from typing import Annotated, Literal
+
+import typer
+
+from scoregraph.app.cli.common import (
+    Json,
+    RunArgument,
+    RunId,
+    Thread,
+    drive,
+    reporting_errors,
+    text_or_json,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    agent: Annotated[
+        str, typer.Argument(help="A shipped name, module:attribute or file.py:attribute.")
+    ],
+    text: Annotated[
+        str, typer.Argument(help="Plain text, or a JSON object of the state's fields.")
+    ],
+    thread: Thread = None,
+    run_id: RunId = None,
+    as_json: Json = False,
+) -> None:
+    """Run an agent."""
+    from scoregraph.app import api
+
+    given = text_or_json(text)
+    drive(lambda show: api.run(agent, given, thread=thread, run_id=run_id, on_event=show), as_json)
+
+
+@app.command()
+def resume(
+    run: RunArgument,
+    answer: Annotated[str | None, typer.Option(help="For the question that it waits on.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Carry a run on from its last finished step."""
+    from scoregraph.app import api
+
+    given = None if answer is None else text_or_json(answer)
+    drive(lambda show: api.resume(run, answer=given, on_event=show), as_json)
+
+
+@app.command()
+def cancel(run: RunArgument, as_json: Json = False) -> None:
+    """End an unfinished run."""
+    from scoregraph import blocking
+    from scoregraph.app import api, display
+
+    with reporting_errors(as_json):
+        ended = blocking(api.cancel(run))
+    if as_json:
+        print(json.dumps(ended.model_dump(mode="json")))
+    else:
+        display.line(f"Run {ended.run_id}: {ended.status}.")
+
+
+@app.command("runs")
+def list_runs(
+    agent: str | None = None,
+    status: Literal["running", "waiting", "succeeded", "failed", "cancelled"] | None = None,
+    thread: str | None = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
+    as_json: Json = False,
+) -> None:
+    """List runs, the newest first."""
+    from scoregraph import Settings, blocking
+    from scoregraph.app import display
+    from scoregraph.core import runs
+    from scoregraph.core.db.database import connect
+
+    with reporting_errors():
+        database = blocking(connect(Settings()))
+        found = blocking(
+            runs.search(database, agent=agent, status=status, thread=thread, limit=limit)
+        )
+    if as_json:
+        print(json.dumps([run.model_dump(mode="json") for run in found]))
+    else:
+        display.show_runs(found)
+
+
+@app.command()
+def explain(
+    run: RunArgument,
+    prompts: Annotated[
+        bool, typer.Option("--prompts", help="Show prompts and replies in full.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Export the log as JSON lines.")] = False,
+) -> None:
+    """Show why a run took each step."""
+    from scoregraph import Settings, blocking
+    from scoregraph.app import display
+    from scoregraph.core import audit, runs
+    from scoregraph.core.db.database import connect
+
+    with reporting_errors():
+        database = blocking(connect(Settings()))
+        stored = blocking(runs.get(database, run))
+        events = blocking(audit.read(database, run))
+    if as_json:
+        for event in events:
+            print(json.dumps(event.model_dump(mode="json")))
+    else:
+        display.show_explanation(stored, events, prompts)

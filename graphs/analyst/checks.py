@@ -1,0 +1,155 @@
+"""Checks a query against its question, outside any model."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from scoregraph.graphs.analyst.expansion import resolve
+from scoregraph.graphs.analyst.grammar import aggregates
+from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.view import Field, View
+from scoregraph.tools.data.profile import Result, fold
+
+_NAMES = {
+    "SUM": "total",
+    "AVG": "average",
+    "MEDIAN": "median",
+    "COUNT": "count",
+    "MAX": "maximum",
+    "MIN": "minimum",
+}
+_CLOCK = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentTime)
+
+
+def problems(query: exp.Query, question: str, reading: Reading, view: View) -> list[str]:
+    """Each way in which the query departs from the question, in words for a model or a person."""
+    return [
+        *_conditions(query, reading, view),
+        *_inventions(query, question, reading),
+        *_operations(query, reading, view),
+        *_columns(query, reading, view),
+        *_double_counting(query, view),
+    ]
+
+
+def is_empty(result: Result) -> bool:
+    return all(cell is None for row in result.rows for cell in row)
+
+
+def _conditions(query: exp.Query, reading: Reading, view: View) -> Iterator[str]:
+    literals = [fold(literal.name).strip("%") for literal in query.find_all(exp.Literal)]
+    for value in reading.values:
+        spellings = [fold(text) for text in (value.text, *value.places.values())]
+        if not any(s == x or (len(x) > 2 and x in s) for s in spellings for x in literals):
+            yield f'it leaves out "{value.text}"'
+    numbers = {
+        abs(float(literal.name)) for literal in query.find_all(exp.Literal) if literal.is_number
+    }
+    for bound in reading.bounds:
+        for number in bound.numbers:
+            if abs(float(number)) not in numbers and not any(number in text for text in literals):
+                yield f"it leaves out the number {number}"
+        kind = {">": exp.GT, "<": exp.LT, ">=": exp.GTE, "<=": exp.LTE}.get(bound.operator)
+        if kind and not query.find(kind):
+            yield f"it has no comparison with {bound.operator}"
+    negations = (exp.Not, exp.NEQ, exp.Except, exp.Is)
+    if "not" in reading.operations and not query.find(*negations) and "NOT " not in query.sql():
+        yield "it leaves out the question's negation"
+    if reading.dated and not _uses(query, view[reading.dated], view):
+        yield f'it leaves out "{reading.periods[0].phrase}"'
+    if query.find(*_CLOCK) or "now" in literals:
+        yield "it reads the clock, and should use the dates given"
+
+
+def _inventions(query: exp.Query, question: str, reading: Reading) -> Iterator[str]:
+    said = fold(f"{question} {reading.text}")
+    said += " ".join(fold(text) for value in reading.values for text in value.places.values())
+    said += " ".join(number for bound in reading.bounds for number in bound.numbers)
+    for literal in query.find_all(exp.Literal):
+        text = fold(literal.name).strip("%")
+        dated = reading.periods and text[:4].isdigit()
+        if (
+            isinstance(literal.parent, exp.Predicate)
+            and not dated
+            and text not in (*said.split(), "0")
+        ):
+            if literal.is_number or text not in said:
+                yield f"it filters on {literal.sql()}, which the question doesn't mention"
+
+
+def _operations(query: exp.Query, reading: Reading, view: View) -> Iterator[str]:
+    functions = {function.key.upper() for function in query.find_all(exp.AggFunc)}
+    ordered = [o for o in query.find_all(exp.Ordered) if o.parent_select]
+    first = ordered[0] if ordered else None
+    limited = (
+        first is not None
+        and first.parent_select is not None
+        and first.parent_select.args.get("limit")
+    )
+    directions = {bool(first.args.get("desc"))} if first and limited else set()
+    directions |= {name == "MAX" for name in functions & {"MAX", "MIN"}}
+    if query.find(exp.Window):
+        directions |= {bool(o.args.get("desc")) for o in ordered}
+    for function, _ in aggregates(reading, view):
+        stated = function.lower() in reading.operations
+        fits = function in functions or (function == "MEDIAN" and functions)
+        if stated and not fits and not (function == "COUNT" and "SUM" in functions):
+            yield f"it has no {_NAMES[function]}"
+    for extreme in reading.extremes:
+        if extreme.descending not in directions:
+            yield f"it doesn't take the {'highest' if extreme.descending else 'lowest'}"
+    if reading.groups and functions and not query.find(exp.Group, exp.Window):
+        yield f"it doesn't group by {view[reading.groups[0].fields[0]].label}"
+    if "sort" in reading.operations and not ordered:
+        yield "it doesn't sort"
+    if reading.top and str(reading.top) not in query.sql():
+        yield f"it doesn't keep to {reading.top} rows"
+    if "share" in reading.operations and not query.find(exp.Div, exp.Sub):
+        yield "it computes no share or difference"
+    if reading.ranked and reading.groups and reading.subject not in (None, *reading.groups):
+        if not query.find(exp.Window, exp.Subquery):
+            yield "it ranks over all rows, and not within each group"
+    if (
+        "AVG" in functions
+        and "avg" not in reading.operations
+        and all(b.numbers for b in reading.bounds)
+    ):
+        if "AVG" not in dict(aggregates(reading, view)):
+            yield "it takes an average that the question doesn't ask for"
+
+
+def _columns(query: exp.Query, reading: Reading, view: View) -> Iterator[str]:
+    if any(item.is_star for item in query.selects):
+        return
+    leads = [*reading.groups, *filter(None, [reading.subject])]
+    for mention in (*leads, *reading.mentions):
+        fields = [view[name] for name in mention.fields]
+        needed = mention.exact and not mention.table and mention != reading.counted
+        if needed and fields and not any(_uses(query, field, view) for field in fields):
+            yield f"it doesn't use {fields[0].label}"
+
+
+def _uses(query: exp.Query, field: Field, view: View) -> bool:
+    wanted = (
+        [c.name for c in field.formula.find_all(exp.Column)]
+        if field.formula
+        else [field.column.name]
+    )
+    present = {column.name.lower() for column in query.find_all(exp.Column)}
+    return all(name.lower() in present for name in wanted)
+
+
+def _double_counting(query: exp.Query, view: View) -> Iterator[str]:
+    """A join repeats a parent's row once for each child."""
+    for function in query.find_all(exp.Sum, exp.Avg):
+        select = function.parent_select
+        owners = {
+            found[0].name for c in function.find_all(exp.Column) if (found := resolve(c, view))
+        }
+        if select is None or len(owners) != 1:
+            continue
+        joined = {t.name.lower() for t in select.find_all(exp.Table) if t.parent_select is select}
+        for link in view.profile.links:
+            if link.parent in owners and link.table != link.parent and link.table.lower() in joined:
+                if not view.real(link.table, link.columns[0]).column.unique:
+                    yield f"it counts a row of {link.parent} once for each row of {link.table}"

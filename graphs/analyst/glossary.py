@@ -1,0 +1,33 @@
+"""A glossary file: one `term: meaning` a line."""
+
+import re
+from pathlib import Path
+
+from scoregraph.core.errors import InputError, describe
+from scoregraph.tools.data.delimited import open_text
+
+_LARGEST = 1_000_000
+_ENTRY = re.compile(r"[-*|\s]*([^:：=|\t]{1,80}?)[*`\s]*[:：=|\t][*\s]*(.+)")
+
+
+def read_glossary(path: str | None, encoding: str | None) -> dict[str, str]:
+    if not path:
+        return {}
+    try:
+        with open_text(Path(path), encoding) as file:
+            text = file.read(_LARGEST + 1)
+    except OSError as error:
+        raise InputError(f"The glossary can't be read. {describe(error)}") from None
+    if len(text) > _LARGEST:
+        raise InputError(f"The glossary {path} is over {_LARGEST:,} characters.")
+    entries: dict[str, str] = {}
+    for line in map(str.strip, text.splitlines()):
+        if not line or line.startswith("#") or not re.search(r"\w", line):
+            continue
+        if found := _ENTRY.fullmatch(" ".join(line.split(" "))):
+            entries[found[1].strip("`\"' ")] = found[2].strip('|" ')
+        elif entries:  # a meaning that runs on
+            entries[next(reversed(entries))] += f" {line}"
+    if not entries:
+        raise InputError(f"The glossary {path} has no line of the form `term: meaning`.")
+    return entries

@@ -1,0 +1,254 @@
+"""Links a question's words to the data's tables, columns and values."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from scoregraph.graphs.analyst import words as english
+from scoregraph.graphs.analyst.reading import Mention, Value
+from scoregraph.graphs.analyst.view import Field, View
+from scoregraph.graphs.analyst.words import FILLER, akin, folded, is_cue, singular, stem
+from scoregraph.tools.data.profile import fold
+
+Cells = Mapping[tuple[str, str], Mapping[Any, int]]
+
+_QUOTED = re.compile(r"""(?<!\w)(?:``|''|["'“‘「])\s*([^"“”]+?)\s*(?:''|["'”’」])(?!\w)""")
+_LONGEST_VALUE = 12
+
+
+class Linker:
+    """`words` are the question's, in lower case. `taken` marks those that are accounted for."""
+
+    def __init__(self, text: str, view: View, cells: Cells) -> None:
+        self._view, self._text = view, text
+        self._tokens = english.tokens(text)
+        self.spelt = [token[0] for token in self._tokens]
+        self.words = [fold(word) for word in self.spelt]
+        self.taken = [False] * len(self.words)
+        self.values: list[Value] = []
+        self.mentions: list[Mention] = []
+        self._stems = [stem(word) for word in self.words]
+        self._index = _index(view, cells, set(self._stems))
+        self._names = {w for f in view.fields.values() for w in f.words}
+        self._names |= {w for words in view.table_words.values() for w in words}
+        self._link_quotes()
+        self._link_values()
+        self._link_glossary()
+        self._link_names()
+        self._link_synonyms()
+        self._link_parts_of_values()
+        self.values.sort(key=lambda value: value.start)
+        self.mentions.sort(key=lambda mention: mention.start)
+
+    def stray(self) -> Iterator[tuple[int, int]]:
+        """The runs of words that mean nothing here."""
+        free = [
+            not taken and not is_cue(word) and word not in english.GRAINS and word[0].isalpha()
+            for word, taken in zip(self.words, self.taken, strict=True)
+        ]
+        position = 0
+        for is_free, run in itertools.groupby(free):
+            length = len(list(run))
+            if is_free:
+                yield position, position + length
+            position += length
+
+    def source(self, start: int, end: int) -> str:
+        return self._text[self._tokens[start].start() : self._tokens[end - 1].end()]
+
+    def is_proper(self, position: int) -> bool:
+        """Whether the word has a capital that the start of a sentence doesn't explain."""
+        before = self._text[: self._tokens[position].start()].rstrip()
+        shouting = sum(word[0].isupper() for word in self.spelt) > 0.8 * len(self.spelt)
+        opening = not before or before[-1] in ".?!"
+        return self.spelt[position][0].isupper() and not opening and not shouting
+
+    def _take(self, start: int, end: int) -> None:
+        self.taken[start:end] = [True] * (end - start)
+
+    def _add_value(
+        self, start: int, end: int, places: dict[str, str], partial: bool = False
+    ) -> None:
+        text = self.source(start, end)
+        self.values.append(Value(start=start, end=end, text=text, places=places, partial=partial))
+        self._take(start, end)
+
+    def _link_quotes(self) -> None:
+        for quote in _QUOTED.finditer(self._text):
+            inside = [
+                i for i, t in enumerate(self._tokens) if quote.start() < t.start() < quote.end()
+            ]
+            if not inside:
+                continue
+            start, end = inside[0], inside[-1] + 1
+            if places := self._places(start, end):
+                self._add_value(start, end, places)
+            elif not self._link_part(start, end) and not set(self._stems[start:end]) <= self._names:
+                self._add_value(start, end, {})
+
+    def _link_values(self) -> None:
+        for length in range(min(_LONGEST_VALUE, len(self.words)), 0, -1):
+            for start in range(len(self.words) - length + 1):
+                end = start + length
+                if any(self.taken[start:end]) or not (places := self._places(start, end)):
+                    continue
+                words = self.words[start:end]
+                common = all(is_cue(w) or stem(w) in self._names for w in words)
+                if length == 1 and len(words[0]) < 3 and words[0].isascii():
+                    common = common or not self.spelt[start].isupper()
+                if all(word[0].isdigit() for word in words) and length == 1:
+                    common = not words[0].startswith("0") or len(words[0]) == 1
+                    common = common and not any(self._view[name].is_key for name in places)
+                exact = self.is_proper(start) and self.source(start, end) in places.values()
+                if not common or (exact and words != ["i"]):
+                    self._add_value(start, end, places)
+
+    def _places(self, start: int, end: int) -> dict[str, str]:
+        words = self.words[start:end]
+        for key in (
+            tuple(words),
+            (*words[:-1], singular(words[-1])),
+            (*words[:-1], words[-1] + "s"),
+        ):
+            if key in self._index:
+                return {name: self._spelling(key, name, start, end) for name in self._index[key]}
+        return {}
+
+    def _spelling(self, key: tuple[str, ...], field: str, start: int, end: int) -> str:
+        """Of values with the same words, such as C and C++, the longest that the question has."""
+        spellings, asked = self._index[key][field], fold(self._text)
+        present = [spelling for spelling in spellings if fold(spelling) in asked]
+        return max(present, key=len) if present else spellings[0]
+
+    def _link_glossary(self) -> None:
+        """A term whose meaning names one column stands for that column."""
+        for term, meaning in self._view.glossary.items():
+            key, said = tuple(map(stem, folded(term))), {stem(word) for word in folded(meaning)}
+            fields = [f.name for f in self._view.fields.values() if set(f.words) <= said]
+            if key and len(fields) == 1 and not set(key) <= self._names:
+                for start in range(len(self.words)):
+                    if tuple(self._stems[start : start + len(key)]) == key:
+                        self.mentions.append(
+                            Mention(start=start, end=start + len(key), fields=fields)
+                        )
+                        self._take(start, start + len(key))
+
+    def _link_names(self) -> None:
+        """Longer and fuller matches take their words first."""
+        matches: dict[tuple[int, int], list[tuple[tuple[float, ...], Field | str]]] = {}
+        for start in range(len(self.words)):
+            for table, words in self._view.table_words.items():
+                if found := self._match(start, words, table):
+                    end, count, share = found
+                    matches.setdefault((start, end), []).append(((count, share), table))
+            for field in self._view.fields.values():
+                if found := self._match(start, field.words, field.column.label):
+                    end, count, share = found
+                    own = set(field.words) - set(self._view.table_words[field.table.name])
+                    if own and all(any(akin(w, s) for s in self._stems[start:end]) for w in own):
+                        share = 1
+                    matches.setdefault((start, end), []).append(((count, share), field))
+        for (start, end), found_here in sorted(
+            matches.items(), key=lambda item: max(rank for rank, _ in item[1]), reverse=True
+        ):
+            best = max(rank for rank, _ in found_here)
+            winners = [winner for rank, winner in found_here if rank == best]
+            cues = all(is_cue(word) for word in self.words[start:end])
+            if any(self.taken[start:end]) or (cues and best[1] < 1):
+                continue
+            fields = [winner.name for winner in winners if isinstance(winner, Field)]
+            table = next((winner for winner in winners if isinstance(winner, str)), None)
+            if cues and not fields:
+                continue
+            exact = best[1] == 1 and not (cues and end - start == 1)
+            self.mentions.append(
+                Mention(start=start, end=end, fields=fields, table=table, exact=exact)
+            )
+            if not (cues and end - start == 1):  # "total" may be both a column and an operation
+                self._take(start, end)
+
+    def _match(
+        self, start: int, words: tuple[str, ...], label: str
+    ) -> tuple[int, int, float] | None:
+        """The end of the run at `start` that is made of `words`, how many it has, and their share."""
+        if self.words[start] == fold(label) and not self.taken[start]:
+            return start + 1, len(words), 1
+        left, end = list(words), start
+        for position in range(start, len(self.words)):
+            hit = next((word for word in left if akin(word, self._stems[position])), None)
+            if self.taken[position] or (hit is None and position == start):
+                break
+            if hit:
+                left.remove(hit)
+                end = position + 1
+            elif self.words[position] not in ("of", "the", "by", "in", "s", "per"):
+                break
+        count = len(words) - len(left)
+        return (end, count, count / len(words)) if count else None
+
+    def _link_synonyms(self) -> None:
+        for position, word in enumerate(self.words):
+            if self.taken[position] or word == "number":
+                continue
+            for wanted in english.synonyms(word):
+                fields = [f for f in self._view.fields.values() if wanted in f.words]
+                fields = [f for f in fields if f.is_additive] or fields
+                if wanted in ("unit", "sale", "amount", "total", "count"):
+                    fields = [f for f in fields if f.is_measure and "pric" not in f.words]
+                tables = [t for t, words in self._view.table_words.items() if words == (wanted,)]
+                if fields or (tables and word not in ("sold", "sell", "selling")):
+                    self.mentions.append(
+                        Mention(
+                            start=position,
+                            end=position + 1,
+                            fields=[f.name for f in fields if not tables or len(f.words) == 1],
+                            table=next(iter(tables), None),
+                            exact=False,
+                        )
+                    )
+                    self.taken[position] = not is_cue(word)
+                    break
+
+    def _link_parts_of_values(self) -> None:
+        for start, end in list(self.stray()):
+            if not self._link_part(start, end):
+                for position in range(start, end):
+                    if self.is_proper(position):
+                        self._link_part(position, position + 1)
+
+    def _link_part(self, start: int, end: int) -> bool:
+        """ "espresso" for "Espresso beans"."""
+        part = f" {' '.join(self._stems[start:end])} "
+        hits: dict[str, list[str]] = {}
+        for key, places in self._index.items():
+            if part in f" {' '.join(map(stem, key))} " and (len(key) <= 4 or self.is_proper(start)):
+                for name, spellings in places.items():
+                    hits.setdefault(name, []).append(spellings[0])
+        if not hits or len(part) < 5:
+            return False
+        if all(len(spellings) == 1 for spellings in hits.values()):
+            self._add_value(start, end, {name: spellings[0] for name, spellings in hits.items()})
+        else:
+            word = singular(self.source(start, end))
+            self._add_value(start, end, dict.fromkeys(hits, word), partial=True)
+        return True
+
+
+def _index(
+    view: View, cells: Cells, stems: set[str]
+) -> dict[tuple[str, ...], dict[str, list[str]]]:
+    """The text values that share a word with the question, by their words."""
+    index: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    starts = [s[:-1] if len(s) > 3 else s for s in stems - FILLER] or ["\n"]
+    shares_word = re.compile("|".join(map(re.escape, starts))).search
+    for field in view.fields.values():
+        if field.kind == "text" and not field.formula:
+            for value in cells[field.table.name, field.column.name]:
+                if (
+                    isinstance(value, str)
+                    and len(value) <= 200
+                    and (len(value) < 4 or shares_word(fold(value)))
+                ):
+                    index.setdefault(folded(value), {}).setdefault(field.name, []).append(value)
+    return index

@@ -1,0 +1,85 @@
+"""What code understood of a question. It narrows what a model may write, and checks the result."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from scoregraph.graphs.analyst.periods import Period
+
+
+class Phrase(BaseModel):
+    """The words from `start` up to `end` of the reading's `words`."""
+
+    start: int
+    end: int
+
+
+class Mention(Phrase):
+    """Words that name one of `fields`, or a `table`."""
+
+    fields: list[str] = []
+    table: str | None = None
+    exact: bool = True
+
+
+class Value(Phrase):
+    """Words that name a cell value. `places` gives its spelling in each field that has it."""
+
+    text: str
+    places: dict[str, str]
+    partial: bool = False
+    negated: bool = False
+
+
+class Bound(Phrase):
+    """A comparison with a number, or with an average. With no `fields`, it bounds a count."""
+
+    operator: str
+    numbers: list[str]
+    fields: list[str] = []
+    aggregate: str | None = None
+
+
+class Extreme(BaseModel):
+    """A superlative. With no `fields`, it is about a count."""
+
+    descending: bool
+    fields: list[str] = []
+
+
+class Reading(BaseModel):
+    words: list[str]
+    language: Literal["en", "zh"] = "en"
+    periods: list[Period] = []
+    dated: str | None = None
+    tables: list[str] = []
+    mentions: list[Mention] = []
+    values: list[Value] = []
+    bounds: list[Bound] = []
+    operations: list[str] = []
+    measures: list[str] = []
+    counted: Mention | None = None
+    subject: Mention | None = None
+    groups: list[Mention] = []
+    extremes: list[Extreme] = []
+    ranked: bool = False
+    top: int | None = None
+    sort: list[str] = []
+    descending: bool | None = None
+    lacking: str | None = None
+    both: bool = False
+    unknown: list[str] = []
+    missing: str | None = None
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def fields(self) -> list[str]:
+        """Every field that the question may be about."""
+        mentions = [*self.groups, *filter(None, [self.subject]), *self.mentions]
+        names = [name for mention in mentions for name in mention.fields]
+        names += [name for value in self.values for name in value.places]
+        names += [name for part in (*self.bounds, *self.extremes) for name in part.fields]
+        return list(dict.fromkeys([*names, *self.measures, *self.sort]))

@@ -1,0 +1,156 @@
+"""Mends the slips that small models make in a query on the flat view."""
+
+import difflib
+
+from sqlglot import exp
+
+from scoregraph.graphs.analyst.grammar import ranks_totals, spoken
+from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.view import View
+from scoregraph.tools.data.engine import QueryError
+from scoregraph.tools.data.profile import fold
+
+
+class UnknownColumn(QueryError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is no column {name}.")
+        self.name = name
+
+
+def snap(query: exp.Query, reading: Reading, view: View, names: dict[str, str]) -> None:
+    """Gives every column a field's real name, and every value its real spelling."""
+    fields = {name: name for name in view.fields} | {shown: name for name, shown in names.items()}
+    values = {fold(spoken(s)): s for value in reading.values for s in value.places.values()}
+    aliases = {alias.alias.lower(): alias.this for alias in query.find_all(exp.Alias)}
+    for column in list(query.find_all(exp.Column)):
+        name = column.name.lower()
+        if name in aliases and column.find_ancestor(exp.Order, exp.Having, exp.Group):
+            column.replace(aliases[name].copy())
+    for alias in list(query.find_all(exp.Alias)):
+        alias.replace(alias.this)
+    for column in list(query.find_all(exp.Column)):
+        name = column.name.lower()
+        if column.is_star:
+            column.replace(exp.Star())
+        elif name not in fields and column.this.quoted and isinstance(column.parent, exp.Predicate):
+            column.replace(exp.Literal.string(column.name))
+        else:
+            column.replace(exp.column(fields[_nearest(name, [*names.values(), *fields])]))
+    for literal in query.find_all(exp.Literal):
+        if literal.is_string and fold(literal.name) in values:
+            literal.set("this", values[fold(literal.name)])
+
+
+def _nearest(name: str, known: list[str]) -> str:
+    if name in known:
+        return name
+    endings = [other for other in known if other.endswith(f"_{name}") or name.endswith(f"_{other}")]
+    close = endings or difflib.get_close_matches(name, known, n=1, cutoff=0.8)
+    if not close:
+        raise UnknownColumn(name)
+    return close[0]
+
+
+def tidy(select: exp.Select, reading: Reading, view: View) -> None:
+    select.set("expressions", list(dict.fromkeys(select.selects)))
+    if where := select.args.get("where"):
+        if not reading.both:
+            _merge_alternatives(where)
+        if where.this.find(exp.AggFunc) and not where.find(exp.Select):
+            select.set("where", None)
+            select.having(where.this, copy=False)
+    order = select.args.get("order")
+    key = order.expressions[0].this if order else None
+    if isinstance(key, exp.Column) and ranks_totals(reading, view) and view[key.name].is_additive:
+        for same in [item for item in (*select.selects, key) if item == key]:
+            same.replace(exp.Sum(this=same.copy()))
+        key = order.expressions[0].this
+    # A ranking by a total or an average reads better with that figure beside it.
+    if reading.ranked and isinstance(key, exp.Sum | exp.Avg) and key not in select.selects:
+        if ranks_totals(reading, view) or len(view.profile.tables) == 1:
+            select.select(key.copy(), copy=False)
+    _group(select, reading, view)
+
+
+def _merge_alternatives(where: exp.Where) -> None:
+    """ "North and South" means either, as no row is in both."""
+    if not isinstance(where.this, exp.And | exp.Or):
+        return
+    parts = list(where.this.flatten())
+    tests: dict[str, list[exp.Expr]] = {}
+    for part in parts:
+        if isinstance(part, exp.EQ) and type(part.this) is exp.Column:
+            tests.setdefault(part.this.name, []).append(part)
+    for name, (head, *rest) in tests.items():
+        if rest:
+            merged = exp.column(name).isin(*(test.expression for test in (head, *rest)))
+            parts = [
+                merged if part is head else part
+                for part in parts
+                if part not in rest or part is head
+            ]
+    where.set("this", (exp.and_ if isinstance(where.this, exp.And) else exp.or_)(*parts))
+
+
+def _group(select: exp.Select, reading: Reading, view: View) -> None:
+    """Groups by whatever is shown beside an aggregate."""
+    clauses = [*select.selects, *filter(None, map(select.args.get, ("having", "order")))]
+    own = [f for part in clauses for f in part.find_all(exp.AggFunc) if f.parent_select is select]
+    keys = [item for item in select.selects if item.find(exp.Column) and not item.find(exp.AggFunc)]
+    if not own:
+        return
+    given = select.args["group"].expressions if select.args.get("group") else []
+    given = [key for key in given if not isinstance(key, exp.Literal)]
+    if (
+        not keys
+        and not given
+        and select.args.get("having")
+        and reading.counted
+        and reading.counted.fields
+    ):
+        given = [exp.column(reading.counted.fields[0])]
+    keys = list(dict.fromkeys([*keys, *given]))
+    select.set("group", exp.Group(expressions=[key.copy() for key in keys]) if keys else None)
+    if keys and not select.args.get("order") and select.parent is None:
+        timed = [
+            k
+            for k in keys
+            if isinstance(k, exp.Column) and (view[k.name].kind != "text" or view[k.name].grain)
+        ]
+        figures = [item for item in select.selects if item.find(exp.AggFunc)]
+        by_size = [figures[0].copy().desc()] if figures and not timed else []
+        select.order_by(
+            *by_size, *(key.copy() for key in dict.fromkeys([*timed, *keys])), copy=False
+        )
+
+
+def apply_set_logic(select: exp.Select, reading: Reading, view: View) -> None:
+    """ "Never" and "both" are about all of a thing's rows, which takes a subquery."""
+    where = select.args.get("where")
+    key = _identity(select, reading, view)
+    if reading.lacking and key:
+        inner = exp.select(key.copy()).from_("data").where(key.copy().is_(exp.null()).not_())
+        inner.meta["with"], select.meta["dated"] = [reading.lacking], False
+        if where:
+            inner.where(where.this, copy=False)
+        select.set("where", exp.Where(this=key.copy().isin(query=inner).not_()))
+    elif reading.both and key and where and isinstance(where.this, exp.And):
+        first, second = where.this.this, where.this.expression
+        inner = exp.select(key.copy()).from_("data").where(second)
+        select.set("where", exp.Where(this=exp.and_(first, key.copy().isin(query=inner))))
+    else:
+        return
+    if not select.find(exp.AggFunc):
+        select.set("distinct", exp.Distinct())
+    elif reading.both and (star := select.find(exp.Star)):
+        star.replace(exp.Distinct(expressions=[key.copy()]))
+
+
+def _identity(select: exp.Select, reading: Reading, view: View) -> exp.Column | None:
+    """The column that tells apart the things asked for."""
+    if shown := next((item for item in select.selects if isinstance(item, exp.Column)), None):
+        return shown
+    own = view.of_table(reading.tables[0]) if reading.tables else []
+    counted = [view[name] for name in reading.counted.fields] if reading.counted else []
+    field = next(iter(counted + [field for field in own if field.column.unique]), None)
+    return exp.column(field.name) if field else None

@@ -1,0 +1,165 @@
+"""The English that questions about data are made of."""
+
+import re
+
+from scoregraph.tools.data.profile import fold
+
+_TOKEN = re.compile(
+    r"\d+(?:,\d{3})*(?:\.\d+)?(?![^\W_])|[\u3400-\u9fff]+|[^\W_\u3400-\u9fff]+|[<>]=?|=|(?<!\w)-(?=\d)"
+)
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FILLER = _set(
+    """a about across all along also altogether am among an and any are as at be been being both but by
+    calculate called can chart compute corresponding could data database dataset did display do
+    does done draw during each either entries entry ever every exist file find for from get give
+    given got graph had has have having he her here his how i if in information into is it its
+    just know let line lines list listed look made make many me much my named need of on ones only or our
+    out over overall per pie bar scatter plot please provide record recorded records respective
+    return row rows s same see she sheet should show so some t table tell than that the their them
+    then there these they this those to together up us value values want was we well were what when
+    where which who whom whose will with would you your figure figures done did far date today
+    vs versus against compare compared comparison breakdown broken down split grouped"""
+)
+OPERATIONS = {
+    "sum": _set("total totals sum combined cumulative"),
+    "avg": _set("average avg mean"),
+    "median": _set("median"),
+    "count": _set("count"),
+    "distinct": _set("distinct different unique"),
+    "sort": _set(
+        "sort sorted ordered rank ranked ranking ascending descending alphabetical alphabetically"
+    ),
+    "not": _set("not never no without except excluding exclude outside neither nor"),
+    "trend": _set("trend trends"),
+    "share": _set("percentage percent proportion fraction ratio growth difference"),
+}
+HIGH = _set(
+    """most max maximum highest largest biggest greatest top best oldest longest tallest heaviest
+    latest newest priciest richest busiest peak last"""
+)
+LOW = _set(
+    """least min minimum lowest smallest fewest bottom worst youngest shortest lightest earliest
+    cheapest poorest first"""
+)
+FREQUENT = _set("common commonly frequent frequently often popular times")
+GRAINS = {
+    "day": "day", "daily": "day", "week": "week", "weekly": "week", "month": "month",
+    "monthly": "month", "quarter": "quarter", "quarterly": "quarter", "year": "year",
+    "yearly": "year", "annually": "year",
+}  # fmt: skip
+NUMBERS = {
+    word: number
+    for number, word in enumerate(
+        "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+    )
+} | {"twice": 2, "twenty": 20}
+SCALES = {"thousand": 10**3, "k": 10**3, "million": 10**6, "billion": 10**9}
+# Longer phrases come first, as "no more than" ends in "more than".
+COMPARISONS = {
+    "<=": "no more than|not more than|at most|up to|less than or equal to|<=",
+    ">=": "no less than|no fewer than|not less than|at least|greater than or equal to|since|>=",
+    ">": "(more|greater|higher|larger|bigger|older|longer|taller|heavier|later)( \\w+){0,2} than"
+    "|over|above|after|exceeds?|exceeding|>",
+    "<": "(less|fewer|lower|smaller|younger|shorter|lighter|cheaper|earlier)( \\w+){0,2} than"
+    "|under|below|before|<",
+}
+COMPARING = _set(
+    """more greater higher larger bigger later less fewer lower smaller earlier above below under
+    after before since between exceed exceeds exceeding equal equals exactly order time"""
+)
+# Words that stand for a column, and the words to look for in its name, best first.
+_SYNONYMS = {
+    "sold sell selling sells bought buy seller units unit items pieces quantity volume": (
+        "quantity qty units sold volume count sales revenue amount"
+    ),
+    "sales revenue turnover earned earn earning earnings income money takings": (
+        "revenue sales turnover income earnings salary amount total"
+    ),
+    "spend spent spending expense expenses": "spend spent expense amount cost total",
+    "salary paid pay wage earn earns earner": "salary wage pay income compensation amount",
+    "price cost costs expensive cheap cheapest cheaper priciest costly": "price cost fee amount",
+    "old older oldest young younger youngest aged age": "age birth born",
+    "tall taller tallest": "height",
+    "heavy heavier heaviest lighter lightest weigh weighs": "weight mass",
+    "long longer longest shorter shortest": "length duration time minutes hours days height",
+    "people populous inhabitants residents": "population",
+    "rated rating": "rating score stars",
+    "born": "birth",
+    "hired joined": "hire join start",
+    "customer client buyer": "customer client buyer",
+    "product item article goods": "product item article",
+    "region area territory": "region area territory zone",
+    "shop store branch": "shop store branch",
+    "category kind type": "category type kind class",
+    "country nation nationality": "country nation nationality citizenship",
+    "city town": "city town",
+    "salesperson rep seller salesman": "salesperson rep seller agent",
+    "employee staff worker": "employee staff worker",
+    "department": "dept",
+    "number": "num no",
+    "gender sex": "gender sex",
+}
+ADDITIVE = _set(
+    "quantity qty unit sold volume sale revenue amount turnover spend spent expense profit"
+)
+
+
+def tokens(text: str) -> list[re.Match[str]]:
+    return list(_TOKEN.finditer(text))
+
+
+def folded(text: str) -> tuple[str, ...]:
+    return tuple(_TOKEN.findall(fold(text)))
+
+
+def stem(word: str) -> str:
+    """Rough, as it only has to give two forms of one word the same result."""
+    word = singular(word)
+    for ending in ("ing", "ed", "ly"):
+        if word.endswith(ending) and len(word) > len(ending) + 2:
+            word = re.sub(r"([^aeiouls])\1$", r"\1", word.removesuffix(ending))
+            break
+    return word.removesuffix("e") if len(word) > 4 else word
+
+
+def singular(word: str) -> str:
+    if len(word) > 4 and word.endswith("ies"):
+        return word[:-3] + "y"
+    if word.endswith(("sses", "xes", "ches", "shes", "uses")):
+        return word[:-2]
+    plural = len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is"))
+    return word[:-1] if plural else word
+
+
+def akin(one: str, other: str) -> bool:
+    """Whether two stems are forms of one word, such as "direct" and "director"."""
+    short, long = sorted((one, other), key=len)
+    endings = ("e", "r", "er", "or", "ion", "ation", "al", "ment", "ance", "ship", "ity")
+    return short == long or (
+        len(short) > 2 and long.startswith(short) and long[len(short) :] in endings
+    )
+
+
+def name_words(label: str) -> list[str]:
+    """The words of a table's or column's name."""
+    words = folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label))
+    return [{"num": "number", "dept": "department", "avg": "average"}.get(w, w) for w in words]
+
+
+def synonyms(word: str) -> list[str]:
+    return [
+        stem(wanted)
+        for asked, names in _SYNONYMS.items()
+        if {word, singular(word)} & set(asked.split())
+        for wanted in names.split()
+    ]
+
+
+def is_cue(word: str) -> bool:
+    groups = (HIGH, LOW, FREQUENT, COMPARING, NUMBERS, SCALES, *OPERATIONS.values())
+    return word in FILLER or word == "number" or any(word in group for group in groups)

@@ -1,0 +1,21 @@
+"""The open data behind a run's state."""
+
+from dataclasses import dataclass
+
+from scoregraph.graphs.analyst.glossary import read_glossary
+from scoregraph.graphs.analyst.state import Analysis
+from scoregraph.graphs.analyst.view import View
+from scoregraph.tools.data.dataset import Dataset, open_dataset
+
+
+@dataclass(frozen=True)
+class Workspace:
+    dataset: Dataset
+    view: View
+
+
+def open_workspace(state: Analysis) -> Workspace:
+    """Blocks. Cheap after the first time in a process."""
+    dataset = open_dataset(state.sources, state.options, state.trail.run_id)
+    glossary = read_glossary(state.glossary, state.options.encoding)
+    return Workspace(dataset, View(dataset.profile, glossary))
