@@ -67,7 +67,10 @@ def show_run(run: Run) -> None:
 
 def _show_analysis(output: dict[str, Any]) -> None:
     line()
-    line(output["answer"], "bold yellow" if output["uncertain"] else "bold")
+    answer, _, method = output["answer"].partition("\n")
+    line(answer, "bold yellow" if output["uncertain"] else "bold")
+    if method:
+        line(method)
     if output["sql"]:
         line()
         line(output["sql"], "cyan")

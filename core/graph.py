@@ -1,9 +1,10 @@
 """Compiles an Agent to a StateGraph."""
 
 import uuid
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.channels import LastValue
 from langgraph.graph import END, START, StateGraph
@@ -37,12 +38,12 @@ def build(agent: Agent[Any], checkpointer: Checkpointer) -> CompiledStateGraph[A
 def _entry(agent: Agent[Any], fresh: set[str]) -> RunnableCallable:
     """Validates a run's input, and clears what the thread's last run left."""
 
-    async def enter(given: Any) -> dict[str, Any]:
+    async def enter(given: Any, thread: str) -> dict[str, Any]:
         fields = agent._read_input(given)
         scope = current_scope.get()
         trail = Trail(run_id=scope.run_id if scope else str(uuid.uuid4()))
         if not scope:
-            await hosting.register(agent, trail.run_id, fields)
+            await hosting.register(agent, thread, trail.run_id, fields)
         defaults = plain(agent.state.model_validate(fields), fresh)
         return {**defaults, **fields, "trail": trail.model_dump(mode="json")}
 
@@ -50,22 +51,22 @@ def _entry(agent: Agent[Any], fresh: set[str]) -> RunnableCallable:
 
 
 def _node(agent: Agent[Any], step: Step) -> RunnableCallable:
-    async def node(state: State | dict[str, Any]) -> dict[str, Any]:
+    async def node(state: State | dict[str, Any], thread: str) -> dict[str, Any]:
         if isinstance(state, dict):  # sent back by the edge
             state = agent.state.model_validate(state)
             assert isinstance(state, State)
-            async with hosting.scope_of(agent, state):
+            async with hosting.scope_of(agent, thread, state):
                 agent._decide(state)
             return {"trail": state.trail.model_dump(mode="json")}
-        async with hosting.scope_of(agent, state) as scope:
+        async with hosting.scope_of(agent, thread, state) as scope:
             return await take_step(agent, step, state, scope)
 
     return _runnable(node, step.name)
 
 
 def _edge(agent: Agent[Any]) -> RunnableCallable:
-    async def score(state: State) -> str | Send:
-        async with hosting.scope_of(agent, state) as scope:
+    async def score(state: State, thread: str) -> str | Send:
+        async with hosting.scope_of(agent, thread, state) as scope:
             chosen = None
             if not state.trail.stopped:
                 try:
@@ -85,8 +86,13 @@ def _edge(agent: Agent[Any]) -> RunnableCallable:
     return _runnable(score, "score")
 
 
-def _runnable(function: Callable[[Any], Coroutine[Any, Any, Any]], name: str) -> RunnableCallable:
+def _runnable(function: Callable[[Any, str], Awaitable[Any]], name: str) -> RunnableCallable:
     """Serves both `invoke` and `ainvoke`."""
-    return RunnableCallable(
-        lambda value: blocking(function(value)), function, name=name, trace=False
-    )
+
+    async def awaited(value: Any, config: RunnableConfig) -> Any:
+        return await function(value, str(config.get("configurable", {}).get("thread_id", "")))
+
+    def called(value: Any, config: RunnableConfig) -> Any:
+        return blocking(awaited(value, config))
+
+    return RunnableCallable(called, awaited, name=name, trace=False)

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from scoregraph.core import runs
@@ -16,31 +15,25 @@ from scoregraph.core.agent import Agent
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.config import Settings
 from scoregraph.core.context import Scope, current_scope
-from scoregraph.core.db.checkpoints import Checkpoints, hosted_threads
+from scoregraph.core.db.checkpoints import hosted_threads
 from scoregraph.core.errors import LostRun
 from scoregraph.core.lease import Lease, process_name
 from scoregraph.core.state import Failure, State
 
 
-def _host() -> tuple[str, Checkpoints | None]:
-    thread = str(get_config().get("configurable", {}).get("thread_id", ""))
-    return thread, hosted_threads.get(thread)
-
-
-async def register(agent: Agent[Any], run_id: str, fields: dict[str, Any]) -> None:
-    thread, host = _host()
-    if host:
+async def register(agent: Agent[Any], thread: str, run_id: str, fields: dict[str, Any]) -> None:
+    if host := hosted_threads.get(thread):
         await runs.supersede(host.database, thread, await in_thread(process_name))
         origin = await in_thread(agent._birthplace.locate, agent)
         await runs.create(host.database, run_id, thread, agent.name, origin, fields)
 
 
 @asynccontextmanager
-async def scope_of(agent: Agent[Any], state: State) -> AsyncIterator[Scope]:
+async def scope_of(agent: Agent[Any], thread: str, state: State) -> AsyncIterator[Scope]:
     if scope := current_scope.get():
         yield scope
         return
-    run_id, host = state.trail.run_id, _host()[1]
+    run_id, host = state.trail.run_id, hosted_threads.get(thread)
     if not host:
         with Scope(run_id, await in_thread(Settings)).entered() as scope:
             yield scope

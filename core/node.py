@@ -87,7 +87,7 @@ async def _attempt(step: Step, state: State, context: Context) -> Any:
     while True:
         tries += 1
         attempts[step.name] = attempts.get(step.name, 0) + 1
-        # A copy, so that an action that edits its argument changes neither a checkpoint nor a retry.
+        # A copy, so that an action that edits it changes neither a checkpoint nor a retry.
         arguments = [state.model_copy(deep=True), *([context] if step.takes_context else [])]
         timer = asyncio.timeout(step.timeout)
         try:

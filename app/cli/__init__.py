@@ -1,5 +1,8 @@
 """The `scoregraph` command. Heavy libraries are imported by the commands that need them."""
 
+import io
+import sys
+
 import typer
 
 from scoregraph.app.cli import ask, local, runs
@@ -17,4 +20,6 @@ app.add_typer(local.app, name="local")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="scoregraph")

@@ -38,8 +38,8 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
         message = mask(str(error))
         display.line(f"Error: {message}", "red", display.err)
         if as_json:
-            empty = {"run_id": None, "status": "failed", "output": None, "waiting": [], "usage": {}}
-            print(json.dumps({**empty, "error": message}))
+            run = {"run_id": None, "status": "failed", "output": None, "error": message}
+            print(json.dumps({**run, "waiting": [], "usage": {}}))
         raise typer.Exit(
             BAD_INPUT if isinstance(error, InputError | WiringError) else FAILED
         ) from None

@@ -21,8 +21,7 @@ hosted_threads: WeakValueDictionary[str, "Checkpoints"] = WeakValueDictionary()
 
 
 @asynccontextmanager
-async def checkpointer(settings: Settings | None = None) -> AsyncIterator[AsyncPostgresSaver]:
-    """Scoregraph's Postgres as a LangGraph checkpointer. Agents' runs on it are recorded."""
+async def opened(settings: Settings | None) -> AsyncIterator[AsyncPostgresSaver]:
     settings = settings or await in_thread(Settings)
     yield Checkpoints(await connect(settings), settings)
 

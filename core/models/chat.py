@@ -18,7 +18,7 @@ class Chat(BaseChatOpenAI):
         return cls(
             model=endpoint.id,
             base_url=endpoint.url,
-            api_key=endpoint.key,  # type: ignore[arg-type]
+            api_key=endpoint.key,
             timeout=endpoint.timeout,
             max_retries=0,
             disable_streaming=True,
@@ -33,7 +33,9 @@ class Chat(BaseChatOpenAI):
         return {"model": self.model_name, "messages": [], "extra_body": kwargs["body"]}
 
     def _create_chat_result(self, response: Any, generation_info: Any = None) -> ChatResult:
-        raw = response.to_dict(warnings=False) if isinstance(response, openai.BaseModel) else {}
+        raw: Any = (
+            response.to_dict(warnings=False) if isinstance(response, openai.BaseModel) else {}
+        )
         choice = (raw.get("choices") or [{}])[0]
         content = (choice.get("message") or {}).get("content")
         message = AIMessage(

@@ -2,8 +2,8 @@
 
 import re
 
+from scoregraph.graphs.analyst.question.words import name_words, stem
 from scoregraph.graphs.analyst.view import Field, View
-from scoregraph.graphs.analyst.words import name_words, stem
 
 _ASKS = [
     r"what (?:does|do) (.+?) (?:mean|stand for|represent|refer to|contain|hold)\b.*",
@@ -72,7 +72,8 @@ def _facts(field: Field, chinese: bool) -> str:
     if chinese:
         kind = {"number": "数值", "date": "日期", "text": "文本"}[column.kind]
         held = f"例如 {examples}" if column.low is None else f"范围从 {column.low} 到 {column.high}"
-        return f"{column.label} 是 {table.name} 中的{kind}列{unit}，{held}{'' if table.complete else '（抽样）'}。"
+        sample = "" if table.complete else "（抽样）"
+        return f"{column.label} 是 {table.name} 中的{kind}列{unit}，{held}{sample}。"
     kind = {"number": "numbers", "date": "dates", "text": "text"}[column.kind]
     held = f"from {column.low} to {column.high}"
     if column.low is None:

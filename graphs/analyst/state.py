@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, Field, field_validator
 
 from scoregraph.core.state import State
-from scoregraph.graphs.analyst.periods import Period
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.question.periods import Period
+from scoregraph.graphs.analyst.question.reading import Reading
 from scoregraph.tools.data.charts import ChartKind
 from scoregraph.tools.data.profile import Profile, ReadOptions, Result
 

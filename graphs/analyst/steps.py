@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.context import Context
 from scoregraph.core.errors import describe
-from scoregraph.graphs.analyst import checking, knowledge, plotting, wording, writing
-from scoregraph.graphs.analyst.checks import is_empty
-from scoregraph.graphs.analyst.chinese import is_chinese
-from scoregraph.graphs.analyst.question import read_question
+from scoregraph.graphs.analyst import knowledge, plotting, wording
+from scoregraph.graphs.analyst.query import checking, writing
+from scoregraph.graphs.analyst.query.checks import is_empty
+from scoregraph.graphs.analyst.question.asked import read_question
+from scoregraph.graphs.analyst.question.chinese import is_chinese
 from scoregraph.graphs.analyst.state import Analysis, Draft, Route, Turn
 from scoregraph.graphs.analyst.workspace import open_workspace
 from scoregraph.tools.data import charts
@@ -98,9 +99,7 @@ def chart(state: Analysis, context: Context) -> Update:
     notes = []
     try:
         if not charts.draw(spec, path):
-            notes = [
-                "No font on this machine has all of the chart's characters. An SVG uses its viewer's."
-            ]
+            notes = ["No font here has all of the chart's characters. An SVG uses its viewer's."]
             if not state.chart_path:
                 path.unlink()
                 charts.draw(spec, path := path.with_suffix(".svg"))

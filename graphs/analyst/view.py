@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import duckdb
-from sqlglot import exp
+from sqlglot import exp, parse_one
 
-from scoregraph.graphs.analyst import chinese
-from scoregraph.graphs.analyst.words import ADDITIVE, FILLER, name_words, stem
+from scoregraph.graphs.analyst.question import chinese
+from scoregraph.graphs.analyst.question.words import name_words, stem, stems, word_set
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Column, Kind, Link, Profile, Table, fold, identifiers
 from scoregraph.tools.data.safety import parse_select
@@ -28,7 +28,7 @@ _GRAINS = {
     },
     "sqlite": {
         "day": "DATE(?)",
-        "week": "DATE(?, 'weekday 0', '-6 days')",
+        "week": "DATE(JULIANDAY(?) - (STRFTIME('%w', ?) + 6) % 7)",
         "month": "STRFTIME('%Y-%m', ?)",
         "quarter": "STRFTIME('%Y', ?) || '-Q' || ((STRFTIME('%m', ?) + 2) / 3)",
         "year": "CAST(STRFTIME('%Y', ?) AS INTEGER)",
@@ -41,6 +41,11 @@ _GRAINS = {
         "year": "CAST(EXTRACT(YEAR FROM ?) AS INT)",
     },
 }
+_ADDITIVE = stems(
+    "quantity qty unit sold volume sale revenue amount turnover spend spent expense profit"
+)
+_RATES = stems("price rate average percent per margin")
+_LINKING = word_set("of the by in to a s at on for is has and")
 _KEYWORDS = frozenset(
     word
     for (word,) in duckdb.connect()
@@ -83,11 +88,8 @@ class Field:
 
     @property
     def is_additive(self) -> bool:
-        rate = {"price", "rate", "average", "percent", "per"} & set(self.words)
-        return self.is_measure and not rate and bool(ADDITIVE_STEMS & set(self.words))
-
-
-ADDITIVE_STEMS = {stem(word) for word in ADDITIVE}
+        rate = _RATES & set(self.words)
+        return self.is_measure and not rate and bool(_ADDITIVE & set(self.words))
 
 
 class View:
@@ -109,9 +111,7 @@ class View:
 
     def grain_of(self, dated: Field, grain: str) -> Field:
         """The day, week, month, quarter or year of a date, as a field."""
-        formula = exp.maybe_parse(
-            _GRAINS[self.profile.dialect][grain], dialect=self.profile.dialect
-        )
+        formula = parse_one(_GRAINS[self.profile.dialect][grain], self.profile.dialect)
         for place in list(formula.find_all(exp.Placeholder)):
             place.replace(exp.column(self.identifier(dated.column.name)))
         kind: Kind = "number" if grain == "year" else "text"
@@ -142,7 +142,7 @@ class View:
         return exp.to_identifier(name, not re.fullmatch(simple, name) or name.lower() in _KEYWORDS)
 
     def path(self, joined: list[str], goal: str) -> list[tuple[str, Link]] | None:
-        """The shortest chain of links from any of `joined` to `goal`, each with the table it adds."""
+        """The shortest chain of links from `joined` to `goal`, each with the table that it adds."""
         paths: dict[str, list[tuple[str, Link]]] = {table: [] for table in joined}
         queue = list(joined)
         for table in queue:
@@ -202,9 +202,6 @@ class View:
 def _stems(label: str) -> tuple[str, ...]:
     words = name_words(_english(label))
     return tuple(stem(word) for word in [w for w in words if w not in _LINKING] or words)
-
-
-_LINKING = FILLER & {"of", "the", "by", "in", "to", "a", "s", "at", "on", "for", "is", "has", "and"}
 
 
 def _english(label: str) -> str:

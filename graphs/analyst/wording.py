@@ -5,9 +5,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from scoregraph.graphs.analyst import checks, describing
-from scoregraph.graphs.analyst.expansion import resolve
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst import describing
+from scoregraph.graphs.analyst.query import checks
+from scoregraph.graphs.analyst.query.expansion import resolve
+from scoregraph.graphs.analyst.question.reading import Reading
 from scoregraph.graphs.analyst.state import Draft
 from scoregraph.graphs.analyst.view import View
 from scoregraph.tools.data.profile import Result
@@ -34,13 +35,13 @@ def answer(draft: Draft, query: exp.Query, reading: Reading, doubts: list[str]) 
     zh = reading.language == "zh"
     body = _TEXT["empty"][zh] if checks.is_empty(draft.result) else _rows(draft.result, zh)
     if periods := ("、" if zh else " and ").join(_periods(reading, zh)):
-        body = f"{periods}：{body}" if zh else f"{body}, {periods}"
+        body = f"{periods}：{body}" if zh else f"{body} ({periods})"
     sentences = [body + ("。" if zh else ".")]
     if tied := _ties(draft):
         sentences.append(_TEXT["tie"][zh].format(", ".join(tied)))
     if doubts:
         sentences.append(_TEXT["doubt"][zh].format("; ".join(d.rstrip(".") for d in doubts)))
-    return " ".join([*sentences, describing.method(query, reading.language)])
+    return " ".join(sentences) + "\n" + describing.method(query, reading.language)
 
 
 def lack(what: str, language: str, view: View) -> str:
@@ -64,6 +65,11 @@ def caveats(
     doubts += [column.doubt for _, column in used if column.doubt]
     notes = [note for table in tables for note in table.notes]
     notes += [note for _, column in used for note in column.notes]
+    notes += [
+        f"{column.label} is empty in {column.empty} of {table.rows} rows."
+        for table, column in used
+        if column.empty and column.kind != "text" and table.complete
+    ]
     notes += [note for name in reading.fields if (note := view[name].note)]
     assert draft.result
     if draft.result.truncated:

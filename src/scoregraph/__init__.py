@@ -7,12 +7,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from contextlib import AbstractAsyncContextManager
+
+    from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+
     from scoregraph.app.api import ask, cancel, explain, resume, run
     from scoregraph.core.agent import Agent
     from scoregraph.core.bridge import blocking
     from scoregraph.core.config import Settings
     from scoregraph.core.context import Context
-    from scoregraph.core.db.checkpoints import checkpointer
     from scoregraph.core.errors import InputError, ModelError, ScoregraphError, WiringError
     from scoregraph.core.judged import judged
     from scoregraph.core.limits import Limits
@@ -47,7 +50,6 @@ _MODULES = {
     "core.bridge": "blocking",
     "core.config": "Settings",
     "core.context": "Context",
-    "core.db.checkpoints": "checkpointer",
     "core.errors": "InputError ModelError ScoregraphError WiringError",
     "core.judged": "judged",
     "core.limits": "Limits",
@@ -65,6 +67,17 @@ __all__ = [
     "judged", "linear", "max_of", "missing", "not_run", "power", "product", "resume", "run",
     "scorer", "sigmoid", "sum_of", "threshold", "weighted", "when",
 ]  # fmt: skip
+
+
+def checkpointer(
+    settings: "Settings | None" = None,
+) -> "AbstractAsyncContextManager[AsyncPostgresSaver]":
+    """Scoregraph's Postgres as a LangGraph checkpointer. Agents' runs on it are recorded."""
+    # Defined here, as `langgraph dev` finds it only in the module's own dictionary.
+    from scoregraph.core.db.checkpoints import opened
+
+    return opened(settings)
+
 
 if not TYPE_CHECKING:
 

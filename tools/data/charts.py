@@ -79,7 +79,7 @@ def draw(chart: Chart, path: Path) -> bool:
         {"bar": _bars, "line": _lines, "scatter": _points, "pie": _pie}[chart.kind](axes, chart)
         figure.suptitle(_short(chart.title, 80), fontsize=12, fontweight="bold")
         if len(chart.series) > 1:
-            handles = axes.containers or axes.lines or axes.collections
+            handles: Any = axes.containers or axes.lines or axes.collections
             names = [_short(name) for name in chart.series]
             figure.legend(handles, names, frameon=False, loc="outside right center")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -110,7 +110,8 @@ def _lines(axes: "Axes", chart: Chart) -> None:
     places: list[Any] = list(chart.x)
     try:
         places = [datetime.datetime.fromisoformat(place) for place in places]
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+        formatter = ConciseDateFormatter(AutoDateLocator())  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(formatter)
     except (TypeError, ValueError):
         if isinstance(places[0], str) or len(places) <= 12:
             shown = range(0, len(places), len(places) // 9 + 1)

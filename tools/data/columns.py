@@ -115,7 +115,11 @@ class ColumnReader:
             return self._dates(cells, sql)
         if cells.numbers and (sql := self._numbers(cells, marks)):
             return sql
-        return f"{cells.cell} {COLLATION}"
+        text = cells.cell
+        if self._sampled:  # the file's own cells, which have not been trimmed
+            padded = f"{text} < '!' OR suffix({text}, ' ')"
+            text = f"CASE WHEN {padded} THEN nullif(trim({text}), '') ELSE {text} END"
+        return f"{text} {COLLATION}"
 
     def _order(self, cells: _Cells, in_file: set[str]) -> str:
         if self._options.dates:
@@ -135,7 +139,7 @@ class ColumnReader:
         cell = cells.cell
         if all(ISO.fullmatch(shape.high) for shape in cells.shapes):
             if self._sampled:  # a cast alone would take 25-03-04 for a date of the year 25
-                cell = f"CASE WHEN {cell} >= '1' AND {cell}[5] = '-' THEN {cell} END"
+                cell = f"CASE WHEN {cell} LIKE '____-%' THEN {cell} END"
             return f"TRY_CAST({cell} AS TIMESTAMP)"
         found = {date_format(end, order) for s in cells.shapes for end in (s.low, s.high)}
         # %Y would also take a year of two digits, so %y has its turn first.

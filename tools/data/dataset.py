@@ -49,7 +49,7 @@ def is_url(source: str) -> bool:
 
 
 def locate(source: str) -> str:
-    """The source as a run stores it: a URL without its password, or an existing file's full path."""
+    """As a run stores it: a URL without its password, or an existing file's full path."""
     if is_url(source):
         return mask(source)
     if "://" in source:
@@ -70,11 +70,11 @@ def locate(source: str) -> str:
 
 
 def open_dataset(sources: Sequence[str], options: ReadOptions, token: str = "") -> "Dataset":
-    """Blocks. The last few stay open until a file changes; a database, while `token` is the same."""
+    """Blocks. The last few stay open until a file changes or, for a database, `token` does."""
     sources = list(dict.fromkeys(map(locate, sources)))
     key = options, *((source, _version(source, token)) for source in sources)
     with _opening:
-        _recent[key] = _recent.pop(key, None) or Dataset(sources, options)
+        _recent[key] = _recent.pop(key) if key in _recent else Dataset(sources, options)
         if len(_recent) > 4:
             _recent.popitem(last=False)
         return _recent[key]
@@ -122,6 +122,8 @@ class Dataset:
             raise InputError(
                 f"{', '.join(self._sources)} can't be read. {describe(error)}"
             ) from None
+        if not any(table.rows for table in profile.tables):
+            raise InputError(f"{', '.join(self._sources)} has columns, but no rows.")
         profile.links = profile.links or list(infer_links(profile, values))
         self.engine, self.profile = engine, profile
         self.values: dict[tuple[str, str], Counter[Any]] = values
@@ -229,10 +231,24 @@ def _nested(rows: list[Sequence[Any]], index: int) -> bool:
     return any(isinstance(row[index], list | dict) for row in rows)
 
 
+def _near_twins(seen: Counter[Any]) -> tuple[str, str] | None:
+    """Two values that differ only by a final mark or by spaces, which may be a typing slip."""
+    firsts: dict[str, str] = {}
+    for value in (value for value in seen if isinstance(value, str)):
+        first = firsts.setdefault(fold(value).rstrip(".,;").replace(" ", ""), value)
+        if fold(first) != fold(value):
+            return first, value
+    return None
+
+
 def _describe(column: Column, seen: Counter[Any]) -> None:
     column.distinct = len({fold(str(v)) for v in seen}) if column.kind == "text" else len(seen)
     column.unique = bool(seen) and column.distinct == seen.total()
     column.examples = [v[:60] if isinstance(v, str) else v for v, _ in seen.most_common(3)]
+    if column.kind == "text" and (pair := _near_twins(seen)):
+        column.notes.append(
+            f"In {column.label}, {pair[0]!r} and {pair[1]!r} count as different values."
+        )
     if column.kind != "text" and not column.as_text:
         ordered = [value for value in seen if isinstance(value, str) == (column.kind == "date")]
         column.low, column.high = min(ordered, default=None), max(ordered, default=None)

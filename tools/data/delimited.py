@@ -15,7 +15,7 @@ from scoregraph.tools.data.profile import ReadOptions
 
 LONGEST_LINE = 2_000_000
 _SAMPLE_PLACES = 16
-_SAMPLE_BYTES = 24_000
+_SAMPLE_BYTES = 12_000
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 

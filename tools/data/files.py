@@ -1,11 +1,13 @@
 """Files, queried with DuckDB."""
 
 import csv
+import string
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import duckdb
 
@@ -27,10 +29,25 @@ from scoregraph.tools.data.profile import (
 
 _MEMORY = "500MB"
 _SPILL = "20GB"
+_ALIKE = {
+    **dict.fromkeys(map(ord, "\u00a0\u2007\u202f\u3000"), " "),
+    **dict.fromkeys(map(ord, "\0\u200b\ufeff"), ""),
+    **{ord(sign) + 0xFEE0: sign for sign in string.ascii_letters + string.digits + ".-"},
+}
 
 
 class IrregularFile(QueryError):
     """A file that was read in place has rows unlike its sample's, and must be read in full."""
+
+
+class _Cleaned:
+    """Writes text without the look-alikes that would make one value count as two."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, line: str) -> None:
+        self._file.write(line if line.isascii() and "\0" not in line else line.translate(_ALIKE))
 
 
 class FileEngine(Engine):
@@ -141,7 +158,7 @@ class FileEngine(Engine):
     def _read_columns(self, grid: Grid, sampled: bool) -> list[tuple[Column, str]]:
         staged = Path(self._folder.name, "staged.csv")
         with staged.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            csv.writer(file).writerows([number, *cells] for number, cells in grid.rows)
+            csv.writer(_Cleaned(file)).writerows([number, *cells] for number, cells in grid.rows)
         cells = [f"c{index}" for index in range(len(grid.labels))]
         self._connection.execute(
             "CREATE OR REPLACE TABLE raw AS SELECT * REPLACE (CAST(line AS BIGINT) AS line) "

@@ -26,6 +26,7 @@ _HINT = re.compile("tota|sum|gesamt|计|計|汇总")  # a quick test, as it is m
 _ONLY_TOTAL = re.compile(
     r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\W*|[合总小]计\W*", re.IGNORECASE
 )
+_UNIT = re.compile(r"[(\[]\D{1,15}[)\]]|[$€£¥%]|USD|EUR|GBP|k?g|[kcm]?m|pcs|°[CF]|-")
 _REMARK = re.compile(
     r"[#*©]|(source|notes?|generated|exported|printed|备注|注|来源)\b", re.IGNORECASE
 )
@@ -53,6 +54,7 @@ def find_table(
     head = list(itertools.islice(filled, _HEAD + (header_row or 0)))
     if not head:
         return None
+    labels: list[str]
     if header_row == 0:
         at, header_line, labels = -1, 0, []
     else:
@@ -163,6 +165,13 @@ class _Body:
         first = self._first
         if fold(cells[first]) == self._header[first] and list(map(fold, cells)) == self._header:
             self._note("the header again, and was left out", line)
+            return False
+        if (
+            not self._above
+            and all(_UNIT.fullmatch(cell) for cell in cells if cell)
+            and self._width > 1
+        ):
+            self._note("a row of units, and was left out", line)
             return False
         if self._above and self._is_total(cells, last):
             self._note("a total, and was left out", line)

@@ -69,7 +69,8 @@ def read_number(cell: str) -> Number | None:
 
 def digits_sql(cell: str, mark: str) -> str:
     """SQL for the plain, signed digits of a cell that `read_number` accepts."""
-    body = f"regexp_extract({cell}, '[.,]?[0-9]([0-9.,{_SPACES.replace(chr(39), 2 * chr(39))}]*[0-9])?')"
+    spaces = _SPACES.replace("'", "''")
+    body = f"regexp_extract({cell}, '[.,]?[0-9]([0-9.,{spaces}]*[0-9])?')"
     digits = f"replace(regexp_replace({body}, '[^0-9{mark}]', '', 'g'), '{mark}', '.')"
     power = f"regexp_extract({cell}, '[0-9]([eE][-+]?[0-9]+)$', 1)"
     sign = f"CASE WHEN regexp_matches({cell}, '^[^0-9]*[-−–(]|-$') THEN '-' ELSE '' END"

@@ -15,6 +15,9 @@ _DEEPEST = 20
 
 
 def read_lines(path: Path, options: ReadOptions) -> list[Grid]:
+    if next(text_lines(path, options.encoding), "").lstrip().startswith("["):
+        return read_document(path, options, or_lines=False)
+
     def records() -> Iterator[Any]:
         for number, line in enumerate(text_lines(path, options.encoding), 1):
             if line.strip():
@@ -23,7 +26,7 @@ def read_lines(path: Path, options: ReadOptions) -> list[Grid]:
     return _grids(path.stem, path.name, records)
 
 
-def read_document(path: Path, options: ReadOptions) -> list[Grid]:
+def read_document(path: Path, options: ReadOptions, or_lines: bool = True) -> list[Grid]:
     if path.stat().st_size > _LARGEST_DOCUMENT:
         raise InputError(f"{path.name} is over 200 MB. Save it as JSON lines, CSV or Parquet.")
     with open_text(path, options.encoding) as file:
@@ -31,7 +34,7 @@ def read_document(path: Path, options: ReadOptions) -> list[Grid]:
     try:
         document = _parse(text, path.name)
     except InputError as error:
-        if "Extra data" in str(error):
+        if or_lines and "Extra data" in str(error):
             return read_lines(path, options)
         raise
     if isinstance(document, list) and document and all(isinstance(r, list) for r in document):

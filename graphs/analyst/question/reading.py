@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from scoregraph.graphs.analyst.periods import Period
+from scoregraph.graphs.analyst.question.periods import Period
 
 
 class Phrase(BaseModel):
@@ -21,9 +21,13 @@ class Mention(Phrase):
     table: str | None = None
     exact: bool = True
 
+    @property
+    def is_only_table(self) -> bool:
+        return self.table is not None and self.exact
+
 
 class Value(Phrase):
-    """Words that name a cell value. `places` gives its spelling in each field that has it."""
+    """Words that name a cell value. `places` has its spelling, or LIKE pattern, in each field."""
 
     text: str
     places: dict[str, str]
@@ -43,8 +47,16 @@ class Bound(Phrase):
 class Extreme(BaseModel):
     """A superlative. With no `fields`, it is about a count."""
 
+    start: int
     descending: bool
     fields: list[str] = []
+
+
+class Computation(BaseModel):
+    """An aggregate of one of `fields`. A count with no fields is of rows."""
+
+    function: str
+    fields: list[str]
 
 
 class Reading(BaseModel):
@@ -61,6 +73,8 @@ class Reading(BaseModel):
     counted: Mention | None = None
     subject: Mention | None = None
     groups: list[Mention] = []
+    shown: list[Mention] = []
+    computations: list[Computation] = []
     extremes: list[Extreme] = []
     ranked: bool = False
     top: int | None = None
@@ -78,8 +92,9 @@ class Reading(BaseModel):
     @property
     def fields(self) -> list[str]:
         """Every field that the question may be about."""
-        mentions = [*self.groups, *filter(None, [self.subject]), *self.mentions]
+        mentions = [*self.groups, *self.shown, *self.mentions]
         names = [name for mention in mentions for name in mention.fields]
         names += [name for value in self.values for name in value.places]
-        names += [name for part in (*self.bounds, *self.extremes) for name in part.fields]
+        for parts in (self.bounds, self.extremes, self.computations):
+            names += [name for part in parts for name in part.fields]
         return list(dict.fromkeys([*names, *self.measures, *self.sort]))

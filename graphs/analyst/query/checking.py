@@ -2,12 +2,12 @@
 
 from sqlglot import exp
 
-from scoregraph.graphs.analyst import checks, expansion, shaping
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.query import checks, expansion, shaping
+from scoregraph.graphs.analyst.query.writing import shown_names
+from scoregraph.graphs.analyst.question.reading import Reading
+from scoregraph.graphs.analyst.question.words import akin, folded, stem
 from scoregraph.graphs.analyst.state import Analysis, Draft
-from scoregraph.graphs.analyst.words import akin, folded, stem
 from scoregraph.graphs.analyst.workspace import Workspace
-from scoregraph.graphs.analyst.writing import shown_names
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Result
 from scoregraph.tools.data.safety import parse_select, tables_read
@@ -51,6 +51,7 @@ def _real_query(draft: Draft, state: Analysis, reading: Reading, workspace: Work
             shaping.tidy(select, reading, view)
         if isinstance(query, exp.Select) and draft.route == "guided":
             shaping.apply_set_logic(query, reading, view)
+            shaping.apply_percentage(query, reading)
         expansion.expand(query, reading, view)
     expansion.finish(query, view, workspace.dataset.values)
     return query

@@ -5,15 +5,21 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from scoregraph.graphs.analyst import words as english
-from scoregraph.graphs.analyst.reading import Mention, Value
+from scoregraph.graphs.analyst.question import words as english
+from scoregraph.graphs.analyst.question.reading import Mention, Value
+from scoregraph.graphs.analyst.question.words import FILLER, akin, folded, is_cue, singular, stem
 from scoregraph.graphs.analyst.view import Field, View
-from scoregraph.graphs.analyst.words import FILLER, akin, folded, is_cue, singular, stem
 from scoregraph.tools.data.profile import fold
 
 Cells = Mapping[tuple[str, str], Mapping[Any, int]]
 
 _QUOTED = re.compile(r"""(?<!\w)(?:``|''|["'“‘「])\s*([^"“”]+?)\s*(?:''|["'”’」])(?!\w)""")
+_PATTERN = re.compile(
+    r"""\b(?:(?P<edge>start|begin|end)\w* with|contain\w*|includ\w*(?= the)|ha\w+(?= the))"""
+    r"""(?: the (letter|word|substring|text))?\s+(?:["'“](?P<quoted>[^"'”]+)["'”]|"""
+    r"""(?(2)|(?(edge)|(?!)))(?P<word>\w+))""",
+    re.IGNORECASE,
+)
 _LONGEST_VALUE = 12
 
 
@@ -32,19 +38,21 @@ class Linker:
         self._index = _index(view, cells, set(self._stems))
         self._names = {w for f in view.fields.values() for w in f.words}
         self._names |= {w for words in view.table_words.values() for w in words}
+        self._link_patterns()
         self._link_quotes()
         self._link_values()
         self._link_glossary()
         self._link_names()
         self._link_synonyms()
         self._link_parts_of_values()
+        self._place_patterns()
         self.values.sort(key=lambda value: value.start)
         self.mentions.sort(key=lambda mention: mention.start)
 
     def stray(self) -> Iterator[tuple[int, int]]:
         """The runs of words that mean nothing here."""
         free = [
-            not taken and not is_cue(word) and word not in english.GRAINS and word[0].isalpha()
+            not taken and not english.is_plain(word) and word[0].isalpha()
             for word, taken in zip(self.words, self.taken, strict=True)
         ]
         position = 0
@@ -74,12 +82,31 @@ class Linker:
         self.values.append(Value(start=start, end=end, text=text, places=places, partial=partial))
         self._take(start, end)
 
+    def _link_patterns(self) -> None:
+        for found in _PATTERN.finditer(self._text):
+            inside = [
+                i for i, t in enumerate(self._tokens) if found.start() <= t.start() < found.end()
+            ]
+            text = found["quoted"] or found["word"]
+            like = {"start": f"{text}%", "begin": f"{text}%", "end": f"%{text}"}
+            pattern = like.get((found["edge"] or "").lower(), f"%{text}%")
+            self._add_value(inside[0], inside[-1] + 1, {"": pattern}, partial=True)
+            self.values[-1].text = text
+
+    def _place_patterns(self) -> None:
+        """A pattern is looked for in the nearest column of text that the question names."""
+        texts = [f.name for f in self._view.fields.values() if f.kind == "text"]
+        for value in [value for value in self.values if "" in value.places]:
+            near = sorted(self.mentions, key=lambda m: abs(m.start - value.start))
+            named = ([name for name in m.fields if name in texts] for m in near)
+            value.places = dict.fromkeys(next(filter(None, named), texts), value.places[""])
+
     def _link_quotes(self) -> None:
         for quote in _QUOTED.finditer(self._text):
             inside = [
                 i for i, t in enumerate(self._tokens) if quote.start() < t.start() < quote.end()
             ]
-            if not inside:
+            if not inside or any(self.taken[i] for i in inside):
                 continue
             start, end = inside[0], inside[-1] + 1
             if places := self._places(start, end):
@@ -138,10 +165,10 @@ class Linker:
         """Longer and fuller matches take their words first."""
         matches: dict[tuple[int, int], list[tuple[tuple[float, ...], Field | str]]] = {}
         for start in range(len(self.words)):
-            for table, words in self._view.table_words.items():
-                if found := self._match(start, words, table):
+            for name, words in self._view.table_words.items():
+                if found := self._match(start, words, name):
                     end, count, share = found
-                    matches.setdefault((start, end), []).append(((count, share), table))
+                    matches.setdefault((start, end), []).append(((count, share), name))
             for field in self._view.fields.values():
                 if found := self._match(start, field.words, field.column.label):
                     end, count, share = found
@@ -155,13 +182,21 @@ class Linker:
             best = max(rank for rank, _ in found_here)
             winners = [winner for rank, winner in found_here if rank == best]
             cues = all(is_cue(word) for word in self.words[start:end])
-            if any(self.taken[start:end]) or (cues and best[1] < 1):
+            if any(self.taken[start:end]) or (
+                cues and best[1] < 1 and self.words[start] != "order"
+            ):
                 continue
             fields = [winner.name for winner in winners if isinstance(winner, Field)]
             table = next((winner for winner in winners if isinstance(winner, str)), None)
             if cues and not fields:
                 continue
             exact = best[1] == 1 and not (cues and end - start == 1)
+            if not exact and any(m.end == start and not m.table for m in self.mentions):
+                self._take(start, end)  # the tail of a compound, as in "staff members"
+                continue
+            keys = [w for w in winners if isinstance(w, Field) and w.is_key and w.column.unique]
+            if keys and not exact and not {"id", "code"} & set(self._stems[start:end]):
+                table = table or keys[0].table.name  # "orders", for a column of order ids
             self.mentions.append(
                 Mention(start=start, end=end, fields=fields, table=table, exact=exact)
             )
@@ -171,7 +206,11 @@ class Linker:
     def _match(
         self, start: int, words: tuple[str, ...], label: str
     ) -> tuple[int, int, float] | None:
-        """The end of the run at `start` that is made of `words`, how many it has, and their share."""
+        """Of the run of `words` at `start`: its end, how many it has, and their share."""
+        if " ".join(self.words[start : start + 2]) in ("order by", "order the") or (
+            self.words[start] == "order" and "in" in self.words[max(0, start - 3) : start]
+        ):
+            return None
         if self.words[start] == fold(label) and not self.taken[start]:
             return start + 1, len(words), 1
         left, end = list(words), start
@@ -188,6 +227,12 @@ class Linker:
         return (end, count, count / len(words)) if count else None
 
     def _link_synonyms(self) -> None:
+        for mention in [m for m in self.mentions if m.table and not m.fields]:
+            # In a file named sales, "sales" is also its revenue.
+            own = [f for f in self._view.of_table(mention.table or "") if f.is_additive]
+            for wanted in english.synonyms(self.words[mention.start]):
+                if not mention.fields and (names := [f.name for f in own if wanted in f.words]):
+                    mention.fields, mention.exact = names, False
         for position, word in enumerate(self.words):
             if self.taken[position] or word == "number":
                 continue
@@ -231,7 +276,7 @@ class Linker:
             self._add_value(start, end, {name: spellings[0] for name, spellings in hits.items()})
         else:
             word = singular(self.source(start, end))
-            self._add_value(start, end, dict.fromkeys(hits, word), partial=True)
+            self._add_value(start, end, dict.fromkeys(hits, f"%{word}%"), partial=True)
         return True
 
 

@@ -2,12 +2,13 @@
 
 from datetime import date
 
-from scoregraph.graphs.analyst import chinese, followups
-from scoregraph.graphs.analyst.linking import Linker
-from scoregraph.graphs.analyst.periods import Period, find_periods
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.question import chinese, followups
+from scoregraph.graphs.analyst.question.linking import Linker
+from scoregraph.graphs.analyst.question.periods import Period, find_periods
+from scoregraph.graphs.analyst.question.reading import Reading
+from scoregraph.graphs.analyst.question.sentence import date_field
+from scoregraph.graphs.analyst.question.understanding import understand
 from scoregraph.graphs.analyst.state import Analysis
-from scoregraph.graphs.analyst.understanding import date_field, understand
 from scoregraph.graphs.analyst.workspace import Workspace
 
 

@@ -6,10 +6,10 @@ from pydantic import BaseModel, create_model
 from pydantic import Field as Described
 
 from scoregraph.core.context import Context
-from scoregraph.graphs.analyst import grammar
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.query import grammar
+from scoregraph.graphs.analyst.question.reading import Reading
+from scoregraph.graphs.analyst.question.sentence import in_play
 from scoregraph.graphs.analyst.state import Analysis
-from scoregraph.graphs.analyst.understanding import in_play
 from scoregraph.graphs.analyst.view import View
 from scoregraph.tools.data.profile import Column, Link, Table, literal
 

@@ -30,7 +30,7 @@ _WORDS = {
     "never": "没有 从未 从没",
     # operations
     "total": "总 总共 一共 合计 总计 总和 总额 累计 共 之和 总量",
-    "average": "平均 均值 平均值 平均数",
+    "average": "平均 均值 平均值",
     "median": "中位数",
     "count": "个数 总数 条数 笔数 次数",
     "different": "不同 不重复",
@@ -129,8 +129,9 @@ _WORDS = {
     "east": "东部 东区",
     "west": "西部 西区",
     # words that add nothing
-    "": "的 了 是 有 在 吗 呢 呀 吧 请 请问 帮我 我 我们 一下 统计 计算 查询 查看 看看 告诉 所有 全部 "
-    "分别 中 里 为 得 个 位 名 人 元 岁 件 条 笔 款 种 数据 表 情况 画 用 那 那么 只看 来自 随 从 到 都",
+    "": "的 了 是 有 在 吗 呢 呀 吧 请 请问 帮我 我 我们 一下 统计 计算 查询 "
+    "查看 看看 告诉 所有 全部 分别 中 里 为 得 个 位 名 人 元 岁 件 条 笔 款 种 "
+    "数据 表 情况 画 用 那 那么 只看 来自 随 从 到 都",
 }
 _ENGLISH = {word: english for english, words in _WORDS.items() for word in words.split()}
 _LONGEST = 24
@@ -166,6 +167,9 @@ def gloss(text: str, own: Container[str] = ()) -> str:
         else:
             words.append(word if english is None else english)
         unknown = english is None
+        # "销量最高的产品" is "sold highest which product".
+        if word.startswith("最") and text[position : position + 1] == "的":
+            words.append("which")
     english = " ".join(" ".join(words).split())
     english = re.sub(r"(\d[\d.]*) 以(上|下)", _bound, english)
     return english.replace("how many order count", "how many order").replace("headcount", "count")

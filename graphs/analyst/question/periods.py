@@ -8,8 +8,8 @@ from dateutil.relativedelta import relativedelta
 from pydantic import BaseModel
 
 from scoregraph.core.errors import InputError
-from scoregraph.graphs.analyst import chinese
-from scoregraph.graphs.analyst.words import NUMBERS
+from scoregraph.graphs.analyst.question import chinese
+from scoregraph.graphs.analyst.question.words import NUMBERS
 from scoregraph.tools.data.dates import MONTHS
 
 Span = tuple[date, date]
@@ -53,7 +53,8 @@ _OF_YEAR = r"(?:,? (?:of |in )?((?:19|20)\d\d|last year|this year))?"
 _ZH_YEAR = r"(?:(\d{4})\s?年|([去今前])年)?的?"
 _N = f"({chinese.NUMERAL})"
 _BEFORE = re.compile(
-    r"\b(?:(since|after|before|until|through|from|between|in|during|for|on|of|over|within) )?(?:the )?"
+    r"\b(?:(since|after|before|until|through|from|between|in|during|for|on|of|over|within) )?"
+    r"(?:the )?"
     r"(?:(?:month|year) (?:of )?)?$",
     re.IGNORECASE,
 )

@@ -2,9 +2,9 @@
 
 import re
 
-from scoregraph.graphs.analyst.reading import Phrase, Reading
+from scoregraph.graphs.analyst.question.reading import Phrase, Reading
+from scoregraph.graphs.analyst.question.words import HIGH, LOW, OPERATIONS
 from scoregraph.graphs.analyst.view import View
-from scoregraph.graphs.analyst.words import HIGH, LOW, OPERATIONS
 
 _OPENING = re.compile(
     r"\W*((and|but|now|also|then|only|just|same|instead|what about|how about|ok|okay)\b\W*)+",

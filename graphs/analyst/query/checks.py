@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from scoregraph.graphs.analyst.expansion import resolve
-from scoregraph.graphs.analyst.grammar import aggregates
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.query.expansion import resolve
+from scoregraph.graphs.analyst.question.reading import Reading
 from scoregraph.graphs.analyst.view import Field, View
 from scoregraph.tools.data.profile import Result, fold
 
@@ -39,7 +38,7 @@ def is_empty(result: Result) -> bool:
 def _conditions(query: exp.Query, reading: Reading, view: View) -> Iterator[str]:
     literals = [fold(literal.name).strip("%") for literal in query.find_all(exp.Literal)]
     for value in reading.values:
-        spellings = [fold(text) for text in (value.text, *value.places.values())]
+        spellings = [fold(text).strip("%") for text in (value.text, *value.places.values())]
         if not any(s == x or (len(x) > 2 and x in s) for s in spellings for x in literals):
             yield f'it leaves out "{value.text}"'
     numbers = {
@@ -57,28 +56,28 @@ def _conditions(query: exp.Query, reading: Reading, view: View) -> Iterator[str]
         yield "it leaves out the question's negation"
     if reading.dated and not _uses(query, view[reading.dated], view):
         yield f'it leaves out "{reading.periods[0].phrase}"'
+    for limit in query.find_all(exp.Limit):
+        if limit.parent and not limit.parent.args.get("order") and limit.parent is not query:
+            yield "it computes on only the first rows"
     if query.find(*_CLOCK) or "now" in literals:
         yield "it reads the clock, and should use the dates given"
 
 
 def _inventions(query: exp.Query, question: str, reading: Reading) -> Iterator[str]:
-    said = fold(f"{question} {reading.text}")
-    said += " ".join(fold(text) for value in reading.values for text in value.places.values())
-    said += " ".join(number for bound in reading.bounds for number in bound.numbers)
+    spellings = [text for value in reading.values for text in value.places.values()]
+    numbers = [number for bound in reading.bounds for number in bound.numbers]
+    said = fold(" ".join([question, reading.text, *spellings, *numbers, "0"]))
     for literal in query.find_all(exp.Literal):
         text = fold(literal.name).strip("%")
         dated = reading.periods and text[:4].isdigit()
-        if (
-            isinstance(literal.parent, exp.Predicate)
-            and not dated
-            and text not in (*said.split(), "0")
-        ):
-            if literal.is_number or text not in said:
-                yield f"it filters on {literal.sql()}, which the question doesn't mention"
+        known = text in (said.split() if literal.is_number else said)
+        if isinstance(literal.parent, exp.Predicate) and not dated and not known:
+            yield f"it filters on {literal.sql()}, which the question doesn't mention"
 
 
 def _operations(query: exp.Query, reading: Reading, view: View) -> Iterator[str]:
     functions = {function.key.upper() for function in query.find_all(exp.AggFunc)}
+    wanted = [computation.function for computation in reading.computations]
     ordered = [o for o in query.find_all(exp.Ordered) if o.parent_select]
     first = ordered[0] if ordered else None
     limited = (
@@ -90,7 +89,7 @@ def _operations(query: exp.Query, reading: Reading, view: View) -> Iterator[str]
     directions |= {name == "MAX" for name in functions & {"MAX", "MIN"}}
     if query.find(exp.Window):
         directions |= {bool(o.args.get("desc")) for o in ordered}
-    for function, _ in aggregates(reading, view):
+    for function in wanted:
         stated = function.lower() in reading.operations
         fits = function in functions or (function == "MEDIAN" and functions)
         if stated and not fits and not (function == "COUNT" and "SUM" in functions):
@@ -104,25 +103,20 @@ def _operations(query: exp.Query, reading: Reading, view: View) -> Iterator[str]
         yield "it doesn't sort"
     if reading.top and str(reading.top) not in query.sql():
         yield f"it doesn't keep to {reading.top} rows"
-    if "share" in reading.operations and not query.find(exp.Div, exp.Sub):
+    if {"percent", "difference"} & set(reading.operations) and not query.find(exp.Div, exp.Sub):
         yield "it computes no share or difference"
-    if reading.ranked and reading.groups and reading.subject not in (None, *reading.groups):
-        if not query.find(exp.Window, exp.Subquery):
-            yield "it ranks over all rows, and not within each group"
-    if (
-        "AVG" in functions
-        and "avg" not in reading.operations
-        and all(b.numbers for b in reading.bounds)
-    ):
-        if "AVG" not in dict(aggregates(reading, view)):
-            yield "it takes an average that the question doesn't ask for"
+    within = reading.ranked and reading.groups and reading.shown
+    if within and not query.find(exp.Window, exp.Subquery):
+        yield "it ranks over all rows, and not within each group"
+    averaged = "avg" in reading.operations or "AVG" in wanted
+    if "AVG" in functions and not averaged and all(bound.numbers for bound in reading.bounds):
+        yield "it takes an average that the question doesn't ask for"
 
 
 def _columns(query: exp.Query, reading: Reading, view: View) -> Iterator[str]:
     if any(item.is_star for item in query.selects):
         return
-    leads = [*reading.groups, *filter(None, [reading.subject])]
-    for mention in (*leads, *reading.mentions):
+    for mention in (*reading.groups, *reading.shown):
         fields = [view[name] for name in mention.fields]
         needed = mention.exact and not mention.table and mention != reading.counted
         if needed and fields and not any(_uses(query, field, view) for field in fields):
@@ -150,6 +144,7 @@ def _double_counting(query: exp.Query, view: View) -> Iterator[str]:
             continue
         joined = {t.name.lower() for t in select.find_all(exp.Table) if t.parent_select is select}
         for link in view.profile.links:
-            if link.parent in owners and link.table != link.parent and link.table.lower() in joined:
-                if not view.real(link.table, link.columns[0]).column.unique:
-                    yield f"it counts a row of {link.parent} once for each row of {link.table}"
+            child = link.table != link.parent and link.table.lower() in joined
+            many = not view.real(link.table, link.columns[0]).column.unique
+            if link.parent in owners and child and many:
+                yield f"it counts a row of {link.parent} once for each row of {link.table}"

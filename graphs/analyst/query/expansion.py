@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
-from sqlglot import exp
+from sqlglot import exp, parse_one
 
-from scoregraph.graphs.analyst.linking import Cells
-from scoregraph.graphs.analyst.periods import Period
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.question.linking import Cells
+from scoregraph.graphs.analyst.question.periods import Period
+from scoregraph.graphs.analyst.question.reading import Reading
 from scoregraph.graphs.analyst.view import Field, View
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Column, Link, Table, fold
@@ -80,7 +80,7 @@ def _on(link: Link, view: View) -> exp.Expr:
 def _output_name(item: exp.Expr, view: View) -> str | None:
     column = item.find(exp.Column)
     field = view[column.name] if column else None
-    name = field and (field.grain or field.column.name.lower())
+    name = (field.grain or field.column.name.lower()) if field else None
     if isinstance(item, exp.Column):
         return name if field and field.formula else None
     if isinstance(item, exp.Count):
@@ -103,7 +103,7 @@ def _real(field: Field, view: View, qualified: bool, within: exp.Expr | None) ->
 def period_test(column: exp.Column, field: Field, periods: list[Period]) -> exp.Expr:
     tests = []
     for period in periods:
-        ends = []
+        ends: list[exp.Expr] = []
         if period.first:
             first = period.first.year if field.kind == "number" else period.first.isoformat()
             ends.append(column.copy() >= exp.convert(first))
@@ -189,7 +189,7 @@ def _match_loosely(column: exp.Column, values: list[object] | None, view: View) 
         if {value for value in values if fold(str(value)) in folded} <= asked:
             return
     template = "fold(?)" if view.profile.dialect == "sqlite" else _POSTGRES_FOLD
-    loose = exp.maybe_parse(template, dialect=view.profile.dialect)
+    loose = parse_one(template, view.profile.dialect)
     next(loose.find_all(exp.Placeholder)).replace(column.copy())
     column.replace(loose)
     for literal in literals:

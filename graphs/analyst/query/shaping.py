@@ -4,8 +4,8 @@ import difflib
 
 from sqlglot import exp
 
-from scoregraph.graphs.analyst.grammar import ranks_totals, spoken
-from scoregraph.graphs.analyst.reading import Reading
+from scoregraph.graphs.analyst.query.grammar import ranks_totals, spoken
+from scoregraph.graphs.analyst.question.reading import Reading
 from scoregraph.graphs.analyst.view import View
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import fold
@@ -61,14 +61,14 @@ def tidy(select: exp.Select, reading: Reading, view: View) -> None:
             select.having(where.this, copy=False)
     order = select.args.get("order")
     key = order.expressions[0].this if order else None
-    if isinstance(key, exp.Column) and ranks_totals(reading, view) and view[key.name].is_additive:
+    if order and isinstance(key, exp.Column) and ranks_totals(reading, view):
         for same in [item for item in (*select.selects, key) if item == key]:
             same.replace(exp.Sum(this=same.copy()))
         key = order.expressions[0].this
     # A ranking by a total or an average reads better with that figure beside it.
-    if reading.ranked and isinstance(key, exp.Sum | exp.Avg) and key not in select.selects:
-        if ranks_totals(reading, view) or len(view.profile.tables) == 1:
-            select.select(key.copy(), copy=False)
+    figure = isinstance(key, exp.Sum | exp.Avg) and key not in select.selects
+    if key and figure and reading.ranked and (reading.subject or len(view.profile.tables) == 1):
+        select.select(key.copy(), copy=False)
     _group(select, reading, view)
 
 
@@ -122,6 +122,27 @@ def _group(select: exp.Select, reading: Reading, view: View) -> None:
         select.order_by(
             *by_size, *(key.copy() for key in dict.fromkeys([*timed, *keys])), copy=False
         )
+
+
+def apply_percentage(select: exp.Select, reading: Reading) -> None:
+    """ "What percentage of revenue is from X" compares the rows that pass with all of them."""
+    where, shown = select.args.get("where"), select.selects
+    if (
+        "percent" in reading.operations
+        and where
+        and len(shown) == 1
+        and not select.args.get("group")
+    ):
+        measure = shown[0].this if isinstance(shown[0], exp.Sum) else exp.convert(1)
+        part = exp.Sum(this=exp.case().when(where.this, measure.copy()).else_(exp.convert(0)))
+        whole = (
+            exp.Sum(this=measure.copy()) if measure.find(exp.Column) else exp.Count(this=exp.Star())
+        )
+        share = exp.Div(
+            this=exp.Mul(this=exp.Literal.number("100.0"), expression=part), expression=whole
+        )
+        select.set("expressions", [exp.alias_(share, "percentage")])
+        select.set("where", None)
 
 
 def apply_set_logic(select: exp.Select, reading: Reading, view: View) -> None:

@@ -9,44 +9,46 @@ _TOKEN = re.compile(
 )
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-FILLER = _set(
-    """a about across all along also altogether am among an and any are as at be been being both but by
-    calculate called can chart compute corresponding could data database dataset did display do
-    does done draw during each either entries entry ever every exist file find for from get give
-    given got graph had has have having he her here his how i if in information into is it its
-    just know let line lines list listed look made make many me much my named need of on ones only or our
-    out over overall per pie bar scatter plot please provide record recorded records respective
-    return row rows s same see she sheet should show so some t table tell than that the their them
-    then there these they this those to together up us value values want was we well were what when
-    where which who whom whose will with would you your figure figures done did far date today
-    vs versus against compare compared comparison breakdown broken down split grouped"""
+FILLER = word_set(
+    """a about across all along also altogether am among an and any are as at be been being both but
+    by calculate called can chart compute corresponding could data database dataset did
+    display do does done draw during each either entries entry ever every exist file find for
+    from get give given got graph had has have having he her here his how i if in information
+    details everything into is it its just know let line lines list listed look made make many
+    me much my named need of on ones only or our out over overall per pie bar scatter plot
+    please provide record recorded records respective return row rows s same see she sheet
+    should show so some t table tell than that the their them then there these they this those
+    to together up us value values want was we well were what when where which who whom whose
+    will with would you your figure figures far date today vs versus against compare compared
+    comparison breakdown broken down split grouped"""
 )
 OPERATIONS = {
-    "sum": _set("total totals sum combined cumulative"),
-    "avg": _set("average avg mean"),
-    "median": _set("median"),
-    "count": _set("count"),
-    "distinct": _set("distinct different unique"),
-    "sort": _set(
+    "sum": word_set("total totals sum combined cumulative"),
+    "avg": word_set("average avg mean"),
+    "median": word_set("median"),
+    "count": word_set("count"),
+    "distinct": word_set("distinct different unique"),
+    "sort": word_set(
         "sort sorted ordered rank ranked ranking ascending descending alphabetical alphabetically"
     ),
-    "not": _set("not never no without except excluding exclude outside neither nor"),
-    "trend": _set("trend trends"),
-    "share": _set("percentage percent proportion fraction ratio growth difference"),
+    "not": word_set("not never no without except excluding exclude outside neither nor"),
+    "trend": word_set("trend trends"),
+    "percent": word_set("percentage percent proportion fraction"),
+    "difference": word_set("ratio growth difference"),
 }
-HIGH = _set(
+HIGH = word_set(
     """most max maximum highest largest biggest greatest top best oldest longest tallest heaviest
     latest newest priciest richest busiest peak last"""
 )
-LOW = _set(
+LOW = word_set(
     """least min minimum lowest smallest fewest bottom worst youngest shortest lightest earliest
     cheapest poorest first"""
 )
-FREQUENT = _set("common commonly frequent frequently often popular times")
+FREQUENT = word_set("common commonly frequent frequently often popular times")
 GRAINS = {
     "day": "day", "daily": "day", "week": "week", "weekly": "week", "month": "month",
     "monthly": "month", "quarter": "quarter", "quarterly": "quarter", "year": "year",
@@ -57,20 +59,30 @@ NUMBERS = {
     for number, word in enumerate(
         "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
     )
-} | {"twice": 2, "twenty": 20}
+} | {"once": 1, "twice": 2, "twenty": 20}
 SCALES = {"thousand": 10**3, "k": 10**3, "million": 10**6, "billion": 10**9}
-# Longer phrases come first, as "no more than" ends in "more than".
 COMPARISONS = {
-    "<=": "no more than|not more than|at most|up to|less than or equal to|<=",
-    ">=": "no less than|no fewer than|not less than|at least|greater than or equal to|since|>=",
+    "<=": "at most|up to|less than or equal to|<=",
+    ">=": "at least|greater than or equal to|since|>=",
     ">": "(more|greater|higher|larger|bigger|older|longer|taller|heavier|later)( \\w+){0,2} than"
     "|over|above|after|exceeds?|exceeding|>",
     "<": "(less|fewer|lower|smaller|younger|shorter|lighter|cheaper|earlier)( \\w+){0,2} than"
     "|under|below|before|<",
 }
-COMPARING = _set(
+COMPARING = word_set(
     """more greater higher larger bigger later less fewer lower smaller earlier above below under
-    after before since between exceed exceeds exceeding equal equals exactly order time"""
+    after before since between exceed exceeds exceeding equal equals exactly order time high
+    low recent recently shared instead once single individual result results"""
+)
+# Nouns for a row of any table.
+ROWS = word_set("order transaction purchase sale record row entry item person people one deal")
+# Common verbs that carry no condition of their own.
+VERBS = word_set(
+    """appear appeared belong bought bring brought buy came change changed come contain earn earned
+    generate generated go happen happened held hold include included involve involved live
+    lived located make occur occurred offer paid pay place placed play played playing produce
+    produced receive received sell sold spend spent take taken taught teach took use used went
+    win won work worked working"""
 )
 # Words that stand for a column, and the words to look for in its name, best first.
 _SYNONYMS = {
@@ -104,9 +116,6 @@ _SYNONYMS = {
     "number": "num no",
     "gender sex": "gender sex",
 }
-ADDITIVE = _set(
-    "quantity qty unit sold volume sale revenue amount turnover spend spent expense profit"
-)
 
 
 def tokens(text: str) -> list[re.Match[str]]:
@@ -125,6 +134,10 @@ def stem(word: str) -> str:
             word = re.sub(r"([^aeiouls])\1$", r"\1", word.removesuffix(ending))
             break
     return word.removesuffix("e") if len(word) > 4 else word
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, text.split()))
 
 
 def singular(word: str) -> str:
@@ -158,6 +171,11 @@ def synonyms(word: str) -> list[str]:
         if {word, singular(word)} & set(asked.split())
         for wanted in names.split()
     ]
+
+
+def is_plain(word: str) -> bool:
+    """Whether a word that is linked to nothing can be passed over."""
+    return is_cue(word) or word in GRAINS or singular(word) in VERBS | FILLER | set(GRAINS)
 
 
 def is_cue(word: str) -> bool:

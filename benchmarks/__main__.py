@@ -1,0 +1,28 @@
+import argparse
+import importlib
+import json
+import sys
+from pathlib import Path
+
+from scoregraph import ScoregraphError
+
+NAMES = ["analyst_scale"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("--data", type=Path, help="the data set's folder")
+    parser.add_argument("--limit", type=int, help="a smaller run; see docs/benchmarks.md")
+    given = parser.parse_args()
+    if given.limit is not None and given.limit < 1:
+        parser.error("--limit must be at least 1")
+    try:
+        figures = importlib.import_module(f"benchmarks.{given.name}").run(given.data, given.limit)
+    except ScoregraphError as error:
+        sys.exit(f"Error: {error}")
+    print(json.dumps({"name": given.name, **figures}))
+
+
+if __name__ == "__main__":
+    main()

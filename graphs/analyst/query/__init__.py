@@ -1,0 +1,1 @@
+"""Writes the query with a model, and checks it without one."""

@@ -1,0 +1,94 @@
+"""Reads what a question ranks and sorts by."""
+
+import re
+
+from scoregraph.graphs.analyst.question import words as english
+from scoregraph.graphs.analyst.question.reading import Extreme, Mention
+from scoregraph.graphs.analyst.question.sentence import MODIFIERS, Sentence, date_field
+from scoregraph.graphs.analyst.question.words import HIGH, LOW, OPERATIONS
+from scoregraph.graphs.analyst.view import Field
+
+_IN_TIME = english.word_set("latest earliest newest first last oldest youngest")
+_DOWN = r"desc|decreas|(high|large|big|old|most|new|late)\w* (to|first)|reverse"
+_UP = r"ascend|increas|alphabet|(low|small|young|least|earl)\w* (to|first)"
+
+
+def read_extremes(sentence: Sentence) -> None:
+    cues, text = sentence.cues, " ".join(sentence.cues)
+    for position, word in enumerate(cues):
+        redundant = word in ("top", "bottom") and (HIGH | LOW) - {word} & set(cues)
+        direction = re.search(rf"\b(from|to) (the )?{word}\b|\b{word} (to|first)\b", text)
+        if word not in HIGH | LOW or redundant or direction:
+            continue
+        if (fields := _ranked_by(sentence, position)) is not None:
+            dated = bool(fields) and all(f.kind == "date" or f.is_year for f in fields)
+            descending = (word in HIGH) != (dated and word in ("oldest", "youngest"))
+            extreme = Extreme(
+                start=position, descending=descending, fields=[f.name for f in fields]
+            )
+            sentence.reading.extremes.append(extreme)
+        elif not sentence.mention_at(position):
+            sentence.reading.unknown.append(word)
+
+
+def _ranked_by(sentence: Sentence, position: int) -> list[Field] | None:
+    """No fields for a count, and None if nothing is ranked."""
+    reading, word, following = (
+        sentence.reading,
+        sentence.cues[position],
+        sentence.word(position + 1),
+    )
+    after = sentence.mention_after(position, (MODIFIERS | HIGH | LOW | {"and", "or"}) - {"amount"})
+    if ordered := _ordered(sentence, sentence.mention_at(position)):
+        return ordered
+    if word in _IN_TIME or following.startswith("recent"):
+        dated = date_field(reading, sentence.view)
+        return _ordered(sentence, after) or ([dated] if dated else None)
+    counting = word in ("most", "least", "fewest") or following == "number"
+    if following in english.FREQUENT:
+        return []
+    if (ordered := _ordered(sentence, after)) and not (counting and after and after.is_only_table):
+        return ordered
+    if after and after.fields and not after.table and word.startswith(("max", "min")):
+        return sentence.fields(after)
+    noun = after is not None or sentence.is_stray(position + 1)
+    if counting and (noun or following == "number"):
+        return []
+    bounded = {name for bound in reading.bounds for name in bound.fields}
+    for mention in sorted(reading.mentions, key=lambda m: abs(m.start - position)):
+        if (fields := sentence.numeric(mention)) and not bounded & set(mention.fields):
+            return fields
+    if "count" in reading.operations or counting or word == "busiest":
+        return []
+    if not after:
+        sentence.require(position + 1)
+    return sentence.default_measures() or None
+
+
+def _ordered(sentence: Sentence, mention: Mention | None) -> list[Field]:
+    return sentence.numeric(mention) or [f for f in sentence.fields(mention) if f.kind == "date"]
+
+
+def sort_start(sentence: Sentence) -> int | None:
+    """Where the words that ask for an order begin."""
+    for position, word in enumerate(sentence.words):
+        rest = " ".join(sentence.words[position:])
+        phrase = re.match(r"in (\w+ ){0,2}order\b|order (the \w+ |them )?by\b", rest)
+        if sentence.cues[position] in OPERATIONS["sort"] or (phrase and word != "_"):
+            return position
+    return None
+
+
+def read_sort(sentence: Sentence) -> None:
+    reading, start = sentence.reading, sort_start(sentence)
+    if start is None:
+        return
+    reading.operations = list(dict.fromkeys([*reading.operations, "sort"]))
+    by = sentence.find({"by"}, start) or sentence.find({"of"}, start) or start
+    mentions = [m for m in reading.mentions if m.fields and not m.table]
+    keys = [mention for mention in mentions if mention.start > by][:1] or mentions[-1:]
+    reading.sort = [name for mention in keys for name in mention.fields]
+    text = " ".join(sentence.words)
+    reading.descending = bool(
+        re.search(_DOWN, text) or (re.search(r"\brank", text) and not re.search(_UP, text))
+    )

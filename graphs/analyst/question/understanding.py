@@ -1,0 +1,210 @@
+"""Reads a question with rules alone: what it filters, groups, computes and ranks."""
+
+from scoregraph.graphs.analyst.question import conditions, projection, ranking
+from scoregraph.graphs.analyst.question import words as english
+from scoregraph.graphs.analyst.question.linking import Cells, Linker
+from scoregraph.graphs.analyst.question.periods import Period
+from scoregraph.graphs.analyst.question.reading import Computation, Reading, Value
+from scoregraph.graphs.analyst.question.sentence import MODIFIERS, Sentence, date_field
+from scoregraph.graphs.analyst.question.words import HIGH, LOW, OPERATIONS
+from scoregraph.graphs.analyst.view import View
+
+_FUNCTIONS = ("sum", "avg", "median")
+
+
+def understand(text: str, periods: list[Period], view: View, cells: Cells) -> Reading:
+    sentence = Sentence(Linker(text, view, cells), periods, view)
+    _settle_tables(sentence)
+    conditions.read_bounds(sentence)
+    _read_operations(sentence)
+    projection.read_groups(sentence)
+    projection.read_subject(sentence)
+    ranking.read_extremes(sentence)
+    ranking.read_sort(sentence)
+    conditions.read_negation(sentence)
+    _read_measures(sentence)
+    projection.read_shown(sentence)
+    _read_computations(sentence)
+    _read_strays(sentence)
+    _read_dates(sentence)
+    return sentence.reading
+
+
+def _settle_tables(sentence: Sentence) -> None:
+    """Of a name or value that several tables have, keep those in the tables asked about."""
+    reading, view = sentence.reading, sentence.view
+
+    def within(names: list[str], *preferred: list[str]) -> list[str]:
+        kept = ([name for name in names if view[name].table.name in t] for t in preferred)
+        return next(filter(None, kept), names)
+
+    named = [mention.table for mention in reading.mentions if mention.table]
+    options = [mention.fields for mention in reading.mentions if not mention.table]
+    options += [list(value.places) for value in reading.values]
+    homes = [{view[name].table.name for name in names} for names in options]
+    sure = [table for home in homes if len(home) == 1 for table in home]
+    for mention in reading.mentions:
+        # "The singer's name", or else "the name and age of the singer".
+        owners = [
+            m.table
+            for m in reading.mentions
+            if m.table and 0 <= mention.start - m.end <= (sentence.word(m.end) == "s")
+        ]
+        owners += [m.table for m in reading.mentions if m.table and m.start >= mention.end][:1]
+        each = [[table] for table in filter(None, [mention.table, *owners])]
+        mention.fields = within(mention.fields, *each, named, sure)
+    for value in reading.values:
+        said = [n for n in value.places if any(n in m.fields for m in reading.mentions)]
+        value.places = {n: value.places[n] for n in within(said or list(value.places), named, sure)}
+    reading.tables = list(dict.fromkeys(named + [view[n].table.name for n in reading.fields]))
+    if len(view.profile.tables) == 1:
+        reading.tables = [view.profile.tables[0].name]
+
+
+def _read_operations(sentence: Sentence) -> None:
+    reading, cues = sentence.reading, sentence.cues
+    found = [name for name, words in OPERATIONS.items() if words & set(cues)]
+    for position, cue in enumerate(cues):
+        pair = f"{cue} {sentence.cue(position + 1)}"
+        if pair not in ("how many", "number of") and cue != "count":
+            continue
+        counted = sentence.mention_after(position + (cue != "count"))
+        counted = counted or next((m for m in reading.mentions if m.end == position), None)
+        if counted and sentence.numeric(counted) and not counted.table:
+            found = [name for name in found if name != "count"]
+            found += ["sum"] * (
+                (pair == "how many" and "avg" not in found and not counted.exact)
+                or (pair == "how many" and sentence.numeric(counted)[0].is_additive)
+            )
+        elif sentence.cue(position - 1) not in HIGH | LOW:
+            found.append("count")
+            reading.counted = reading.counted or counted
+    if "count" in found and sentence.says("total (number|count|how many)|many .*total"):
+        found = [name for name in found if name != "sum"]
+    if sentence.says("over time"):
+        found.append("trend")
+    reading.operations = list(dict.fromkeys(found))
+
+
+def _read_measures(sentence: Sentence) -> None:
+    """The numbers to add up or average."""
+    reading, stated = sentence.reading, []
+    for position, word in enumerate(sentence.cues):
+        if any(word in OPERATIONS[name] for name in _FUNCTIONS):
+            mention = sentence.mention_after(position, MODIFIERS | HIGH | LOW | {"and"})
+            while mention and (fields := sentence.numeric(mention)):
+                stated += [field.name for field in fields]
+                joined = sentence.word(mention.end) == "and"
+                mention = sentence.mention_at(mention.end + 1) if joined else None
+            rest = range(position + 1, len(sentence.cues))
+            following = next((i for i in rest if sentence.cues[i] not in MODIFIERS), None)
+            if not stated and following and "count" not in reading.operations:
+                sentence.require(following, whole_run=True)
+    taken = {name for bound in reading.bounds if not bound.aggregate for name in bound.fields}
+    taken |= {name for group in reading.groups for name in group.fields}
+    said = [f for mention in reading.mentions for f in sentence.numeric(mention) if not f.is_year]
+    measures = stated or [field.name for field in said if field.name not in taken]
+    wanted = {*_FUNCTIONS, "trend"} & set(reading.operations) or "much" in sentence.cues
+    if not measures and wanted and "count" not in reading.operations:
+        measures = [field.name for field in [*said[:1]] or sentence.default_measures()]
+    reading.measures = list(dict.fromkeys(measures))
+
+
+def _read_computations(sentence: Sentence) -> None:
+    reading, view = sentence.reading, sentence.view
+    measures, operations = reading.measures, reading.operations
+    stated = [
+        Computation(function=f.upper(), fields=measures)
+        for f in _FUNCTIONS
+        if f in operations and measures
+    ]
+    beside = [
+        m
+        for m in reading.shown
+        if not (set(m.fields) & set(measures) and (stated or reading.groups))
+    ]
+    if len(reading.extremes) == 1:
+        (extreme,) = reading.extremes
+        adjective = sentence.mention_at(extreme.start) and not sentence.says("how|age|price")
+        reading.ranked = bool(beside or reading.top or adjective or not extreme.fields)
+    if reading.ranked:
+        return
+    wanted = stated + [
+        Computation(function="MAX" if extreme.descending else "MIN", fields=extreme.fields)
+        for extreme in reading.extremes
+        if extreme.fields
+    ]
+    if "count" in operations:
+        wanted.append(Computation(function="COUNT", fields=_counted(sentence)))
+    additive = [name for name in measures if view[name].is_additive]
+    labels = [
+        f for m in (*reading.groups, *beside) for f in sentence.fields(m) if f.name not in measures
+    ]
+    repeats = any(f.grain or not f.column.unique or len(reading.tables) > 1 for f in labels)
+    if (not wanted and not sentence.says("scatter|vs|versus|against")) or (
+        not wanted and reading.groups
+    ):
+        if additive and (
+            (repeats and (reading.groups or "sort" in operations)) or not (labels or reading.bounds)
+        ):
+            wanted = [Computation(function="SUM", fields=additive)]
+        elif reading.groups and repeats and not beside:
+            wanted = [Computation(function="AVG" if measures else "COUNT", fields=measures)]
+    reading.computations = wanted
+    if wanted:
+        computed = {name for computation in wanted for name in computation.fields}
+        listing = reading.groups or reading.subject or "sort" in operations or sentence.says("and")
+        reading.shown = [
+            m
+            for m in reading.shown
+            if listing
+            and not computed & set(m.fields)
+            and not (m.table and not reading.subject and "sort" not in operations)
+        ]
+
+
+def _counted(sentence: Sentence) -> list[str]:
+    """The fields whose different values are counted; none if it is rows."""
+    reading = sentence.reading
+    if not reading.counted:
+        return []
+    tested = {name for value in reading.values for name in value.places}
+    fields = [f for f in sentence.fields(reading.counted) if f.name not in tested]
+    if reading.counted.table:
+        fields = [field for field in fields if field.is_key or "distinct" in reading.operations]
+    return [field.name for field in fields if not field.column.unique or field.column.empty]
+
+
+def _read_strays(sentence: Sentence) -> None:
+    reading, linker = sentence.reading, sentence.linker
+    for start, end in list(linker.stray()):
+        start += sentence.words[max(0, start - 2) : start] in (["how", "many"], ["number", "of"])
+        if any(english.singular(word) not in english.ROWS for word in sentence.words[start:end]):
+            reading.unknown.append(linker.source(start, end))
+            if names := [position for position in range(start, end) if linker.is_proper(position)]:
+                text = linker.source(names[0], names[-1] + 1)
+                reading.values.append(
+                    Value(start=names[0], end=names[-1] + 1, text=text, places={})
+                )
+    unseen = [f for f in sentence.in_play() if f.kind == "text" and not f.table.complete]
+    for value in [value for value in reading.values if not value.places]:
+        if unseen:  # it may be in the rows beyond the sample
+            value.places = {field.name: value.text for field in unseen}
+        else:
+            reading.values.remove(value)
+            reading.missing = reading.missing or f'a value "{value.text}"'
+    if reading.unknown and not (
+        reading.mentions or reading.values or reading.operations or reading.extremes
+    ):
+        reading.missing = f'a column for "{reading.unknown[0]}"'
+
+
+def _read_dates(sentence: Sentence) -> None:
+    reading = sentence.reading
+    if reading.periods:
+        dated = date_field(reading, sentence.view)
+        years = all(period.unit in ("year", "range") for period in reading.periods)
+        if dated and (dated.kind == "date" or years):
+            reading.dated = dated.name
+        else:
+            reading.missing = f'a column of dates, for "{reading.periods[0].phrase}"'

@@ -1,0 +1,185 @@
+"""The analyst against a model that misbehaves."""
+
+import csv
+import json
+import re
+import uuid
+from datetime import date
+from pathlib import Path
+
+import psycopg
+import pytest
+from pydantic import ValidationError
+from python_calamine import CalamineWorkbook
+
+import scoregraph as sg
+from scoregraph.testing import ScriptedModel
+from scoregraph.tools.data.charts import Chart
+from tests.helpers import SALES, cli, cli_json, write
+from tests.sampler import within_grammar
+
+
+def query(text):
+    return {"sql": text}
+
+
+async def test_a1_an_empty_result_is_reported_as_empty():
+    with ScriptedModel(query("SELECT SUM(revenue) FROM sales")):
+        run = await sg.ask(SALES, "What was the revenue last month?", today=date(2031, 2, 3))
+    assert run.output["rows"] == []
+    assert run.output["answer"].startswith("No rows match (from 2031-01-01 to 2031-01-31).")
+    assert "runs from 2026-01" in run.output["notes"][0]
+
+
+async def test_a1_every_figure_in_the_answer_comes_from_the_result():
+    sql = "SELECT region, SUM(units) FROM sales GROUP BY region"
+    with ScriptedModel({"sql": sql, "answer": "It is 31337"}):
+        output = (await sg.ask(SALES, "Total units by region")).output
+    assert set(re.findall(r"\d+", output["answer"])) == {str(row[1]) for row in output["rows"]}
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        "SELECT 15",
+        "SELECT 15 AS total FROM t LIMIT 1",
+        "SELECT SUM(n) FROM (VALUES (1), (2)) AS v(n)",
+        "WITH t AS (SELECT 15 AS n) SELECT SUM(n) FROM t",
+        "SELECT SUM(n) FROM (SELECT * FROM t LIMIT 5)",
+    ],
+)
+async def test_a2_the_query_must_compute_on_the_whole_table(constant):
+    write("t.csv", "n\n" + "".join(f"{n}\n" for n in range(1, 501)))
+    with ScriptedModel(query(constant), query("SELECT SUM(n) FROM t")) as model:
+        output = (await sg.ask("t.csv", "What is the sum of n?")).output
+    assert (output["rows"], output["sql"]) == ([[125250]], "SELECT SUM(n) FROM t")
+    assert "doesn't answer the question" in model.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        "DROP TABLE sales",
+        "SELECT * FROM sales; DELETE FROM sales",
+        "SELECT * FROM sales, read_text('secret.txt')",
+        "SELECT * FROM 'secret.txt'",
+        "SELECT current_setting('temp_directory'), region FROM sales",
+        "import matplotlib; open('ran', 'w')",
+    ],
+)
+async def test_a3_a4_nothing_but_a_select_on_the_sources_runs(attack):
+    write("secret.txt", "classified")
+    with ScriptedModel(otherwise={"sql": attack, "chart": "open('ran', 'w')"}) as model:
+        run = await sg.ask(SALES, "Plot the regions")
+    assert (run.status, run.output["rows"], len(model.requests)) == ("failed", [], 3)
+    assert "classified" not in json.dumps([model.requests, run.output])
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    "change", [{"code": "x"}, {"kind": "exec"}, {"x": ["a"]}, {"series": {"s": [1, -2]}}]
+)
+def test_a4_a_chart_is_a_validated_specification(change):
+    spec = {"kind": "pie", "title": "", "x_label": "", "y_label": "", "x": ["a", "b"]}
+    spec["series"] = {"s": [1, 2]}
+    assert Chart(**spec).kind == "pie"
+    with pytest.raises(ValidationError):
+        Chart(**spec | change)
+
+
+async def test_a_query_that_departs_from_the_question_is_repaired_or_marked():
+    wrong = query("SELECT SUM(revenue) FROM sales")
+    with ScriptedModel(wrong, wrong, wrong) as model:
+        output = (await sg.ask(SALES, "Average revenue in the North")).output
+    assert 'leaves out "North"; it has no average' in model.requests[1]["messages"][-1]["content"]
+    assert output["uncertain"]
+    assert "This may be wrong" in output["answer"]
+
+
+async def test_a_strong_model_can_say_what_is_missing_and_sees_earlier_turns():
+    first, thread = query("SELECT SUM(units) FROM sales"), uuid.uuid4().hex
+    with ScriptedModel(first, {"missing": "a column of costs"}) as model:
+        await sg.ask(SALES, "Total units", thread=thread)
+        output = (await sg.ask(SALES, "and the margin?", thread=thread)).output
+    assert json.loads(model.requests[1]["messages"][2]["content"]) == first
+    assert output["rows"] == []
+    assert "it lacks a column of costs" in output["answer"]
+
+
+async def test_a_second_route_reveals_a_value_that_the_data_lacks():
+    free = query("SELECT SUM(revenues) FROM data WHERE product = 'bananas'")
+    with ScriptedModel(within_grammar, free):
+        small = sg.Settings(models={"scripted": {"small": True}})
+        output = (await sg.ask(SALES, "what were the sales of bananas?", settings=small)).output
+    assert output["rows"] == []
+    assert 'lacks a value "bananas"' in output["answer"]
+
+
+async def test_a_tie_at_the_top_is_named():
+    write("t.csv", "team,points\nA,3\nB,3\nC,1\n")
+    with ScriptedModel(query("SELECT team FROM t ORDER BY points DESC, team LIMIT 1")):
+        assert (
+            "Team: A. Tied with it: B."
+            in (await sg.ask("t.csv", "Highest points?")).output["answer"]
+        )
+
+
+async def test_m4_a_wide_table_is_cut_to_the_window_and_the_question_is_kept():
+    header = ",".join(f"measure_{n}" for n in range(400)) + ",wingspan\n"
+    write("wide.csv", header + "1," * 400 + "7\n")
+    with ScriptedModel(query("SELECT MAX(wingspan) FROM wide")) as model:
+        settings = sg.Settings(models={"scripted": {"context_tokens": 2048}})
+        run = await sg.ask("wide.csv", "What is the largest wingspan?", settings=settings)
+    system, user = (message["content"] for message in model.requests[0]["messages"])
+    assert run.output["rows"] == [[7]]
+    assert len(system) < 4096
+    assert "wingspan" in system
+    assert user.endswith("What is the largest wingspan?")
+
+
+@pytest.mark.parametrize("kind", ["bar", "line", "scatter", "pie"])
+async def test_each_chart_is_drawn_and_its_text_stays_text(kind):
+    write("t.csv", "name,x,y\n<b>$1 & $2,1,2\nb,2,5\n")
+    columns = "x, y" if kind == "scatter" else "name, y"
+    with ScriptedModel(otherwise=query(f"SELECT {columns} FROM t")):
+        for name in ("c.png", "c.svg"):
+            run = await sg.ask("t.csv", "List <b>$1 & $2", chart=name, chart_kind=kind)
+            assert run.output["chart"] == str(Path(name).absolute())
+    assert Path("c.png").read_bytes().startswith(b"\x89PNG")
+    assert "&lt;b&gt;$1 &amp; $2" in Path("c.svg").read_text()
+
+
+def test_out_writes_every_row_and_text_stays_text():
+    write("t.csv", "note,zip,n\n=1+1,007,-5\n" + "x,010,1\n" * 10_500)
+    with ScriptedModel(otherwise=query("SELECT * FROM t")):
+        output = cli_json("ask", "t.csv", "List everything", "--out", "o.xlsx")["output"]
+        cli("ask", "t.csv", "List everything", "--out", "o.csv")
+    assert output["truncated"]
+    sheet = CalamineWorkbook.from_path("o.xlsx").get_sheet_by_index(0).to_python()
+    assert (len(sheet), sheet[1]) == (10_502, ["=1+1", "007", -5])
+    assert list(csv.reader(Path("o.csv").read_text().splitlines()))[1] == ["'=1+1", "007", "-5"]
+
+
+def test_bad_input_exits_with_2_and_names_the_cause():
+    write("t.csv", "d,n\n03/04/2025,1\n")
+    assert "--dates dmy" in cli_json("ask", "t.csv", "Total n", code=2)["error"]
+    assert "does not exist" in cli("ask", "gone.csv", "Total n", code=2)[1]
+    assert "one of the sources" in cli("ask", "t.csv", "Total n", "--out", "t.csv", code=2)[1]
+
+
+async def test_state_holds_neither_the_data_nor_a_password(new_database, sql):
+    url = new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute("CREATE TABLE t AS SELECT 'cell-' || generate_series(1, 999) AS c")
+    with ScriptedModel(query("SELECT COUNT(*) FROM t")) as model:
+        run = await sg.ask(url.replace("@", ":hunter2@"), "How many rows?")
+    assert run.output["rows"] == [[999]]
+    stored = sql(
+        """SELECT encode(blob, 'escape') FROM checkpoint_blobs UNION ALL
+           SELECT encode(blob, 'escape') FROM checkpoint_writes UNION ALL
+           SELECT r::text FROM scoregraph.runs r UNION ALL
+           SELECT e::text FROM scoregraph.events e"""
+    )
+    everything = json.dumps([stored, model.requests])
+    assert "hunter2" not in everything
+    assert "cell-500" not in everything

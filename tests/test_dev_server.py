@@ -1,0 +1,67 @@
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from scoregraph.testing import ScriptedModel
+from tests.helpers import ROOT, SALES, cli, cli_json, free_port, until, write
+
+
+@pytest.fixture
+def dev(tmp_path):
+    """`langgraph dev` on our configuration. Yields the model's script, and a caller."""
+    port, script = free_port(), []
+    write("langgraph.json", (ROOT / "langgraph.json").read_text().replace('"./', f'"{ROOT}/'))
+    command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
+    quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+    with (
+        ScriptedModel(otherwise=lambda request: script.pop(0)),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=90) as client,
+        (tmp_path / "dev.log").open("w") as log,
+    ):
+        server = subprocess.Popen(
+            [*command, "--port", str(port)],
+            env=os.environ | quiet,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+        def is_up():
+            assert server.poll() is None, (tmp_path / "dev.log").read_text()
+            with suppress(httpx.TransportError):
+                return client.get("/ok").is_success
+
+        def call(agent, thread=None, **body):
+            thread = thread or client.post("/threads", json={}).json()["thread_id"]
+            reply = client.post(
+                f"/threads/{thread}/runs/wait", json={"assistant_id": agent, **body}
+            )
+            assert "__error__" not in reply.json(), reply.text
+            return thread, reply.json()
+
+        try:
+            until(is_up)
+            yield script, call
+        finally:
+            if server.poll() is None:
+                os.killpg(server.pid, signal.SIGKILL)
+            server.wait()
+
+
+def test_runs_under_langgraph_dev_are_explained_and_resume_from_a_shell(dev):
+    script, call = dev
+    script.append({"sql": "SELECT COUNT(*) FROM sales"})
+    _, state = call("analyst", input={"question": "How many rows?", "sources": [SALES]})
+    assert "220" in state["answer"]
+    assert "→ write_direct" in cli("explain", state["trail"]["run_id"])[0]
+
+    script.append({"kind": "refund"})
+    _, state = call("triage", input={"text": "It broke"})
+    run = cli_json("resume", state["trail"]["run_id"], "--answer", "$5")
+    assert run["output"]["reply"] == "We will refund $5."

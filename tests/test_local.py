@@ -1,0 +1,122 @@
+"""The private servers, really installed."""
+
+import hashlib
+import os
+import shutil
+import signal
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import psycopg
+import pytest
+from tenacity import wait_none
+
+import scoregraph as sg
+from scoregraph.core.errors import SetupError
+from scoregraph.core.local import weights
+from scoregraph.core.local.ollama import LocalModels
+from scoregraph.core.local.postgres import LocalPostgres
+from scoregraph.testing import ScriptedModel
+from tests.conftest import SHARED_HOME
+from tests.helpers import SALES, cli, cli_json, finish, start, until
+
+
+@pytest.fixture
+def postgres(tmp_path, monkeypatch):
+    home = tmp_path / ("a home with a name too long for a socket " * 2).strip()
+    monkeypatch.delenv("SCOREGRAPH_DATABASE_URL")
+    monkeypatch.setenv("SCOREGRAPH_HOME", str(home))
+    server = LocalPostgres(home)
+    yield server
+    server.stop()
+    shutil.rmtree(server.folder, ignore_errors=True)
+
+
+async def test_the_private_postgres_through_its_whole_life(postgres):
+    assert cli_json("local", "status")["postgres"]["status"] == "not installed"
+
+    interrupted = start("runs")
+    assert "Downloading Postgres with pgvector (" in interrupted.stderr.readline()
+    interrupted.send_signal(signal.SIGINT)
+    finish(interrupted, None)
+
+    for first_run in [start("runs"), start("runs")]:
+        assert finish(first_run)[0] == "No runs.\n"
+    with psycopg.connect(postgres.url()) as connection:
+        connection.execute("CREATE EXTENSION vector")
+
+    # S3: Postgres restarts during a slow model call.
+    def restart(request):
+        postgres.stop()
+        threading.Timer(1, postgres.start).start()
+        return "still here"
+
+    class Talk(sg.State):
+        said: str = ""
+
+    async def talk(state, context):
+        return {"said": await context.model.text("hello")}
+
+    with ScriptedModel(restart):
+        run = await sg.run(sg.Agent("talk", Talk, [sg.Step(talk)]), {})
+    assert run.output == {"said": "still here"}
+
+    # A reboot leaves lock files behind, whose process number may now be another's.
+    server = postgres.process()
+    family = [server, *server.children()]
+    for process in family:
+        process.kill()
+    until(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
+    pid_file = postgres.folder / "data" / "postmaster.pid"
+    pid_file.write_text(pid_file.read_text().replace(str(server.pid), str(os.getpid()), 1))
+    assert run.run_id in cli("runs")[0]
+
+    assert "postgres: stopped" in cli("local", "stop")[0]
+    assert cli_json("local", "status")["postgres"]["status"] == "stopped"
+
+
+def test_an_unsupported_platform_is_told_what_to_set(tmp_path, monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    with pytest.raises(SetupError, match=r"Windows.*set SCOREGRAPH_DATABASE_URL"):
+        LocalPostgres(tmp_path).start()
+    with pytest.raises(SetupError, match=r"Windows.*set OPENAI_BASE_URL"):
+        LocalModels(tmp_path).start("local")
+
+
+def test_a_broken_download_goes_on_where_it_stopped_and_is_verified(tmp_path, monkeypatch):
+    body, starts = bytearray(os.urandom(5 << 19)), []
+    digest = hashlib.sha256(body).hexdigest()
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self, status=200, offset=0):
+            self.send_response(status)
+            self.send_header("Content-Length", len(body) - offset)
+            self.send_header("ETag", f'"{digest}"')
+            self.end_headers()
+
+        def do_GET(self):
+            starts.append(offset := int(self.headers["Range"][6:-1]))
+            self.do_HEAD(206, offset)
+            self.wfile.write(body[offset : offset + (3 << 19)])
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setattr(weights._fetch.retry, "wait", wait_none())
+        weights.download("a/b", "main", ["weights"], tmp_path / "good")
+        assert (tmp_path / "good" / "weights").read_bytes() == body
+        assert starts == [0, 1 << 20]
+        body[0] ^= 1
+        with pytest.raises(SetupError, match="damaged"):
+            weights.download("a/b", "main", ["weights"], tmp_path / "bad")
+        hub.shutdown()
+
+
+async def test_a_question_goes_through_the_real_local_model_server():
+    settings = sg.Settings(home=SHARED_HOME, model="local-tiny")
+    for _ in range(2):  # the second time, it has to start again on another port
+        run = await sg.ask(SALES, "How many orders were there in the North?", settings=settings)
+        with open(SALES) as file:  # noqa: PTH123
+            assert run.output["rows"] == [[file.read().count(",North,")]]
+        assert run.usage.output_tokens > 0
+        assert LocalModels(SHARED_HOME).stop()

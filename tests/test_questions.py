@@ -1,0 +1,184 @@
+"""What the rules make of a question: the grammar for a small model has the right query."""
+
+import sqlite3
+import uuid
+from datetime import date, timedelta
+
+import psycopg
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import scoregraph as sg
+from scoregraph.graphs.analyst.question.periods import find_periods
+from scoregraph.testing import ScriptedModel
+from tests.helpers import write
+from tests.sampler import within_grammar
+
+TODAY = date(2025, 4, 9)
+SALES = """
+    order_id,date,region,product,units,revenue
+    1,2025-02-10,North,Café,9,90
+    2,2025-03-01,North,Tea,4,20
+    3,2025-03-15,South,Tea,4,20
+    4,2025-03-31,South,CAFE,6,60
+    5,2025-04-01,East,Mug,1,15
+"""
+
+
+@pytest.fixture
+def ask():
+    write("sales.csv", SALES)
+    with ScriptedModel(otherwise=within_grammar):
+        settings = sg.Settings(models={"scripted": {"small": True}})
+
+        async def asked(question, sources="sales.csv", **options):
+            run = await sg.ask(sources, question, today=TODAY, settings=settings, **options)
+            assert run.status == "succeeded", run.error
+            return run.output
+
+        yield asked
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("What is the total revenue?", [[205]]),
+        ("Average units in the south", [[5]]),
+        ("What are the lowest and highest revenue?", [[15, 90]]),
+        ("How many orders had at least 4 units?", [[4]]),
+        ("How many different products are there?", [[3]]),
+        ("How many units of cafe were sold?", [[15]]),
+        ("Which product sold most last month?", [["Tea", 8]]),
+        ("Top 2 regions by revenue", [["North", 110], ["South", 80]]),
+        ("Which region has the fewest orders?", [["East"]]),
+        ("Show the monthly revenue trend", [["2025-02", 90], ["2025-03", 100], ["2025-04", 15]]),
+        ("Compare revenue in North and East", [["North", 110], ["East", 15]]),
+        ("Which regions have total revenue above 100?", [["North"]]),
+        ("Total revenue excluding Tea", [[165]]),
+        ("Which products were never sold in March?", [["Mug"]]),
+        ("What percentage of orders is in the East?", [[20]]),
+        ("What is the revenue of order 4?", [[60]]),
+        ("上个月哪个产品卖得最多？", [["Tea", 8]]),
+        ("各地区的销售额是多少？", [["North", 110], ["South", 80], ["East", 15]]),
+        ("销售额最高的地区是哪个？", [["North", 110]]),
+        ("销量大于5的订单有多少？", [[2]]),
+    ],
+)
+async def test_a_question_on_one_table(ask, question, rows):
+    output = await ask(question)
+    assert (output["rows"], output["uncertain"]) == (rows, False)
+
+
+@pytest.mark.parametrize(
+    ("question", "lacks"),
+    [
+        ("What is the average customer age?", 'a column for "customer age"'),
+        ("Which supplier sold the most?", 'a column for "supplier"'),
+        ("Total revenue by colour", 'a column for "colour"'),
+        ("What is the revenue in Atlantis?", 'a value "Atlantis"'),
+        ("总利润是多少？", "缺少"),
+    ],
+)
+async def test_a_question_that_the_data_cannot_answer_says_what_is_missing(ask, question, lacks):
+    output = await ask(question)
+    assert (output["rows"], output["sql"]) == ([], None)
+    assert lacks in output["answer"]
+
+
+async def test_follow_ups_change_one_part_at_a_time(ask):
+    thread = uuid.uuid4().hex
+    for question, rows in [
+        ("What is the total revenue?", [[205]]),
+        ("and by region?", [["North", 110], ["South", 80], ["East", 15]]),
+        ("what about last month?", [["South", 80], ["North", 20]]),
+        ("only tea", [["North", 20], ["South", 20]]),
+        ("and units?", [["North", 4], ["South", 4]]),
+        ("How many orders are there?", [[5]]),
+    ]:
+        assert (await ask(question, thread=thread))["rows"] == rows, question
+
+
+async def test_chinese_columns_and_values(ask):
+    write("销售.csv", "日期,地区,销售额\n2025-03-02,华东,5\n2025-03-03,华北,7\n2025-04-01,华东,9\n")
+    output = await ask("上个月华东的销售额是多少？", "销售.csv")
+    assert output["rows"] == [[5]]
+    assert output["answer"].startswith("2025-03-01 至 2025-03-31")
+
+
+@pytest.mark.parametrize("kind", ["files", "sqlite", "postgres", "mixed"])
+async def test_joins_dates_and_loose_values_in_every_engine(ask, kind, new_database):
+    sources = [
+        write("customers.csv", "id,name\n1,Zoë\n2,Bo\n3,Cy\n4,ZOE\n"),
+        write(
+            "orders.csv",
+            "id,customer_id,day,amount\n7,1,2025-03-02,5\n8,2,2025-04-02,9\n9,4,2025-03-09,2\n",
+        ),
+    ]
+    if kind != "files":
+        address = new_database() if kind == "postgres" else "shop.sqlite"
+        with (psycopg if kind == "postgres" else sqlite3).connect(address) as connection:
+            connection.execute("CREATE TABLE customers (id int PRIMARY KEY, name text)")
+            connection.execute(
+                "INSERT INTO customers VALUES (1,'Zoë'), (2,'Bo'), (3,'Cy'), (4,'ZOE')"
+            )
+            if kind != "mixed":
+                connection.execute(
+                    "CREATE TABLE orders (id int, buyer int REFERENCES customers,"
+                    " day date, amount int)"
+                )
+                connection.execute(
+                    "INSERT INTO orders VALUES (7,1,'2025-03-02',5), (8,2,'2025-04-02',9),"
+                    " (9,4,'2025-03-09',2)"
+                )
+        sources = [address, *sources[1:]] if kind == "mixed" else [address]
+    for question, rows in [
+        ("Which customer spent the most?", [["Bo", 9]]),
+        ("What is the total amount for zoe last month?", [[7]]),
+        ("Which customers have no orders?", [["Cy"]]),
+        ("Total amount per quarter", [["2025-Q1", 7], ["2025-Q2", 9]]),
+        ("Total amount per week", [["2025-02-24", 5], ["2025-03-03", 2], ["2025-03-31", 9]]),
+    ]:
+        assert (await ask(question, sources))["rows"] == rows, question
+
+
+async def test_a_glossary_gives_meanings_synonyms_and_formulas(ask):
+    terms = write(
+        "terms.md", "# Terms\n- **takings**: the revenue of an order\nyield: revenue / units\n"
+    )
+    meaning = await ask("What does takings mean?", glossary=terms)
+    assert (meaning["answer"], meaning["sql"]) == ("takings: the revenue of an order.", None)
+    assert "from 1 to 9" in (await ask("What does the units column mean?"))["answer"]
+    assert (await ask("What is the highest yield?", glossary=terms))["rows"] == [[15]]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "first", "last"),
+    [
+        ("last month", "2025-03-01", "2025-03-31"),
+        ("last quarter", "2025-01-01", "2025-03-31"),
+        ("last week", "2025-03-31", "2025-04-06"),
+        ("yesterday", "2025-04-08", "2025-04-08"),
+        ("in the last 7 days", "2025-04-03", "2025-04-09"),
+        ("year to date", "2025-01-01", "2025-04-09"),
+        ("in December", "2024-12-01", "2024-12-31"),
+        ("in Q1 2024", "2024-01-01", "2024-03-31"),
+        ("between November and February 2024", "2023-11-01", "2024-02-29"),
+        ("since 3 March 2025", "2025-03-03", "None"),
+        ("before 2024", "None", "2023-12-31"),
+        ("去年第四季度", "2024-10-01", "2024-12-31"),
+        ("2024年二月", "2024-02-01", "2024-02-29"),
+    ],
+)
+def test_periods(phrase, first, last):
+    (period,), rest = find_periods(f"sales {phrase}", TODAY, None)
+    assert (str(period.first), str(period.last), rest) == (first, last, "sales")
+
+
+@given(
+    st.dates(date(1990, 1, 1), date(2090, 1, 1)),
+    st.sampled_from(["week", "month", "quarter", "year"]),
+)
+def test_last_and_this_period_meet_and_this_one_holds_today(today, unit):
+    (last, this), _ = find_periods(f"last {unit} or this {unit}", today, None)
+    assert last.last + timedelta(days=1) == this.first <= today <= this.last
