@@ -1,0 +1,24 @@
+"""Reads a public data set's folder."""
+
+import json
+import random
+from pathlib import Path
+from typing import Any
+
+from scoregraph import InputError
+
+
+def records(path: Path) -> list[dict[str, Any]]:
+    try:
+        return [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {error.strerror}. Check --data.") from None
+
+
+def questions(folder: Path | None, limit: int | None) -> list[dict[str, Any]]:
+    """All of them, or a seeded sample of `limit`. A larger sample holds the smaller ones."""
+    if folder is None:
+        raise InputError("This benchmark needs --data DIR. See docs/benchmarks.md.")
+    found = records(folder / "questions.jsonl")
+    random.Random(0).shuffle(found)
+    return found[:limit]
