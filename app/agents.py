@@ -12,7 +12,7 @@ from typing import Any
 from scoregraph.core.agent import Agent
 from scoregraph.core.errors import InputError, ScoregraphError, describe
 
-SHIPPED = ("analyst",)
+SHIPPED = ("analyst", "react")
 
 importing: ContextVar[str | None] = ContextVar("importing", default=None)
 
@@ -21,7 +21,7 @@ def find(origin: dict[str, Any]) -> Agent[Any]:
     """`origin` is as a run stores it."""
     name = origin["agent"]
     if name in SHIPPED:
-        agent = getattr(importlib.import_module(f"scoregraph.graphs.{name}"), name)
+        agent = importlib.import_module(f"scoregraph.graphs.{name}").agent
     else:
         source, _, attribute = name.rpartition(":")
         agent = getattr(load(source, origin.get("folder")), attribute, None)

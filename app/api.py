@@ -1,12 +1,12 @@
 """What a Python program calls. The command line is a thin layer over these."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from scoregraph.app import agents
+from scoregraph.app import agents, equipment
 from scoregraph.core import audit, runner, runs
 from scoregraph.core.agent import Agent
 from scoregraph.core.bridge import in_thread
@@ -16,6 +16,7 @@ from scoregraph.core.db.database import connect
 from scoregraph.core.errors import InputError
 from scoregraph.core.runs import Run
 from scoregraph.core.state import State
+from scoregraph.tools.guard import approvals
 
 File = str | os.PathLike[str]
 
@@ -24,6 +25,9 @@ async def run(
     agent: Agent[Any] | str,
     input: str | Mapping[str, Any] | State,
     *,
+    tools: Iterable[Any] = (),
+    folder: File | None = None,
+    tenant: str = "default",
     thread: str | None = None,
     run_id: str | None = None,
     settings: Settings | None = None,
@@ -31,21 +35,30 @@ async def run(
 ) -> Run:
     """Run an agent until it ends or waits for a person.
 
+    `tools` are tools or files of them, and `folder` is one whose files the agent may use.
     A run that fails is returned, not raised. With the `run_id` of an earlier run of the same
     input, that run is carried on or returned, and nothing is done twice.
     """
     _refuse_on_import()
-    origin = None
     if isinstance(agent, str):
         origin = agents.origin_of(agent)
         agent = await in_thread(agents.find, origin)
+    else:
+        origin = agent._birthplace.locate(agent)
+    given: tuple[Any, ...] = ()
+    if tools or folder:
+        origin["tools"], given = await in_thread(equipment.gather, tools)
+        origin["files"] = folder and str(Path(folder).absolute())
+        given += await in_thread(equipment.in_folder, origin["files"])
     return await runner.start(
         agent,
         input,
         settings or Settings(),
         thread=thread,
         run_id=run_id,
+        tenant=tenant,
         origin=origin,
+        tools=given,
         listener=on_event,
     )
 
@@ -91,20 +104,83 @@ async def resume(
     *,
     answer: Any = None,
     agent: Agent[Any] | None = None,
+    tools: Iterable[Any] | None = None,
     settings: Settings | None = None,
     on_event: Listener | None = None,
 ) -> Run:
     """Carry a run on from its last finished step. `answer` goes to the question that it waits on.
 
-    `agent` is needed only if it is not a variable at the top level of a file.
+    `agent` and `tools` are needed only if they are not variables at the top level of a file.
     """
     _refuse_on_import()
     settings = settings or Settings()
     stored = await runs.get(await connect(settings), run_id)
     if stored.status in ("succeeded", "cancelled") and answer is None:
         return stored
-    agent = agent or await agent_of(stored)
-    return await runner.carry_on(agent, stored, settings, answer=answer, listener=on_event)
+    if stored.status == "external":
+        raise InputError(f"Run {run_id} is your own program's. Only that can carry it on.")
+    agent, given = await in_thread(_parts_of, stored, agent, tools)
+    return await runner.carry_on(
+        agent, stored, settings, answer=answer, tools=given, listener=on_event
+    )
+
+
+async def approve(
+    id: str,
+    *,
+    edit: Mapping[str, Any] | None = None,
+    outcome: Literal["happened", "again"] | None = None,
+    reason: str | None = None,
+    by: str | None = None,
+    agent: Agent[Any] | None = None,
+    tools: Iterable[Any] | None = None,
+    settings: Settings | None = None,
+    on_event: Listener | None = None,
+) -> Run:
+    """Let a waiting call run, with the arguments in `edit` changed, and carry its run on.
+
+    A write whose outcome is unknown needs `outcome`. If someone else has decided, this raises.
+    """
+    answer = approvals.Answer.read(
+        {"id": id, "decision": outcome or "approve", "edit": edit, "reason": reason, "by": by}
+    )
+    return await _decide(answer, agent, tools, settings or Settings(), on_event)
+
+
+async def reject(
+    id: str,
+    *,
+    reason: str | None = None,
+    by: str | None = None,
+    agent: Agent[Any] | None = None,
+    tools: Iterable[Any] | None = None,
+    settings: Settings | None = None,
+    on_event: Listener | None = None,
+) -> Run:
+    """Refuse a waiting call, and carry its run on."""
+    answer = approvals.Answer.read({"id": id, "decision": "reject", "reason": reason, "by": by})
+    return await _decide(answer, agent, tools, settings or Settings(), on_event)
+
+
+async def _decide(
+    answer: approvals.Answer,
+    agent: Agent[Any] | None,
+    tools: Iterable[Any] | None,
+    settings: Settings,
+    on_event: Listener | None,
+) -> Run:
+    _refuse_on_import()
+    database = await connect(settings)
+    stored = await runs.get(database, (await approvals.get(database, answer.approval_id)).run_id)
+    if stored.status == "external":
+        await approvals.decide(database, **dict(answer))
+        return stored
+    # Found first, so that a missing file doesn't use the approval up.
+    agent, given = await in_thread(_parts_of, stored, agent, tools)
+    await approvals.decide(database, **dict(answer))
+    return await runner.carry_on(
+        agent, stored, settings, tools=given, patient=True, listener=on_event
+    )
 
 
 async def cancel(run_id: str, *, settings: Settings | None = None) -> Run:
@@ -118,13 +194,17 @@ async def explain(run_id: str, *, settings: Settings | None = None) -> list[audi
     return await audit.read(database, (await runs.get(database, run_id)).run_id)
 
 
-async def agent_of(stored: Run) -> Agent[Any]:
-    if not stored.origin:
+def _parts_of(
+    stored: Run, agent: Agent[Any] | None, tools: Iterable[Any] | None
+) -> tuple[Agent[Any], tuple[Any, ...]]:
+    origin = stored.origin
+    if not agent and "agent" not in origin:
         raise InputError(
             f"Agent {stored.agent} was not a variable at the top level of a file, so it can't be "
             "found again. Carry the run on from Python, passing agent=."
         )
-    return await in_thread(agents.find, stored.origin)
+    given = equipment.find(origin.get("tools", ())) if tools is None else equipment.gather(tools)[1]
+    return agent or agents.find(origin), given + equipment.in_folder(origin.get("files"))
 
 
 def _refuse_on_import() -> None:

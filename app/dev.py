@@ -1,5 +1,5 @@
 """The shipped agents as `langgraph.json` names them. The dev server adds the checkpointer."""
 
-from scoregraph.graphs.analyst import analyst as _analyst
+from scoregraph.app.agents import SHIPPED, find
 
-analyst = _analyst.compile()
+globals().update({name: find({"agent": name}).compile() for name in SHIPPED})

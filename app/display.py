@@ -1,7 +1,7 @@
 """How runs look in a terminal. Text from users, data and models is never read as markup."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,6 +18,15 @@ out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 _SHOWN_ROWS = 20
+_COMMANDS = {
+    "question": ["resume {run} --answer ..."],
+    "approval": ["approve {id}", "reject {id} --reason ..."],
+    "unknown_outcome": [
+        "approve {id} --outcome happened",
+        "approve {id} --outcome again",
+        "reject {id}",
+    ],
+}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -34,6 +43,12 @@ def compact(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value).decode()
 
 
+def outcome_of(result: dict[str, Any]) -> str:
+    error = result.get("error")
+    text = f"{error['kind']}: {error['message']}" if error else compact(result.get("value"))
+    return " ".join(f"{text} {result.get('note') or ''}".split())
+
+
 class Progress:
     """Says on stderr what a run is doing."""
 
@@ -45,24 +60,89 @@ class Progress:
             line(f"Run {event.run_id}", "dim", err)
         if event.kind == "step" and event.data["status"] == "running":
             line(f"· {event.step}", "dim", err)
-        elif event.kind == "retry":
-            line(f"  {event.data['error']}", "yellow", err)
+        _show_activity(event)
 
 
-def show_run(run: Run) -> None:
+class Conversation:
+    """Shows each call as it happens and, on a terminal, the answer as it is written."""
+
+    def __init__(self) -> None:
+        self._shown = ""
+        self.on_text = self._stream if out.is_terminal else None
+
+    def __call__(self, event: Event) -> None:
+        if event.kind in ("call", "retry"):
+            self._end_line()
+        _show_activity(event)
+
+    def finish(self, run: Run) -> None:
+        answer = run.output.get("answer") if isinstance(run.output, dict) else None
+        streamed = bool(self._shown and answer and answer.startswith(self._shown))
+        if streamed and answer:
+            self._stream(answer)
+        self._end_line()
+        show_run(run, answered=streamed, brief=True)
+
+    def _stream(self, text: str) -> None:
+        if text.startswith(self._shown):
+            out.print(safe(text[len(self._shown) :]), end="", soft_wrap=True)
+            self._shown = text
+
+    def _end_line(self) -> None:
+        if self._shown:
+            line()
+        self._shown = ""
+
+
+def _show_activity(event: Event) -> None:
+    data = event.data
+    if event.kind == "retry":
+        line(f"  {data['error']}", "yellow", err)
+    elif event.kind == "call":
+        line(f"  → {data['tool']} {compact(data['arguments'])[:200]}", "magenta", err)
+    elif event.kind == "tool":
+        line(f"  ← {outcome_of(data)[:200]}", "red" if data["error"] else "dim", err)
+
+
+def show_run(run: Run, answered: bool = False, brief: bool = False) -> None:
     if run.agent == "analyst" and run.status == "succeeded":
         _show_analysis(run.output)
     elif run.agent != "analyst" and run.output is not None and run.status != "waiting":
         text = run.output.get("answer") if isinstance(run.output, dict) else run.output
-        line(text if isinstance(text, str) else to_json(run.output, indent=2).decode())
+        if not isinstance(text, str):
+            line(to_json(run.output, indent=2).decode())
+        elif not answered:
+            line(text)
+        notes = run.output.get("notes") if text and isinstance(run.output, dict) else None
+        for note in notes if isinstance(notes, list) else ():
+            line(f"Note: {note}", "yellow")
     for wait in run.waiting:
-        line(f"Waiting for an answer: {compact(wait['question'])}")
-        line(f"  scoregraph resume {run.run_id} --answer ...")
+        show_wait(wait, out)
+        for command in _COMMANDS[wait["kind"]]:
+            line("  scoregraph " + command.format(run=run.run_id, id=wait["id"]))
     if run.error:
         line(f"Error: {run.error}", "red", err)
-    line(
-        f"Run {run.run_id}: {run.status}. See why with: scoregraph explain {run.run_id}", "dim", err
+    if run.status == "external":
+        line("The decision is stored. It takes effect when your program goes on.")
+    elif not brief:
+        how = f"See why with: scoregraph explain {run.run_id}"
+        line(f"Run {run.run_id}: {run.status}. {how}", "dim", err)
+
+
+def show_wait(wait: dict[str, Any], to: Console) -> None:
+    if wait["kind"] == "question":
+        line(f"Waiting for an answer: {compact(wait['question'])}", "bold", to)
+        return
+    what = "Waiting for approval" if wait["kind"] == "approval" else "Unknown outcome"
+    # In full, and as JSON, so that no argument can hide or pass for another line.
+    line(f"{what}: {wait['tool']} {compact(wait['arguments'])}", "bold", to)
+    expiry = (
+        f" Expires at {datetime.fromisoformat(wait['expires_at']).astimezone():%Y-%m-%d %H:%M}."
+        if wait["expires_at"]
+        else ""
     )
+    if wait["message"] or expiry:
+        line(f"  {wait['message']}{expiry}", to=to)
 
 
 def _show_analysis(output: dict[str, Any]) -> None:
@@ -96,68 +176,6 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     out.print(table)
 
 
-def show_explanation(run: Run, events: list[Event], prompts: bool) -> None:
-    usage = run.usage
-    line(f"Run {run.run_id} of {run.agent}: {run.status}", "bold")
-    line(f"Input: {compact(run.input)}")
-    for event in events:
-        indent = "" if event.agent == run.agent else "    "
-        for text, style in _explained(event, prompts):
-            line(indent + text, style)
-    line()
-    if run.error:
-        line(f"Error: {run.error}", "red")
-    line(f"{usage.steps} steps, {usage.seconds:.1f} s, {usage.tokens} tokens, cost {usage.cost:g}")
-
-
-def _explained(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
-    data = event.data
-    match event.kind:
-        case "decision":
-            where = f"After {data['after']}" if data["after"] else "At the start"
-            yield f"\n{where}: {data['chosen'] or 'the end'} (picker: {data['picker']})", "bold"
-            width = max((len(c["step"]) for c in data["candidates"]), default=0)
-            for candidate in data["candidates"]:
-                chosen, score = candidate["step"] == data["chosen"], candidate["score"]
-                barred = " [barred: it has failed]" if candidate["barred"] else ""
-                row = f"{candidate['step']:<{width}}  {score['value']:.2f}  {_parts(score)}{barred}"
-                yield f"  {'→' if chosen else ' '} {row}", "green" if chosen else "dim"
-        case "step" if data["status"] == "running":
-            yield f"  {event.step} started at {event.at.astimezone():%H:%M:%S}", "dim"
-        case "step":
-            changed = f", set {', '.join(data['changed'])}" if data["changed"] else ""
-            error = f": {data['error']}" if data["error"] else ""
-            yield (
-                f"  {event.step}: {data['status']} in {data['seconds']:.2f} s{changed}{error}",
-                None,
-            )
-        case "model":
-            spent = data.get("error") or f"{data['input_tokens']} + {data['output_tokens']} tokens"
-            yield f"  model {data['model']}, {data['seconds']:.1f} s: {spent}", None
-            for message in data["prompt"] if prompts else ():
-                yield f"    {message['role']}: {message.get('content')}", "dim"
-            if reply := data.get("reply"):
-                text = " ".join(compact(reply["content"] or reply.get("tool_calls")).split())
-                yield f"    reply: {text if prompts else text[:300]}", "cyan"
-        case _:
-            facts = "; ".join(
-                f"{k} {compact(v)}" if len(data) > 1 else compact(v)
-                for k, v in data.items()
-                if v is not None
-            )
-            yield f"  {event.kind}: {facts if prompts else facts[:400]}", "yellow"
-
-
-def _parts(score: dict[str, Any]) -> str:
-    if not score["parts"]:
-        return str(score["name"])
-    parts = [
-        _parts(part) if part["name"].startswith("fixed(") else f"{_parts(part)}={part['value']:.2g}"
-        for part in score["parts"]
-    ]
-    return f"{score['name']}[{', '.join(parts)}]"
-
-
 def show_runs(runs: list[Run]) -> None:
     if not runs:
         line("No runs.")
@@ -169,3 +187,5 @@ def show_runs(runs: list[Run]) -> None:
         text = " ".join(compact(next(iter(run.input.values()), "")).split())[:50]
         started = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
         line(f"{run.run_id:<{width}}  {started}  {run.agent:<10}  {status:<11}  {text}")
+        for wait in run.waiting:
+            line(f"  waits for {wait['kind']} {wait['id']} {wait.get('tool', '')}", "dim")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scoregraph import ScoregraphError
 
-NAMES = ["analyst_scale"]
+NAMES = ["analyst", "analyst_scale", "crash"]
 
 
 def main() -> None:

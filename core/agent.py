@@ -21,6 +21,7 @@ from scoregraph.core.step import Step
 from scoregraph.core.storable import storable
 
 if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
     from langgraph.graph.state import CompiledStateGraph
     from langgraph.types import Checkpointer
 
@@ -84,6 +85,14 @@ class Agent(Generic[S]):
 
         self._check_wiring()
         return build(self, checkpointer)
+
+    async def within(self, given: str | Mapping[str, Any] | S) -> S:
+        """Run as part of the step in progress, and return the final state.
+
+        It shares that run's audit log and limits, and resumes from its own last finished step.
+        """
+        config: RunnableConfig = {"recursion_limit": 2 * self.limits.steps + 10}
+        return self.state.model_validate(await self._graph.ainvoke(self._read_input(given), config))
 
     @functools.cached_property
     def _graph(self) -> CompiledStateGraph[Any, Any, Any, Any]:

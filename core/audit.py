@@ -21,14 +21,14 @@ class Event(BaseModel):
     data: dict[str, Any]
 
 
-def insert(event: Event) -> Statement:
+def insert(event: Event, condition: str = "true", values: tuple[Any, ...] = ()) -> Statement:
     # The key lets a statement be sent again after a lost connection.
     return (
-        """INSERT INTO scoregraph.events (key, run_id, at, kind, agent, step, data)
-           VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING""",
+        f"""INSERT INTO scoregraph.events (key, run_id, at, kind, agent, step, data)
+            SELECT %s, %s, %s, %s, %s, %s, %s WHERE {condition} ON CONFLICT DO NOTHING""",
         (
             *(uuid.uuid4(), event.run_id, event.at, event.kind),
-            *(event.agent, event.step, as_json(event.data)),
+            *(event.agent, event.step, as_json(event.data), *values),
         ),
     )
 

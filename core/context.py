@@ -29,6 +29,8 @@ class Scope:
     lease: Lease | None = None
     listener: Listener | None = None
     tenant: str = "default"
+    tools: tuple[Any, ...] = ()  # those given with the run
+    on_text: Callable[[str], None] | None = None  # hears an answer while it is being written
     hosted: State | None = None  # the outermost agent's state, when another program drives it
 
     @contextmanager

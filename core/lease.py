@@ -124,6 +124,10 @@ def has_died(owner: str) -> bool:
         return True
 
 
+def is_local(owner: str) -> bool:
+    return owner.split()[0] == _machine()
+
+
 @functools.cache
 def _machine() -> str:
     # Containers can share a host name and still not see each other's processes.

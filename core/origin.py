@@ -1,4 +1,4 @@
-"""Notes where an agent was defined, so that another process can find it and carry a run on."""
+"""Notes where an agent or tool was defined, so that another process can carry its run on."""
 
 import inspect
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Birthplace:
-    """The modules that were executing when an agent was made. One of them may give it a name."""
+    """The modules that were executing when it was made. One of them may give it a name."""
 
     def __init__(self) -> None:
         self._modules: list[dict[str, Any]] = []
@@ -17,15 +17,20 @@ class Birthplace:
             frame = frame.f_back
 
     def locate(self, agent: Any) -> dict[str, Any]:
+        place, _, folder = (self.address(agent) or "").partition("\n")
+        if place.startswith("scoregraph."):
+            return {"agent": agent.name}
+        return {name: text for name, text in (("agent", place), ("folder", folder)) if text}
+
+    def address(self, made: Any) -> str | None:
+        """`file.py:name`, or `module:name` and on a second line the folder that holds it."""
         for module in self._modules:
-            names = [name for name, value in tuple(module.items()) if value is agent]
+            names = [name for name, value in tuple(module.items()) if value is made]
             if not names or not module.get("__file__"):
                 continue
-            if module["__name__"].startswith("scoregraph."):
-                return {"agent": agent.name}
             file = Path(module["__file__"]).absolute()
             if package := module.get("__package__"):
                 root = file.parents[package.count(".") + 1]
-                return {"agent": f"{module['__spec__'].name}:{names[0]}", "folder": str(root)}
-            return {"agent": f"{file}:{names[0]}"}
-        return {}
+                return f"{module['__spec__'].name}:{names[0]}\n{root}"
+            return f"{file}:{names[0]}"
+        return None

@@ -1,6 +1,7 @@
 """Starts runs, and carries them on from their last finished step."""
 
 import asyncio
+import itertools
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,19 +32,19 @@ async def start(
     thread: str | None = None,
     run_id: str | None = None,
     tenant: str = "default",
-    origin: dict[str, Any] | None = None,
+    origin: dict[str, Any],
+    tools: tuple[Any, ...] = (),
     listener: Listener | None = None,
 ) -> Run:
     agent._graph  # noqa: B018 - wiring mistakes come to light before anything is stored
     fields = agent._read_input(given)
     run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
     database = await connect(settings)
-    origin = origin or agent._birthplace.locate(agent)
     thread = run_id if thread is None else thread
     run = await runs.create(database, run_id, thread, agent.name, origin, fields, tenant)
     if run.status == "failed":
         return run
-    return await carry_on(agent, run, settings, listener=listener)
+    return await carry_on(agent, run, settings, tools=tools, listener=listener)
 
 
 async def carry_on(
@@ -52,9 +53,14 @@ async def carry_on(
     settings: Settings,
     *,
     answer: Any = None,
+    tools: tuple[Any, ...] = (),
+    patient: bool = False,
     listener: Listener | None = None,
 ) -> Run:
-    """Take the run over and drive it until it ends or waits."""
+    """Take the run over and drive it until it ends or waits.
+
+    If `patient`, a live owner is waited for.
+    """
     if run.agent != agent.name:
         raise InputError(f"Run {run.run_id} belongs to agent {run.agent}, not {agent.name}.")
     asked = [wait["id"] for wait in run.waiting if wait["kind"] == "question"]
@@ -62,8 +68,9 @@ async def carry_on(
         raise InputError(f"Run {run.run_id} is not waiting for an answer.")
     database = await connect(settings)
     lease = Lease(database, run.run_id)
-    if await _take_over(database, lease, run):
-        scope = Scope(run.run_id, settings, lease, listener, run.tenant)
+    if await _take_over(database, lease, run, patient):
+        on_text = getattr(listener, "on_text", None)
+        scope = Scope(run.run_id, settings, lease, listener, run.tenant, tools, on_text)
         answers = {} if answer is None else {asked[0]: storable(answer)}
         try:
             # A run started from inside another's step must not pass for its subgraph.
@@ -78,16 +85,17 @@ async def carry_on(
     return await runs.get(database, run.run_id)
 
 
-async def _take_over(database: Database, lease: Lease, run: Run) -> bool:
-    """False if the run has ended. A silent owner is waited out; a live one is an error."""
+async def _take_over(database: Database, lease: Lease, run: Run, patient: bool) -> bool:
+    """False if the run has ended. A silent owner is waited out."""
     first = run
-    for _ in range(4 * (LEASE_SECONDS + 3)):
+    for _ in itertools.count() if patient else range(4 * (LEASE_SECONDS + 3)):
         if await lease.claim(run.owner if run.owner and has_died(run.owner) else None):
             return True
         run = await runs.get(database, run.run_id)
         if run.status not in ("running", "waiting"):
             return False
-        if run.owner and run.owner == first.owner and run.lease_until != first.lease_until:
+        beats = run.owner and run.owner == first.owner and run.lease_until != first.lease_until
+        if beats and not patient:
             break
         first = first if run.owner == first.owner else run
         await asyncio.sleep(0.25)

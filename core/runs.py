@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from scoregraph.core.agent import Agent
 
-RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
+RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled", "external"]
 _LONGEST_NAME = 200
 
 
@@ -72,7 +72,10 @@ def outcome(
 
 def _waits(pause: Interrupt[Any]) -> Iterable[dict[str, Any]]:
     value = storable(to_jsonable_python(pause.value, fallback=str))
-    yield {"id": pause.id, "kind": "question", "question": value}
+    if isinstance(value, dict) and set(value) == {"approvals", "resume_with"}:
+        yield from value["approvals"]
+    else:
+        yield {"id": pause.id, "kind": "question", "question": value}
 
 
 async def create(
@@ -85,9 +88,7 @@ async def create(
     tenant: str = "default",
 ) -> Run:
     """Store a new run. Asking again for the same one returns it as it stands."""
-    for what, name in (("run id", run_id), ("thread", thread), ("tenant", tenant)):
-        if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
-            raise InputError(f"A {what} is 1 to {_LONGEST_NAME} printable characters.")
+    _check_names(run_id, thread, tenant)
     latest = await search(database, thread=thread, limit=1)
     if latest and (latest[0].agent, latest[0].tenant) != (agent, tenant):
         raise InputError(f"Thread {thread} belongs to another agent or tenant. Use a new thread.")
@@ -110,6 +111,27 @@ async def create(
     if (run.agent, run.input, run.tenant, run.thread) != (agent, fields, tenant, thread):
         raise InputError(f"Run {run_id} exists already, with other input. Use a new run id.")
     return run
+
+
+async def note_external(database: Database, run_id: str, tenant: str) -> None:
+    """A row for a run of the user's own program, which its guarded calls are logged under."""
+    _check_names(run_id, run_id, tenant)
+    rows = await database.transact(
+        (
+            """INSERT INTO scoregraph.runs (id, tenant, thread, agent, origin, input, status)
+               VALUES (%s, %s, %s, 'guard', '{}', '{}', 'external') ON CONFLICT DO NOTHING""",
+            (run_id, tenant, run_id),
+        ),
+        ("SELECT status, tenant FROM scoregraph.runs WHERE id = %s", (run_id,)),
+    )
+    if rows != [{"status": "external", "tenant": tenant}]:
+        raise InputError(f"Run {run_id} belongs to an agent or another tenant. Use a new run id.")
+
+
+def _check_names(run_id: str, thread: str, tenant: str) -> None:
+    for what, name in (("run id", run_id), ("thread", thread), ("tenant", tenant)):
+        if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+            raise InputError(f"A {what} is 1 to {_LONGEST_NAME} printable characters.")
 
 
 async def get(database: Database, run_id: str) -> Run:

@@ -1,5 +1,6 @@
 """Keeps the keys and passwords that this process knows out of state, logs and errors."""
 
+import os
 import re
 from urllib.parse import unquote
 
@@ -16,6 +17,13 @@ def register(secret: str) -> str:
     if len(secret) >= _SHORTEST:
         _known.add(secret)
     return secret
+
+
+def register_environment() -> None:
+    """A user's tool may echo its own key in a result or an error."""
+    for name, value in os.environ.items():
+        if name.upper().endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")):
+            register(value)
 
 
 def mask(text: str) -> str:

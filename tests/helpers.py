@@ -3,17 +3,24 @@ import socket
 import subprocess
 import sys
 import textwrap
+import threading
 import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from scoregraph.testing import Reply
 
 ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "scoregraph"]
 SALES = str(ROOT / "examples" / "sales.csv")
 
 
 def start(*arguments, **options):
     options = {"stdin": subprocess.DEVNULL, **options}
     return subprocess.Popen(
-        [sys.executable, "-m", "scoregraph", *map(str, arguments)],
+        [*COMMAND, *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -58,3 +65,42 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+@contextmanager
+def web_server(answer):
+    """`answer(path, query, body)` gives (status, JSON, headers). Yields the URL and requests."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            url = urlsplit(self.path)
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            received.append((url.path, dict(parse_qsl(url.query)), body, self.headers))
+            status, reply, *headers = answer(*received[-1][:3])
+            self.send_response(status)
+            for name, value in (headers[0] if headers else {}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", received
+        finally:
+            server.shutdown()
+
+
+def calls(*made):
+    """A model's turn: calls("pay", {...}, "pay", {...})."""
+    return Reply(calls=list(zip(made[::2], made[1::2], strict=True)))
+
+
+def results(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "tool"]

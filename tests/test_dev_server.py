@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -9,14 +10,27 @@ import httpx
 import pytest
 
 from scoregraph.testing import ScriptedModel
-from tests.helpers import ROOT, SALES, cli, cli_json, free_port, until, write
+from tests.helpers import ROOT, SALES, calls, cli, cli_json, free_port, lines, until, write
+
+PAYER = """
+    from scoregraph import react, tool
+
+    @tool(risk="dangerous")
+    def pay(to: str):
+        print(to, file=open("paid", "a"))
+
+    payer = react([pay])
+    graph = payer.compile()
+"""
 
 
 @pytest.fixture
 def dev(tmp_path):
     """`langgraph dev` on our configuration. Yields the model's script, and a caller."""
     port, script = free_port(), []
-    write("langgraph.json", (ROOT / "langgraph.json").read_text().replace('"./', f'"{ROOT}/'))
+    config = json.loads((ROOT / "langgraph.json").read_text().replace('"./', f'"{ROOT}/'))
+    config["graphs"]["payer"] = f"{write('payer.py', PAYER)}:graph"
+    write("langgraph.json", json.dumps(config))
     command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
     quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
     with (
@@ -65,3 +79,14 @@ def test_runs_under_langgraph_dev_are_explained_and_resume_from_a_shell(dev):
     _, state = call("triage", input={"text": "It broke"})
     run = cli_json("resume", state["trail"]["run_id"], "--answer", "$5")
     assert run["output"]["reply"] == "We will refund $5."
+
+    script += [calls("pay", {"to": "ann"}), calls("pay", {"to": "bob"}), "Paid one."]
+    thread, state = call("payer", input={"task": "Pay both"})
+    (ann,) = state["__interrupt__"][0]["value"]["approvals"]
+    for _ in range(2):  # the second is a late repeat
+        _, state = call(
+            "payer", thread, command={"resume": {"id": ann["id"], "decision": "approve"}}
+        )
+        (bob,) = state["__interrupt__"][0]["value"]["approvals"]
+        assert bob["arguments"] == {"to": "bob"} and lines("paid") == ["ann"]
+    assert cli_json("reject", bob["id"])["output"]["answer"] == "Paid one."

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from scoregraph.app.cli import ask, local, runs
+from scoregraph.app.cli import ask, chat, deciding, local, runs
 
 app = typer.Typer(
     help="Agents that explain every step, never repeat a write, and check their answers.",
@@ -15,7 +15,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(ask.ask)
+app.command()(chat.chat)
 app.add_typer(runs.app)
+app.add_typer(deciding.app)
 app.add_typer(local.app, name="local")
 
 

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -20,6 +21,14 @@ Thread = Annotated[str | None, typer.Option(metavar="ID", help="Go on with this 
 RunId = Annotated[
     str | None, typer.Option(metavar="ID", help="Name the run; repeating it is safe.")
 ]
+AgentName = Annotated[
+    str,
+    typer.Argument(metavar="AGENT", help="A shipped name, module:attribute or file.py:attribute."),
+]
+Tools = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE.py", help="A file of tools; may be repeated.")
+]
+Folder = Annotated[Path | None, typer.Option(help="A folder whose files the agent may use.")]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", show_default=False)]
 
 FAILED, BAD_INPUT, WAITING, INTERRUPTED = 1, 2, 3, 130
@@ -48,6 +57,7 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
 def drive(work: Callable[[Listener], Coroutine[Any, Any, Run]], as_json: bool) -> NoReturn:
     """Do what runs or resumes a run, print how it stands, and exit with its code."""
     from scoregraph.app import display
+    from scoregraph.app.cli.deciding import ask_inline
     from scoregraph.core.bridge import blocking
 
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
@@ -56,6 +66,8 @@ def drive(work: Callable[[Listener], Coroutine[Any, Any, Run]], as_json: bool) -
     with reporting_errors(as_json), redirect_stdout(sys.stderr if as_json else sys.stdout):
         try:
             run = blocking(work(progress))
+            if not as_json and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+                run = ask_inline(run, progress)
         except KeyboardInterrupt:
             how = f" Go on with: scoregraph resume {progress.run_id}" if progress.run_id else ""
             display.line(f"Interrupted.{how}", to=display.err)
@@ -65,7 +77,7 @@ def drive(work: Callable[[Listener], Coroutine[Any, Any, Run]], as_json: bool) -
     else:
         display.show_run(run)
     failure = BAD_INPUT if run.error_kind == "input" else FAILED
-    raise typer.Exit({"succeeded": 0, "waiting": WAITING}.get(run.status, failure))
+    raise typer.Exit({"succeeded": 0, "external": 0, "waiting": WAITING}.get(run.status, failure))
 
 
 def text_or_json(text: str) -> Any:

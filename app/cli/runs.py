@@ -6,10 +6,13 @@ from typing import Annotated, Literal
 import typer
 
 from scoregraph.app.cli.common import (
+    AgentName,
+    Folder,
     Json,
     RunArgument,
     RunId,
     Thread,
+    Tools,
     drive,
     reporting_errors,
     text_or_json,
@@ -20,12 +23,12 @@ app = typer.Typer()
 
 @app.command()
 def run(
-    agent: Annotated[
-        str, typer.Argument(help="A shipped name, module:attribute or file.py:attribute.")
-    ],
+    agent: AgentName,
     text: Annotated[
         str, typer.Argument(help="Plain text, or a JSON object of the state's fields.")
     ],
+    tools: Tools = None,
+    folder: Folder = None,
     thread: Thread = None,
     run_id: RunId = None,
     as_json: Json = False,
@@ -34,7 +37,18 @@ def run(
     from scoregraph.app import api
 
     given = text_or_json(text)
-    drive(lambda show: api.run(agent, given, thread=thread, run_id=run_id, on_event=show), as_json)
+    drive(
+        lambda show: api.run(
+            agent,
+            given,
+            tools=tools or (),
+            folder=folder,
+            thread=thread,
+            run_id=run_id,
+            on_event=show,
+        ),
+        as_json,
+    )
 
 
 @app.command()
@@ -99,7 +113,7 @@ def explain(
 ) -> None:
     """Show why a run took each step."""
     from scoregraph import Settings, blocking
-    from scoregraph.app import display
+    from scoregraph.app.explanation import show_explanation
     from scoregraph.core import audit, runs
     from scoregraph.core.db.database import connect
 
@@ -111,4 +125,4 @@ def explain(
         for event in events:
             print(json.dumps(event.model_dump(mode="json")))
     else:
-        display.show_explanation(stored, events, prompts)
+        show_explanation(stored, events, prompts)

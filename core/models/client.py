@@ -16,6 +16,7 @@ from scoregraph.core.errors import ModelError, ModelUnavailable
 from scoregraph.core.models.chat import Chat
 from scoregraph.core.models.endpoint import Endpoint
 from scoregraph.core.models.reply import Reply, Request, ToolsUnsupported, read_reply
+from scoregraph.core.models.streaming import streamed
 from scoregraph.core.secrets import mask
 from scoregraph.prompts import render
 
@@ -59,7 +60,7 @@ class Client:
         while True:
             body = self._body(request)
             try:
-                raw = await on_service_loop(self._send(body))
+                raw = await on_service_loop(self._send(body, request.on_text))
             except (openai.APIError, TimeoutError, json.JSONDecodeError) as error:
                 if refused := self._refusal(error, body):
                     self._refused.add(refused)
@@ -74,12 +75,17 @@ class Client:
             else:
                 return read_reply(raw, request, self.endpoint)
 
-    async def _send(self, body: dict[str, Any]) -> dict[str, Any]:
+    async def _send(
+        self, body: dict[str, Any], on_text: Callable[[str], None] | None
+    ) -> dict[str, Any]:
         async with self._slots:
             if self._rate:
                 await self._rate.acquire()
             # The library's timeout is per read, which a server that trickles bytes never reaches.
             async with asyncio.timeout(self.endpoint.timeout):
+                if on_text:
+                    client = self._chat.root_async_client
+                    return await streamed(client, self.endpoint.id, body, on_text)
                 return (await self._chat.ainvoke("", body=body)).response_metadata
 
     def _body(self, request: Request) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -71,9 +71,19 @@ class Model:
             request = dataclasses.replace(request, messages=[*messages, *again], max_tokens=length)
         raise ModelError(f"The model gave no usable reply in {_TYPED_ATTEMPTS} tries: {problem}")
 
-    async def chat(self, messages: Sequence[Message], tools: Sequence[Message] = ()) -> Reply:
-        """One turn in OpenAI's message format, with native tool calling if `tools` are given."""
-        return await self._complete(Request(list(messages), await self._room(), tools=list(tools)))
+    async def chat(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Message] = (),
+        *,
+        schema: dict[str, Any] | None = None,
+        on_text: Callable[[str], None] | None = None,
+    ) -> Reply:
+        """One turn in OpenAI's message format. `on_text` hears the reply as it grows."""
+        room = await self._room()
+        return await self._complete(
+            Request(list(messages), room, schema=schema, tools=list(tools), on_text=on_text)
+        )
 
     async def prompt(self, name: str, shorten: Sequence[str] = (), **values: Any) -> list[Message]:
         """A shipped prompt, with the lists named in `shorten` cut to fit this model."""
@@ -85,6 +95,10 @@ class Model:
 
     async def is_small(self) -> bool:
         return (await self._first()).endpoint.small
+
+    async def has_tool_calls(self) -> bool:
+        """True until the server has refused them."""
+        return (await self._first()).has_tool_calls
 
     async def _room(self) -> int:
         endpoint = (await self._first()).endpoint

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,7 @@ class Request:
     seed: int | None = None
     schema: dict[str, Any] | None = None
     tools: list[dict[str, Any]] = field(default_factory=list)
+    on_text: Callable[[str], None] | None = None
 
     @property
     def tokens(self) -> int:

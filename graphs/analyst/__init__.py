@@ -47,7 +47,7 @@ def doubt(state: Analysis) -> float:
 WRITE = ["write_guided", "write_flat", "write_direct"]
 ERROR = "report_error"
 
-analyst = Agent(
+agent = Agent(
     "analyst",
     Analysis,
     start=["profile"],

@@ -102,12 +102,16 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_POST(self) -> None:
-        reply = self.server.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        reply = self.server.answer(request)
         time.sleep(reply.delay)
         error = {"error": {"message": reply.content}}
         body = json.dumps(_completion(reply) if reply.status == 200 else error).encode()
+        kind = "application/json"
+        if request.get("stream") and reply.status == 200:
+            body, kind = _in_pieces(_completion(reply)), "text/event-stream"
         self.send_response(reply.status)
-        headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        headers = {"Content-Type": kind, "Content-Length": str(len(body))}
         for name, value in (headers | reply.headers).items():
             self.send_header(name, value)
         self.end_headers()
@@ -143,3 +147,19 @@ def _completion(reply: Reply) -> dict[str, Any]:
             "total_tokens": read + written,
         },
     }
+
+
+def _in_pieces(completion: dict[str, Any]) -> bytes:
+    (choice,) = completion["choices"]
+    message = dict(choice["message"])
+    text, calls = message.pop("content"), message.pop("tool_calls") or []
+    deltas = [message, *({"content": text[at : at + 4]} for at in range(0, len(text), 4))]
+    for index, call in enumerate(calls):
+        arguments = call["function"].pop("arguments")
+        deltas.append({"tool_calls": [{"index": index, **call}]})
+        for piece in (arguments[:4], arguments[4:]):
+            deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+    choices = [{"delta": delta} for delta in deltas]
+    choices.append({"delta": {}, "finish_reason": choice["finish_reason"]})
+    chunks = [json.dumps({**completion, "choices": [part]}) for part in choices]
+    return "".join(f"data: {chunk}\n\n" for chunk in (*chunks, "[DONE]")).encode()

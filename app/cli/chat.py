@@ -1,0 +1,64 @@
+"""`scoregraph chat`."""
+
+import sys
+import uuid
+from contextlib import suppress
+
+import typer
+
+from scoregraph.app.cli.common import AgentName, Folder, Thread, Tools, reporting_errors
+from scoregraph.app.cli.deciding import ask_inline, read_line
+
+
+def chat(
+    agent: AgentName, tools: Tools = None, folder: Folder = None, thread: Thread = None
+) -> None:
+    """Talk with an agent. Ctrl-C stops a turn; Ctrl-D or `exit` leaves."""
+    from scoregraph import InputError, blocking
+    from scoregraph.app import agents, api, display, equipment
+    from scoregraph.core import runs
+    from scoregraph.core.config import Settings
+    from scoregraph.core.db.database import connect
+
+    thread = thread or uuid.uuid4().hex[:8]
+    show = display.Conversation()
+    with reporting_errors():
+        agents.find(agents.origin_of(agent))
+        equipment.gather(tools or ())
+        equipment.in_folder(str(folder) if folder else None)
+        found = blocking(runs.search(blocking(connect(Settings())), thread=thread, limit=1))
+    unfinished = next((run for run in found if run.status in ("running", "waiting")), None)
+    display.line(f"Thread {thread}. Ctrl-D or `exit` leaves.", "dim", display.err)
+    while True:
+        try:
+            text = "" if unfinished else read_line("> " if sys.stdin.isatty() else "")
+        except (EOFError, KeyboardInterrupt):
+            return
+        if text.lower() in ("exit", "quit", "/exit", "/quit"):
+            return
+        run_id = unfinished.run_id if unfinished else uuid.uuid4().hex[:12]
+        if unfinished:
+            work, unfinished = api.resume(run_id, on_event=show), None
+        elif text:
+            work = api.run(
+                agent,
+                text,
+                tools=tools or (),
+                folder=folder,
+                thread=thread,
+                run_id=run_id,
+                on_event=show,
+            )
+        else:
+            continue
+        try:
+            with suppress(typer.Exit), reporting_errors():
+                run = ask_inline(blocking(work), show)
+                show.finish(run)
+                if run.status == "waiting":
+                    break
+        except KeyboardInterrupt:
+            with suppress(InputError):
+                blocking(api.cancel(run_id))
+            display.line("\nStopped.", "dim", display.err)
+    raise typer.Exit(3)

@@ -1,0 +1,117 @@
+"""`scoregraph approve` and `reject`, and the same decisions at a terminal's prompt."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from scoregraph.app.cli.common import Json, drive, text_or_json
+
+if TYPE_CHECKING:
+    from scoregraph.core.context import Listener
+    from scoregraph.core.runs import Run
+
+app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="From the run's `waiting` list.")]
+By = Annotated[str | None, typer.Option(help="Who decides; by default, your login name.")]
+
+
+@app.command()
+def approve(
+    id: Id,
+    edit: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Arguments to change, as a JSON object.")
+    ] = None,
+    outcome: Annotated[
+        Literal["happened", "again"] | None,
+        typer.Option(help="For a write whose outcome is unknown: it happened, or run it again."),
+    ] = None,
+    reason: str | None = None,
+    by: By = None,
+    as_json: Json = False,
+) -> None:
+    """Let a waiting call run, and carry its run on."""
+    from scoregraph.app import api
+
+    async def work(show: Listener) -> Run:
+        changes = _changes(edit) if edit is not None else None
+        return await api.approve(
+            id, edit=changes, outcome=outcome, reason=reason, by=by, on_event=show
+        )
+
+    drive(work, as_json)
+
+
+@app.command()
+def reject(
+    id: Id,
+    reason: Annotated[str | None, typer.Option(help="The model is told this.")] = None,
+    by: By = None,
+    as_json: Json = False,
+) -> None:
+    """Refuse a waiting call, and carry its run on."""
+    from scoregraph.app import api
+
+    drive(lambda show: api.reject(id, reason=reason, by=by, on_event=show), as_json)
+
+
+def ask_inline(run: Run, show: Listener) -> Run:
+    """Put what the run waits for to the person, until it ends or they put it off."""
+    from scoregraph import InputError, blocking
+    from scoregraph.app import display
+
+    while run.status == "waiting":
+        display.show_wait(run.waiting[0], display.err)
+        try:
+            if not (work := _decision(run, run.waiting[0], show)):
+                break
+            run = blocking(work)
+        except EOFError:
+            break
+        except InputError as error:
+            from scoregraph.app import api
+
+            display.line(f"Error: {error}", "red", display.err)
+            run = blocking(api.resume(run.run_id, on_event=show))
+    return run
+
+
+def _decision(run: Run, wait: dict[str, Any], show: Listener) -> Any:
+    from scoregraph.app import api
+
+    if wait["kind"] == "question":
+        answer = read_line("Your answer (empty for later): ")
+        return answer and api.resume(run.run_id, answer=text_or_json(answer), on_event=show)
+    choices = ["yes", "no", "edit"] if wait["kind"] == "approval" else ["happened", "again", "no"]
+    question = "Run it?" if wait["kind"] == "approval" else "Did it happen, or run it again?"
+    menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in [*choices, "later"])
+    words = {key: word for word in [*choices, "later"] for key in (word, word[0])}
+    while not (choice := words.get(read_line(f"{question} {menu}: ").lower())):
+        pass
+    match choice:
+        case "yes":
+            return api.approve(wait["id"], on_event=show)
+        case "edit":
+            changes = _changes(read_line("Arguments to change, as a JSON object: "))
+            return api.approve(wait["id"], edit=changes, on_event=show)
+        case "happened" | "again":
+            return api.approve(wait["id"], outcome=choice, on_event=show)
+        case "no":
+            return api.reject(wait["id"], reason=read_line("Why not? ") or None, on_event=show)
+    return None
+
+
+def read_line(prompt: str) -> str:
+    print(prompt, end="", file=sys.stderr, flush=True)
+    return input().strip()
+
+
+def _changes(text: str) -> dict[str, Any]:
+    from scoregraph import InputError
+
+    if not isinstance(changes := text_or_json(text), dict):
+        raise InputError('The edit must be a JSON object, such as {"amount": 5}.')
+    return changes

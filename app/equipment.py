@@ -1,0 +1,74 @@
+"""The tools given with a run, and how another process finds them again."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from scoregraph.app import agents
+from scoregraph.core.errors import InputError
+from scoregraph.tools.contract import Tool, tool
+
+LOST = "?"  # stands for a tool that was not a variable at the top level of a file
+
+
+def gather(given: Iterable[Any]) -> tuple[list[str], tuple[Tool, ...]]:
+    """What the run stores, and the tools. `given` are tools, or files of tools."""
+    names: list[str] = []
+    tools: list[Tool] = []
+    for item in [given] if isinstance(given, str | os.PathLike | Tool) else given:
+        if isinstance(item, str | os.PathLike):
+            names.append(str(Path(item).absolute()))
+            tools += _in_file(names[-1])
+        else:
+            tools.append(item if isinstance(item, Tool) else tool(item))
+            names.append(tools[-1]._birthplace.address(tools[-1]) or LOST)
+    return names, _distinct(tools)
+
+
+def find(names: Sequence[str]) -> tuple[Tool, ...]:
+    if LOST in names:
+        raise InputError(
+            "One of the run's tools was not a variable at the top level of a file, so it can't be "
+            "found again. Carry the run on from Python, passing tools=."
+        )
+    tools: list[Any] = []
+    for name in names:
+        if name.endswith(".py"):
+            tools += _in_file(name)
+            continue
+        place, _, folder = name.partition("\n")
+        source, _, attribute = place.rpartition(":")
+        tools.append(getattr(agents.load(source, folder), attribute, None))
+        if not isinstance(tools[-1], Tool):
+            raise InputError(f"{place} is no longer a tool.")
+    return _distinct(tools)
+
+
+def in_folder(folder: str | None) -> tuple[Tool, ...]:
+    from scoregraph.graphs.toolbox import folder_tools
+
+    return tuple(folder_tools(folder)) if folder else ()
+
+
+def _in_file(path: str) -> list[Tool]:
+    """Its variables that are tools, ours or LangChain's, and those in a list named `tools`."""
+    from langchain_core.tools import BaseTool
+
+    if not path.endswith(".py"):
+        raise InputError(f"{path} is not a Python file of tools.")
+    variables = vars(agents.load(path))
+    listed = variables.get("tools")
+    values = [*variables.values(), *(listed if isinstance(listed, list | tuple) else ())]
+    own = [value for value in values if isinstance(value, Tool)]
+    foreign = {v.name: v for v in values if isinstance(v, BaseTool)}
+    found = own + [tool(v) for name, v in foreign.items() if name not in {t.name for t in own}]
+    if not found:
+        raise InputError(f'{path} has no tools. Put @tool(risk="read") above a function.')
+    return found
+
+
+def _distinct(tools: list[Tool]) -> tuple[Tool, ...]:
+    from scoregraph.tools.guard import by_name
+
+    return tuple(by_name(tools).values())

@@ -1,0 +1,82 @@
+"""A run's audit log, as `scoregraph explain` shows it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from scoregraph.app.display import compact, line, outcome_of
+from scoregraph.core.audit import Event
+from scoregraph.core.runs import Run
+
+
+def show_explanation(run: Run, events: list[Event], prompts: bool) -> None:
+    usage = run.usage
+    line(f"Run {run.run_id} of {run.agent}: {run.status}", "bold")
+    line(f"Input: {compact(run.input)}")
+    for event in events:
+        indent = "" if event.agent in (run.agent, "guard") else "    "
+        for text, style in _explained(event, prompts):
+            line(indent + text, style)
+    line()
+    if run.error:
+        line(f"Error: {run.error}", "red")
+    line(f"{usage.steps} steps, {usage.seconds:.1f} s, {usage.tokens} tokens, cost {usage.cost:g}")
+
+
+def _explained(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
+    data = event.data
+    match event.kind:
+        case "decision":
+            where = f"After {data['after']}" if data["after"] else "At the start"
+            yield f"\n{where}: {data['chosen'] or 'the end'} (picker: {data['picker']})", "bold"
+            width = max((len(c["step"]) for c in data["candidates"]), default=0)
+            for candidate in data["candidates"]:
+                chosen, score = candidate["step"] == data["chosen"], candidate["score"]
+                barred = " [barred: it has failed]" if candidate["barred"] else ""
+                row = f"{candidate['step']:<{width}}  {score['value']:.2f}  {_parts(score)}{barred}"
+                yield f"  {'→' if chosen else ' '} {row}", "green" if chosen else "dim"
+        case "step" if data["status"] == "running":
+            yield f"  {event.step} started at {event.at.astimezone():%H:%M:%S}", "dim"
+        case "step":
+            changed = f", set {', '.join(data['changed'])}" if data["changed"] else ""
+            error = f": {data['error']}" if data["error"] else ""
+            yield (
+                f"  {event.step}: {data['status']} in {data['seconds']:.2f} s{changed}{error}",
+                None,
+            )
+        case "model":
+            spent = data.get("error") or f"{data['input_tokens']} + {data['output_tokens']} tokens"
+            yield f"  model {data['model']}, {data['seconds']:.1f} s: {spent}", None
+            for message in data["prompt"] if prompts else ():
+                yield f"    {message['role']}: {message.get('content')}", "dim"
+            if reply := data.get("reply"):
+                text = " ".join(compact(reply["content"] or reply.get("tool_calls")).split())
+                yield f"    reply: {text if prompts else text[:300]}", "cyan"
+        case "call":
+            yield f"  call {data['tool']} {compact(data['arguments'])}", "magenta"
+        case "tool":
+            text = outcome_of(data)
+            yield (
+                f"    {data['tool']}, {data['seconds']:.2f} s: {text if prompts else text[:300]}",
+                None,
+            )
+        case "approval":
+            more = "".join(f"; {k}: {compact(data[k])}" for k in ("edited", "reason") if data[k])
+            when = f"{event.at.astimezone():%Y-%m-%d %H:%M:%S}"
+            yield f"  {data['id']}: {data['decision']}, by {data['by']} at {when}{more}", "magenta"
+        case _:
+            facts = "; ".join(
+                f"{k} {compact(v)}" if len(data) > 1 else compact(v)
+                for k, v in data.items()
+                if v is not None
+            )
+            yield f"  {event.kind}: {facts if prompts else facts[:400]}", "yellow"
+
+
+def _parts(score: dict[str, Any]) -> str:
+    if not score["parts"]:
+        return str(score["name"])
+    parts = [
+        _parts(part) if part["name"].startswith("fixed(") else f"{_parts(part)}={part['value']:.2g}"
+        for part in score["parts"]
+    ]
+    return f"{score['name']}[{', '.join(parts)}]"

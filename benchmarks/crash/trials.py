@@ -1,0 +1,154 @@
+"""The faults. Each is dealt to a real process, and judged by the outside record alone."""
+
+import multiprocessing
+import os
+import random
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks.crash import sides, world
+from scoregraph.core.local.postgres import LocalPostgres
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["benchmarks.crash.sides"])
+_RESUMES = 5
+
+
+class Process:
+    def __init__(self, side: str, folder: Path, job: dict[str, Any]) -> None:
+        self._answer, theirs = _FORKS.Pipe(duplex=False)
+        arguments = side, folder, job, dict(os.environ), theirs
+        self._process = _FORKS.Process(target=sides.work, args=arguments)
+        self._process.start()
+        theirs.close()
+
+    def send(self, blow: signal.Signals) -> bool:
+        """False if the process had already done its work."""
+        if self._answer.poll():
+            return False
+        try:
+            os.kill(self._process.pid or 0, blow)
+        except ProcessLookupError:
+            return False
+        return True
+
+    def result(self) -> dict[str, Any]:
+        try:
+            return self._answer.recv() if self._answer.poll(90) else {}
+        except EOFError:
+            return {}
+        finally:
+            self._process.kill()
+            self._process.join()
+
+
+class Trial:
+    """Every second trial's tool has a reconcile function, for which stock has no place."""
+
+    def __init__(self, side: str, folder: Path, number: int) -> None:
+        self.side, self.folder = side, folder
+        self.random = random.Random(number)
+        self.job = {"gated": False, "reconcile": number % 2 == 1}
+        self.unapproved = 0
+        self.needed_person = False
+        self.struck = True
+        folder.mkdir()
+
+    def start(self, **more: Any) -> Process:
+        return Process(self.side, self.folder, {**self.job, **more})
+
+    def until(self, name: str) -> None:
+        deadline = time.monotonic() + 90
+        while not (self.folder / name).exists():
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"{self.folder / name} never appeared")
+            time.sleep(0.002)
+
+    def trapped(self) -> Process:
+        """A process that stands inside one of its writes, before or after the effect."""
+        place = f"{self.random.choice(['before', 'after'])} {self.random.choice(world.PAYEES)}"
+        (self.folder / f"trap {place}").touch()
+        process = self.start()
+        self.until("trapped")
+        return process
+
+    def finish(self, last: dict[str, Any]) -> dict[str, int]:
+        """Carry the run on as an operator would, who looks at the record when asked."""
+        for _ in range(_RESUMES):
+            if last.get("done"):
+                break
+            wait, outcome = next(iter(last.get("waiting", [])), None), None
+            if wait and wait["kind"] == "unknown_outcome":
+                self.needed_person = True
+                paid = wait["arguments"]["to"] in world.payments(self.folder)
+                outcome = "happened" if paid else "again"
+            last = self.start(approve=wait, outcome=outcome).result()
+        paid = world.payments(self.folder)
+        return {
+            "runs": 1,
+            "duplicates": len(paid) - len(set(paid)),
+            "unapproved": self.unapproved,
+            "lost": not last.get("done") or set(paid) != set(world.PAYEES),
+            "needed_person": self.needed_person,
+        }
+
+
+def duration(trial: Trial) -> float:
+    process = trial.start()
+    trial.until("ready")
+    began = time.monotonic()
+    if not (result := process.result()).get("done"):
+        raise AssertionError(f"A run with no fault did not finish: {result}")
+    return time.monotonic() - began
+
+
+def kill_at_random(trial: Trial, seconds: float) -> dict[str, Any]:
+    process = trial.start()
+    trial.until("ready")
+    time.sleep(random.uniform(0, seconds))
+    trial.struck = process.send(signal.SIGKILL)
+    return process.result()
+
+
+def kill_in_write(trial: Trial) -> dict[str, Any]:
+    process = trial.trapped()
+    process.send(signal.SIGKILL)
+    return process.result()
+
+
+def race_approvals(trial: Trial) -> dict[str, Any]:
+    """Two people approve the first payment at once, and one of them again later."""
+    trial.job["gated"] = True
+    (wait,) = trial.start().result()["waiting"]
+    trial.unapproved += len(world.payments(trial.folder))
+    for racer in [trial.start(approve=wait, race=True) for _ in range(2)]:
+        racer.result()
+    trial.start(approve=wait).result()
+    trial.unapproved += world.payments(trial.folder).count("second")
+    return {}
+
+
+def restart(postgres: LocalPostgres) -> Callable[[Trial], dict[str, Any]]:
+    def fault(trial: Trial) -> dict[str, Any]:
+        process = trial.trapped()
+        postgres.stop()
+        (trial.folder / "trapped").unlink()
+        time.sleep(0.3)
+        postgres.start()
+        return process.result()
+
+    return fault
+
+
+def freeze(trial: Trial) -> dict[str, Any]:
+    """The owner is frozen inside a write, another process takes over, and the owner wakes."""
+    owner = trial.trapped()
+    owner.send(signal.SIGSTOP)
+    (trial.folder / "trapped").unlink()
+    last = trial.start().result()
+    owner.send(signal.SIGCONT)
+    owner.result()
+    return last

@@ -1,0 +1,52 @@
+"""The outside world of a trial: a file that records each payment, and a model that orders two."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from scoregraph.testing import Reply
+
+PAYEES = ("first", "second")
+
+
+def balance() -> int:
+    """Look the balance up."""
+    return 100
+
+
+def pay(to: str) -> str:
+    """Send a payment."""
+    folder = Path(os.environ["TRIAL"])
+    _hold(folder, f"before {to}")
+    with (folder / "record").open("a") as record:
+        print(to, file=record)
+    _hold(folder, f"after {to}")
+    return f"Paid {to}."
+
+
+def was_paid(to: str) -> str | None:
+    return f"Paid {to}." if to in payments(Path(os.environ["TRIAL"])) else None
+
+
+def payments(folder: Path) -> list[str]:
+    record = folder / "record"
+    return record.read_text().split() if record.exists() else []
+
+
+def _hold(folder: Path, place: str) -> None:
+    """A write takes a moment. The first process to reach a trap stays until it is let go."""
+    time.sleep(0.01)
+    try:
+        (folder / f"trap {place}").rename(folder / "trapped")
+    except FileNotFoundError:
+        return
+    while (folder / "trapped").exists():
+        time.sleep(0.01)
+
+
+def model(request: dict[str, Any]) -> Reply:
+    done = sum(message["role"] == "tool" for message in request["messages"])
+    calls = [("balance", {}), *(("pay", json.dumps({"to": to})) for to in PAYEES)]
+    return Reply("Done.") if done >= len(calls) else Reply(calls=[calls[done]], delay=0.01)

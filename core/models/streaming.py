@@ -1,0 +1,56 @@
+"""Gathers a streamed reply into the form of a whole one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import openai
+
+from scoregraph.core.secrets import mask
+
+_WHOLE = ("role", "id", "type", "name")
+
+
+async def streamed(
+    client: openai.AsyncOpenAI, model: str, body: dict[str, Any], on_text: Callable[[str], None]
+) -> dict[str, Any]:
+    """`on_text` hears the content so far."""
+    message: dict[str, Any] = {"content": ""}
+    calls: dict[Any, dict[str, Any]] = {}
+    reply: dict[str, Any] = {"choice": {"message": message}, "usage": {}}
+    chunks = await client.chat.completions.create(
+        model=model,
+        messages=[],
+        stream=True,
+        stream_options={"include_usage": True},
+        extra_body=body,
+    )
+    async with chunks:
+        if "event-stream" not in chunks.response.headers.get("content-type", ""):
+            await chunks.response.aread()  # the server can't stream, and sent it whole
+            whole = chunks.response.json()
+            return {"choice": (whole.get("choices") or [{}])[0], "usage": whole.get("usage") or {}}
+        async for chunk in chunks:
+            raw: Any = chunk.to_dict(warnings=False)
+            reply["usage"] = raw.get("usage") or reply["usage"]
+            for choice in raw.get("choices") or []:
+                delta = choice.get("delta") or {}
+                for call in delta.pop("tool_calls", None) or []:
+                    _extend(calls.setdefault(call.pop("index", len(calls)), {}), call)
+                _extend(message, delta)
+                if reason := choice.get("finish_reason"):
+                    reply["choice"]["finish_reason"] = reason
+                on_text(mask(message["content"]))
+    if "finish_reason" not in reply["choice"]:
+        reply["choice"]["finish_reason"] = "length"  # it broke off
+    message["tool_calls"] = list(calls.values())
+    return reply
+
+
+def _extend(whole: dict[str, Any], part: dict[str, Any]) -> None:
+    for key, value in part.items():
+        if isinstance(value, dict):
+            _extend(whole.setdefault(key, {}), value)
+        elif value and key in whole and key not in _WHOLE and isinstance(value, str | list):
+            whole[key] += value
+        elif value:
+            whole[key] = value

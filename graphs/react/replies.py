@@ -1,0 +1,132 @@
+"""Reads a model's reply as calls or as an answer, in whichever way the model wrote it."""
+
+import ast
+import json
+import re
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
+
+from scoregraph.core.models.reply import Reply
+from scoregraph.prompts import Message
+
+Proposed = tuple[str, Any]
+
+_NAME_KEYS = ("tool", "name", "action", "function", "tool_name")
+_ARGUMENT_KEYS = ("arguments", "args", "parameters", "action_input", "input")
+_MARKS = re.compile(r"<\|?(tool_call|function|python_tag)|\[TOOL_CALLS\]", re.IGNORECASE)
+_TAGGED = re.compile(r"<function=([\w-]+)>(.*?)</function>", re.DOTALL)
+_MOST_CALLS = 50
+
+
+class Unreadable(ValueError):
+    """The reply is neither an answer nor whole calls."""
+
+
+def read(reply: Reply, tools: Collection[str], as_json: bool) -> tuple[Message, list[Proposed]]:
+    """The message to keep in the history, and its calls. With none, its content is the answer."""
+    native = [c for c in reply.message.get("tool_calls", []) if isinstance(c, dict)]
+    functions = [call.get("function") or {} for call in native]
+    calls = [(str(f.get("name")), f.get("arguments") or {}) for f in functions]
+    calls = calls or _written_calls(reply.text, tools, as_json)
+    broken = _MARKS.search(reply.text) or _opens_call(reply.text, tools, as_json)
+    if reply.cut_off and (calls or broken or as_json):
+        raise Unreadable("it was cut off at the token limit. Be brief.")
+    if len(calls) > _MOST_CALLS:
+        raise Unreadable(f"it has more than {_MOST_CALLS} calls.")
+    if not calls:
+        answer = _answer(reply.text) if as_json else None
+        if answer is None and broken:
+            raise Unreadable("its call is not complete, valid JSON.")
+        if not (answer := (reply.text if answer is None else answer).strip()):
+            raise Unreadable("it is empty.")
+        return {**reply.message, "content": answer + " …" * reply.cut_off}, []
+    ids = [call.get("id") for call in native]
+    usable = len(set(filter(None, map(str, filter(None, ids))))) == len(calls)
+    listed = [
+        {
+            **(native[index] if native else {}),
+            "id": ids[index] if usable else uuid.uuid4().hex[:9],
+            "type": "function",
+            "function": {"name": name, "arguments": _as_text(arguments)},
+        }
+        for index, (name, arguments) in enumerate(calls)
+    ]
+    content = reply.message["content"] if native else ""
+    return {**reply.message, "content": content, "tool_calls": listed}, calls
+
+
+def answer_so_far(text: str, as_json: bool) -> str:
+    """What may be shown of a reply that is still being written: nothing that could be a call."""
+    if as_json:
+        with suppress(ValueError, AttributeError):
+            return str(from_json(text, allow_partial="trailing-strings").get("answer", ""))
+        return ""
+    return re.split(r"[{<\[`]|\w+\(", text.lstrip())[0].rpartition(" ")[0]
+
+
+def _as_text(arguments: Any) -> str:
+    """Servers refuse a history whose arguments are not a JSON object."""
+    with suppress(ValueError, RecursionError):
+        parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
+        if isinstance(parsed, dict):
+            return json.dumps(parsed, ensure_ascii=False)
+    return "{}"
+
+
+def _written_calls(text: str, tools: Collection[str], as_json: bool) -> list[Proposed]:
+    if tagged := _TAGGED.findall(text):
+        return tagged
+    calls: list[Proposed] = []
+    for found in _objects(text):
+        found = found["function"] if isinstance(found.get("function"), dict) else found
+        name = next((found[k] for k in _NAME_KEYS if isinstance(found.get(k), str)), None)
+        given = [found[key] for key in _ARGUMENT_KEYS if key in found]
+        meant = name in tools or (given and (as_json or _MARKS.search(text)))
+        if name and meant and (given or len(found) == 1):
+            calls.append((name, given[0] if given else {}))
+    return calls or _python_calls(text, tools)
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost JSON objects in `text`, up to one that is broken."""
+    position = 0
+    while opening := re.compile(r'\{\s*"').search(text, position):
+        try:
+            found, position = json.JSONDecoder().raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            return
+        yield found
+
+
+def _python_calls(text: str, tools: Collection[str]) -> list[Proposed]:
+    """`[weather(city="Oslo")]`, as some models are trained to write."""
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        tree = ast.parse(text.strip("` \n"), mode="eval").body
+        return [
+            _python_call(n, tools) for n in (tree.elts if isinstance(tree, ast.List) else [tree])
+        ]
+    return []
+
+
+def _python_call(node: ast.expr, tools: Collection[str]) -> Proposed:
+    match node:
+        case ast.Call(func=ast.Name(id=name), args=[], keywords=keywords) if name in tools:
+            return name, {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
+    raise ValueError
+
+
+def _opens_call(text: str, tools: Collection[str], as_json: bool) -> bool:
+    names = "|".join(map(re.escape, tools)) or "(?!)"
+    keyed = rf'"({"|".join(_NAME_KEYS)})"\s*:\s*"({names})"[^{{}}]*"({"|".join(_ARGUMENT_KEYS)})"'
+    return bool(re.search(rf"{keyed}|\A[\s\[`]*({names})\(", text)) or (as_json and text[:1] == "{")
+
+
+def _answer(text: str) -> str | None:
+    for found in _objects(text):
+        if (answer := found.get("answer", found.get("final_answer"))) is not None:
+            return answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+    return None

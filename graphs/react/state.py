@@ -1,0 +1,31 @@
+"""The ReAct agent's state."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from scoregraph.core.state import State
+from scoregraph.tools.results import ToolResult
+
+
+class OpenCalls(BaseModel):
+    """The last message's calls, which have no results in the history yet.
+
+    It outlives a run that is cancelled, so that the thread's next run can find out about them.
+    """
+
+    run_id: str
+    calls: list[tuple[str, str, Any]]
+
+
+class Conversation(State):
+    task: str = Field(min_length=1, max_length=200_000)
+    messages: list[dict[str, Any]] = []
+    open: OpenCalls | None = None
+    results: list[ToolResult] = []
+    iterations: int = 0
+    failures: int = 0  # turns in a row in which every call failed
+    repeats: int = 0  # turns in a row that brought nothing new
+    outage: str | None = None
+    answer: str | None = None
+    notes: list[str] = []

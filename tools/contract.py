@@ -1,0 +1,132 @@
+"""What a tool declares about itself."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict, Unpack, get_args, overload
+
+from scoregraph.core import bridge
+from scoregraph.core.errors import WiringError
+from scoregraph.core.origin import Birthplace
+from scoregraph.tools.signature import KEY, Signature, TypedSignature
+
+Risk = Literal["read", "write", "dangerous"]
+Function = Callable[..., Any]
+
+
+class Declarations(TypedDict, total=False):
+    risk: Risk
+    name: str
+    description: str
+    preconditions: Sequence[Function]
+    effects: Sequence[str]
+    failures: Mapping[type[Exception], str]
+    timeout: float
+    per_minute: int
+    cache: float
+    probe: Function
+    idempotent: bool
+    reconcile: Function
+    once: Literal["call", "run", "ever"]
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """Made by `@tool`. Calling it directly calls the bare function, with no guard."""
+
+    function: Function
+    signature: Signature
+    name: str
+    description: str
+    risk: Risk = "dangerous"
+    preconditions: Sequence[Function] = ()
+    effects: Sequence[str] = ()
+    failures: Mapping[type[Exception], str] = field(default_factory=dict)
+    timeout: float = 60
+    per_minute: int | None = None
+    cache: float | None = None
+    probe: Function | None = None
+    idempotent: bool = False
+    reconcile: Function | None = None
+    once: Literal["call", "run", "ever"] = "run"
+    _birthplace: Birthplace = field(default_factory=Birthplace, repr=False)
+
+    def __post_init__(self) -> None:
+        for problem, found in {
+            "its name must be 1 to 64 letters, digits, _ or -": not re.fullmatch(
+                r"[\w-]{1,64}", self.name
+            ),
+            'risk must be "read", "write" or "dangerous"': self.risk not in get_args(Risk),
+            'once must be "call", "run" or "ever"': self.once not in ("call", "run", "ever"),
+            "only a read can be cached": self.cache and self.risk != "read",
+            "a read has nothing to reconcile": self.reconcile and self.risk == "read",
+            "timeout, per_minute and cache must be above 0": any(
+                n is not None and not n > 0 for n in (self.timeout, self.per_minute, self.cache)
+            ),
+            "effects and preconditions must be lists": isinstance(self.effects, str)
+            or callable(self.preconditions),
+        }.items():
+            if found:
+                raise WiringError(f"In tool {self.name}, {problem}.")
+        known = {*self.signature.schema.get("properties", ()), KEY}
+        for helper in filter(None, [*self.preconditions, self.probe, self.reconcile]):
+            for name, parameter in inspect.signature(helper).parameters.items():
+                needed = parameter.default is parameter.empty
+                if needed and name not in known and parameter.kind != parameter.VAR_KEYWORD:
+                    raise WiringError(
+                        f"{sentence_of(helper)!r} takes {name}, which tool {self.name} doesn't."
+                    )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    @functools.cached_property
+    def spec(self) -> dict[str, Any]:
+        """As OpenAI's API lists a tool."""
+        lines = [self.description, *(f"Requires: {sentence_of(p)}" for p in self.preconditions)]
+        lines += [f"Effect: {effect}" for effect in self.effects]
+        described = {"name": self.name, "description": "\n".join(lines).strip()}
+        return {"type": "function", "function": {**described, "parameters": self.signature.schema}}
+
+    async def _apply(self, function: Function, arguments: dict[str, Any], key: str) -> Any:
+        """Call the tool, or one of its helpers, with those of the arguments that it takes."""
+        given = self.signature.values(arguments)
+        parameters = inspect.signature(function).parameters
+        if not any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
+            given = {name: value for name, value in given.items() if name in parameters}
+        if KEY in parameters:
+            given[KEY] = key
+        return await bridge.call(function, **given)
+
+
+@overload
+def tool(function: Any, /, **declared: Unpack[Declarations]) -> Tool: ...
+@overload
+def tool(**declared: Unpack[Declarations]) -> Callable[[Any], Tool]: ...
+def tool(function: Any = None, /, **declared: Unpack[Declarations]) -> Any:
+    """Make a tool of a typed function, or of a LangChain tool. See docs/tools.md."""
+    if function is None:
+        return lambda function: tool(function, **declared)
+    if unknown := sorted(set(declared) - set(Declarations.__annotations__)):
+        raise WiringError(f"@tool has no option {unknown[0]}. See docs/tools.md.")
+    facts: dict[str, Any]
+    if hasattr(function, "tool_call_schema"):
+        from scoregraph.tools.adapters import facts_of
+
+        facts = facts_of(function)
+    elif callable(function):
+        facts = {
+            "function": function,
+            "signature": TypedSignature(function),
+            "name": getattr(function, "__name__", ""),
+            "description": inspect.getdoc(function) or "",
+        }
+    else:
+        raise WiringError(f'{function!r} is not a function. Write @tool(risk="read").')
+    return Tool(**{**facts, **declared})
+
+
+def sentence_of(function: Function) -> str:
+    return inspect.getdoc(function) or getattr(function, "__name__", "").replace("_", " ")

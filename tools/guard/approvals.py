@@ -1,0 +1,200 @@
+"""What a person is asked about a call, and the one decision that counts."""
+
+import getpass
+import uuid
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from scoregraph.core import audit
+from scoregraph.core.db.database import Database, as_json
+from scoregraph.core.errors import InputError, describe
+from scoregraph.core.storable import storable
+from scoregraph.tools.guard.caller import Call, Caller, digest
+from scoregraph.tools.signature import Signature
+
+Kind = Literal["approval", "unknown_outcome"]
+Decision = Literal["approve", "reject", "happened", "again"]
+CHOICES: dict[Kind, tuple[Decision, ...]] = {
+    "approval": ("approve", "reject"),
+    "unknown_outcome": ("happened", "again", "reject"),
+}
+_SELECT = """SELECT a.*, run.status AS run_status,
+                    coalesce(decision, CASE WHEN expires_at <= now() THEN 'expired' END) AS verdict
+             FROM scoregraph.approvals a JOIN scoregraph.runs run ON run.id = run_id WHERE """
+
+
+class Approval(BaseModel):
+    id: str
+    kind: Kind
+    tenant: str
+    run_id: str
+    run_status: str
+    tool: str
+    arguments: dict[str, Any]
+    accepts: dict[str, Any] = Field(validation_alias="schema")
+    message: str
+    expires_at: datetime | None
+    verdict: Decision | Literal["expired"] | None
+    edited: dict[str, Any] | None
+    reason: str | None
+    decided_by: str | None
+    decided_at: datetime | None
+    receipt: uuid.UUID | None
+
+    @property
+    def wait(self) -> dict[str, Any]:
+        """As a run's `waiting` lists it."""
+        shown = {"id", "kind", "tool", "arguments", "message", "expires_at"}
+        return self.model_dump(mode="json", include=shown)
+
+
+class Answer(BaseModel):
+    """A decision as it comes in a graph's resume value."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    approval_id: str = Field(validation_alias="id")
+    decision: Decision
+    edit: dict[str, Any] | None = None
+    reason: str | None = None
+    by: str | None = None
+
+    @classmethod
+    def read(cls, given: dict[str, Any]) -> "Answer":
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            raise InputError(f"The decision was not understood. {describe(error)}") from None
+
+
+async def ask(
+    caller: Caller, call: Call, kind: Kind, about: list[Any], message: str, seconds: float | None
+) -> Approval:
+    """The request as it stands, made if it is new. `about` names the one attempt that it serves.
+
+    A rejection holds for every later call of the run with the same arguments.
+    """
+    values = {
+        "id": digest(caller.run_id, kind, about)[:12],
+        "kind": kind,
+        "tenant": caller.tenant,
+        "run": caller.run_id,
+        "tool": call.tool.name,
+        "arguments": as_json(call.arguments),
+        "print": call.fingerprint,
+        "schema": as_json(call.tool.signature.schema),
+        "message": storable(message),
+        "seconds": seconds,
+    }
+    rejected = """(run_id = %(run)s AND fingerprint = %(print)s AND kind = %(kind)s
+                   AND decision = 'reject')"""
+    (row,) = await caller.write(
+        (
+            f"""INSERT INTO scoregraph.approvals (id, kind, tenant, run_id, tool, arguments,
+                    fingerprint, schema, message, expires_at)
+                SELECT %(id)s, %(kind)s, %(tenant)s, %(run)s, %(tool)s, %(arguments)s, %(print)s,
+                    %(schema)s, %(message)s, now() + %(seconds)s * interval '1 s'
+                WHERE NOT EXISTS (SELECT FROM scoregraph.approvals WHERE {rejected})
+                ON CONFLICT DO NOTHING""",
+            values,
+        ),
+        (f"{_SELECT} a.id = %(id)s OR {rejected} ORDER BY a.id != %(id)s LIMIT 1", values),
+    )
+    return Approval(**row)
+
+
+async def get(database: Database, approval_id: str) -> Approval:
+    if rows := await database.fetch(_SELECT + "a.id = %s", (storable(approval_id),)):
+        return Approval(**rows[0])
+    open_ones = await database.fetch(
+        _SELECT + "run_id = %s AND decision IS NULL", (storable(approval_id),)
+    )
+    ids = ", ".join(row["id"] for row in open_ones)
+    hint = f"That is a run, which waits for {ids}." if ids else "`scoregraph runs` lists the ids."
+    raise InputError(f"There is no approval {approval_id}. {hint}")
+
+
+async def decide(
+    database: Database,
+    approval_id: str,
+    decision: Decision,
+    *,
+    edit: Mapping[str, Any] | None = None,
+    reason: str | None = None,
+    by: str | None = None,
+) -> Approval:
+    """Store the decision. If it doesn't count, raise an error that says why."""
+    approval = await get(database, approval_id)
+    _require_open(approval)
+    if decision not in CHOICES[approval.kind]:
+        raise InputError(
+            f"{approval.id} asks whether a write happened. Find out, then pass --outcome happened, "
+            "or --outcome again to run it again."
+            if approval.kind == "unknown_outcome"
+            else f"{approval.id} is for a call that has not run, so it takes no --outcome."
+        )
+    by, receipt = by or _user(), uuid.uuid4()
+    edited = _edited(approval, decision, edit) if edit else None
+    facts = {
+        "id": approval.id,
+        "tool": approval.tool,
+        "decision": decision,
+        "by": by,
+        "reason": reason,
+        "edited": edited,
+    }
+    event = audit.Event(run_id=approval.run_id, kind="approval", agent="guard", data=facts)
+    await database.transact(
+        (
+            """UPDATE scoregraph.approvals
+               SET (decision, edited, reason, decided_by, decided_at, receipt)
+                   = (%s, %s, %s, %s, now(), %s)
+               WHERE id = %s AND decision IS NULL AND (expires_at IS NULL OR expires_at > now())""",
+            storable((decision, as_json(edited), reason, by, receipt, approval.id)),
+        ),
+        audit.insert(
+            event,
+            "EXISTS (SELECT FROM scoregraph.approvals WHERE id = %s AND receipt = %s)",
+            (approval.id, receipt),
+        ),
+    )
+    approval = await get(database, approval_id)
+    if approval.receipt != receipt:
+        _require_open(approval)
+    return approval
+
+
+def _require_open(approval: Approval) -> None:
+    resume = f" To carry the run on: scoregraph resume {approval.run_id}"
+    resume *= approval.run_status == "waiting"
+    if approval.verdict == "expired":
+        raise InputError(f"{approval.id} has expired, and its call will not run.{resume}")
+    if approval.verdict and approval.decided_at:
+        raise InputError(
+            f"{approval.id} was already decided by {approval.decided_by} at "
+            f"{approval.decided_at.astimezone():%Y-%m-%d %H:%M:%S}: {approval.verdict}. "
+            f"Nothing was changed.{resume}"
+        )
+    if approval.run_status in ("succeeded", "cancelled"):
+        raise InputError(f"{approval.id} belongs to run {approval.run_id}, which has ended.")
+
+
+def _edited(approval: Approval, decision: Decision, edit: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked now, so that a slip in typing doesn't use the approval up."""
+    if decision != "approve":
+        raise InputError("Only a call that has not run can be edited.")
+    kept = {name: value for name, value in approval.arguments.items() if value is not None}
+    try:
+        return Signature(approval.accepts).validated(storable({**kept, **edit}))
+    except InputError as error:
+        raise InputError(f"The edited arguments don't fit tool {approval.tool}. {error}") from None
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

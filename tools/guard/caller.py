@@ -1,0 +1,86 @@
+"""The run that a call is made for."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+
+from scoregraph.core import audit, runs
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.config import Settings
+from scoregraph.core.context import Context, current_context
+from scoregraph.core.db.database import Database, Row, Statement, connect
+from scoregraph.core.errors import WiringError
+from scoregraph.core.lease import Lease
+from scoregraph.core.storable import storable
+from scoregraph.tools.contract import Tool
+
+
+@dataclass(frozen=True)
+class Caller:
+    """With no `lease`, a program of the user's own drives the run."""
+
+    database: Database
+    run_id: str
+    tenant: str
+    lease: Lease | None
+    context: Context | None
+
+    async def write(self, *statements: Statement) -> list[Row]:
+        """One transaction, refused if the run has passed to another owner."""
+        return await (self.lease.write if self.lease else self.database.transact)(*statements)
+
+    async def record(self, kind: str, **data: Any) -> None:
+        if self.context:
+            await self.context._record(kind, **data)
+        if not self.lease:
+            event = audit.Event(run_id=self.run_id, kind=kind, agent="guard", data=storable(data))
+            await self.write(audit.insert(event))
+
+
+@dataclass(frozen=True)
+class Call:
+    """`arguments` are validated. `id` tells this call from the run's others."""
+
+    id: str
+    tool: Tool
+    arguments: dict[str, Any]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.tool.name, self.arguments)
+
+    def key(self, caller: Caller) -> str:
+        """The same after a crash, whatever id a model gives the call."""
+        spans = {"call": [caller.run_id, self.id], "run": [caller.run_id], "ever": []}
+        return digest(caller.tenant, spans[self.tool.once], self.fingerprint)
+
+    def with_arguments(self, arguments: dict[str, Any]) -> "Call":
+        return replace(self, arguments=arguments)
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def graph_task() -> str | None:
+    """The id of the LangGraph task in progress. It stays the same when the task is resumed."""
+    configurable = (var_child_runnable_config.get() or {}).get("configurable", {})
+    task: str | None = configurable.get("__pregel_task_id")
+    return task
+
+
+async def find_caller(run_id: str | None, tenant: str, settings: Settings | None) -> Caller:
+    context = current_context.get()
+    if context:
+        scope = context._scope
+        if scope.lease:
+            return Caller(scope.lease.database, scope.run_id, scope.tenant, scope.lease, context)
+        run_id, settings = scope.run_id, settings or scope.settings
+    if not (run_id := run_id or graph_task()):
+        raise WiringError("Outside a graph, a guarded call needs run_id=, to tell repeats apart.")
+    database = await connect(settings or await in_thread(Settings))
+    await runs.note_external(database, run_id, tenant)
+    return Caller(database, run_id, tenant, None, context)

@@ -1,0 +1,121 @@
+"""The guard's first layer: what must hold before a tool runs."""
+
+import asyncio
+import difflib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from scoregraph.core import bridge
+from scoregraph.core.allowance import Allowance
+from scoregraph.core.errors import InputError, describe
+from scoregraph.core.storable import storable
+from scoregraph.tools.contract import Function, Tool, sentence_of
+from scoregraph.tools.guard.caller import Call, Caller
+from scoregraph.tools.results import Refusal, diagnose
+
+_DAY = 24 * 3600
+_LONGEST_ARGUMENTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A Guard's settings."""
+
+    policy: Callable[[str, dict[str, Any], str], Any] | None = None
+    quota: Mapping[str, int] = field(default_factory=dict)
+    daily_quota: Mapping[str, int] = field(default_factory=dict)
+    attempts: int = 3
+    approval_seconds: float | None = None
+
+
+def read_call(tools: Mapping[str, Tool], call_id: str, name: str, arguments: Any) -> Call:
+    """`arguments` come as an object or as JSON text. Nothing is ever guessed from broken JSON."""
+    if name not in tools:
+        names = difflib.get_close_matches(name, tools, n=20, cutoff=0)
+        raise Refusal("unknown_tool", f"There is no tool {name}.", f"Use: {', '.join(names)}.")
+    hint = "Send the call again, with arguments that fit the tool."
+    try:
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, default=str)
+        if len(text) > _LONGEST_ARGUMENTS:
+            raise InputError(f"They are longer than {_LONGEST_ARGUMENTS:,} characters.")
+        if not isinstance(given := json.loads(text or "{}"), dict):
+            raise InputError("They must be a JSON object.")
+        return Call(call_id, tools[name], tools[name].signature.validated(storable(given)))
+    except (json.JSONDecodeError, RecursionError):
+        raise Refusal("invalid_arguments", "They are not complete, valid JSON.", hint) from None
+    except Exception as error:  # a user's own validator can raise anything
+        raise Refusal("invalid_arguments", describe(error), hint) from None
+
+
+async def check_policy(rules: Rules, caller: Caller, call: Call) -> None:
+    if not rules.policy:
+        return
+    try:
+        verdict = await bridge.call(rules.policy, call.tool.name, {**call.arguments}, caller.tenant)
+    except Exception as error:
+        verdict = f"The policy failed: {describe(error)}"
+    if verdict is not True:
+        reason = (
+            verdict if verdict and isinstance(verdict, str) else "The policy forbids this call."
+        )
+        raise Refusal("forbidden", reason, "Don't repeat it. Tell the user why it can't be done.")
+
+
+async def check_conditions(caller: Caller, call: Call) -> None:
+    """The tool's preconditions, then its probe."""
+    tool = call.tool
+    for condition in tool.preconditions:
+        if not await _ask(condition, caller, call):
+            message = f"This must be true first: {sentence_of(condition)}"
+            raise Refusal("precondition", message, "Make it true, or change the arguments.")
+    if tool.probe:
+        objection = await _ask(tool.probe, caller, call)
+        await caller.record(
+            "probe", call=call.id, tool=tool.name, objection=objection and str(objection)
+        )
+        if objection:
+            raise Refusal("precondition", str(objection))
+
+
+async def _ask(helper: Function, caller: Caller, call: Call) -> Any:
+    try:
+        async with asyncio.timeout(call.tool.timeout):
+            return await call.tool._apply(helper, call.arguments, call.key(caller))
+    except Exception as error:
+        failure = diagnose(error, call.tool.failures).failure
+        raise Refusal("precondition", failure.message, failure.hint, failure.retry) from None
+
+
+def quotas(rules: Rules, caller: Caller, tool: Tool) -> dict[str, Allowance]:
+    spans = {
+        "in one run": (rules.quota, f"run {caller.run_id}", 3650 * _DAY),
+        "in 24 hours": (rules.daily_quota, f"day {caller.tenant}", _DAY),
+    }
+    return {
+        words: Allowance(caller.database, f"{tool.name} {name}", limits[tool.name], seconds)
+        for words, (limits, name, seconds) in spans.items()
+        if tool.name in limits
+    }
+
+
+async def check_quotas(rules: Rules, caller: Caller, tool: Tool, token: str, take: bool) -> None:
+    for words, quota in quotas(rules, caller, tool).items():
+        if not await (quota.take if take else quota.has_room)(token):
+            await return_quotas(rules, caller, tool, token)
+            message = f"{tool.name} may be called {quota.most} times {words}, and that is used up."
+            raise Refusal("quota", message, "Don't repeat it. Tell the user.")
+
+
+async def return_quotas(rules: Rules, caller: Caller, tool: Tool, token: str) -> None:
+    for quota in quotas(rules, caller, tool).values():
+        await quota.give_back(token)
+
+
+async def wait_for_rate(caller: Caller, tool: Tool) -> None:
+    if tool.per_minute:
+        rate = Allowance(caller.database, f"{tool.name} rate", tool.per_minute, 60)
+        if not await rate.wait_for_turn(tool.timeout):
+            message = f"{tool.name} may be called {tool.per_minute} times a minute."
+            raise Refusal("rate_limited", message, retry=True)

@@ -1,0 +1,26 @@
+"""What became of the calls of a run that ended in the middle of them."""
+
+from collections.abc import Sequence
+
+from scoregraph.tools.guard import Proposal, ledger
+from scoregraph.tools.guard.caller import find_caller
+from scoregraph.tools.guard.writes import result_of
+from scoregraph.tools.results import ToolFailure, ToolResult
+from scoregraph.tools.shorten import shorten
+
+
+async def outcomes(run_id: str, proposals: Sequence[Proposal], most: int) -> list[ToolResult]:
+    database = (await find_caller(None, "default", None)).database
+    logged = await database.fetch(
+        "SELECT data FROM scoregraph.events WHERE run_id = %s AND kind = 'tool' ORDER BY id",
+        (run_id,),
+    )
+    known = {row["data"]["call"]: ToolResult(**row["data"]) for row in logged}
+    for entry in await ledger.of_run(database, run_id):
+        result = known.setdefault(entry.call_id, result_of(entry))
+        result.value = shorten(result.value, most)
+    unmade = ToolFailure(kind="not_run", message="The run ended before this call.", retry=True)
+    return [
+        known.get(call_id) or ToolResult(tool=name, arguments=arguments, error=unmade)
+        for call_id, name, arguments in proposals
+    ]

@@ -1,0 +1,70 @@
+"""Runs a call that changes nothing: from the cache if it can, and with retries."""
+
+import asyncio
+import itertools
+
+from scoregraph.core.db.database import as_json
+from scoregraph.tools.guard import attempt, checks
+from scoregraph.tools.guard.caller import Call, Caller, digest
+from scoregraph.tools.results import Diagnosis, ToolResult
+
+
+async def read(rules: checks.Rules, caller: Caller, call: Call) -> ToolResult:
+    tool = call.tool
+    result = ToolResult(tool=tool.name, arguments=call.arguments)
+    await checks.check_policy(rules, caller, call)
+    await checks.check_conditions(caller, call)
+    if tool.cache and (rows := await _cached(caller, call)):
+        return result.model_copy(update={"value": rows[0]["result"], "note": "From the cache."})
+    await checks.check_quotas(rules, caller, tool, f"{caller.run_id} {call.id}", take=True)
+    for tries in itertools.count(1):
+        await checks.wait_for_rate(caller, tool)
+        try:
+            async with asyncio.timeout(tool.timeout) as timer:
+                if caller.context:
+                    caller.context._timeouts.append(timer)
+                outcome = await attempt.perform(call, call.key(caller))
+        except TimeoutError:
+            outcome = attempt.timed_out(call)
+        finally:
+            if caller.context:
+                caller.context._timeouts.remove(timer)
+        if not isinstance(outcome, Diagnosis):
+            break
+        if not await attempt.back_off(caller, call, outcome, tries, rules.attempts):
+            return result.model_copy(update={"error": outcome.failure})
+    if tool.cache:
+        await _keep(caller, call, outcome)
+    return result.model_copy(update={"value": outcome})
+
+
+async def forget_cached(caller: Caller) -> None:
+    """A write may have changed what any of the tenant's reads would give."""
+    await caller.database.fetch(
+        "DELETE FROM scoregraph.cached_reads WHERE tenant = %s", (caller.tenant,)
+    )
+
+
+async def _cached(caller: Caller, call: Call) -> list[dict[str, object]]:
+    return await caller.database.fetch(
+        """SELECT result FROM scoregraph.cached_reads
+           WHERE tenant = %s AND key = %s AND expires_at > now()""",
+        (caller.tenant, _key(call)),
+    )
+
+
+async def _keep(caller: Caller, call: Call, value: object) -> None:
+    await caller.database.transact(
+        ("DELETE FROM scoregraph.cached_reads WHERE expires_at <= now()", None),
+        (
+            """INSERT INTO scoregraph.cached_reads VALUES (%s, %s, %s, now() + %s * interval '1 s')
+               ON CONFLICT DO NOTHING""",
+            (caller.tenant, _key(call), as_json(value), call.tool.cache),
+        ),
+    )
+
+
+def _key(call: Call) -> str:
+    """Two programs' tools of one name don't share results."""
+    code = getattr(call.tool.function, "__code__", None)
+    return digest(code and code.co_filename, call.tool.description, call.fingerprint)

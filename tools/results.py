@@ -1,0 +1,141 @@
+"""What a call comes back with: a value, or a failure that a model or a person can act on."""
+
+import json
+import socket
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.error import URLError
+
+import httpx
+from pydantic import BaseModel
+
+from scoregraph.core.backoff import transient
+from scoregraph.core.errors import InputError, ScoregraphError, describe
+from scoregraph.core.storable import storable
+
+Kind = Literal[
+    "unknown_tool", "invalid_arguments", "precondition", "forbidden", "quota", "rate_limited",
+    "timeout", "unavailable", "refused", "error", "rejected", "expired", "unknown_outcome",
+    "waiting", "not_run",
+]  # fmt: skip
+_LONGEST_MESSAGE = 600
+
+
+class ToolError(ScoregraphError):
+    """Raise it in a tool to say that the call failed and changed nothing."""
+
+    def __init__(self, message: str, *, hint: str | None = None, retry: bool = False) -> None:
+        super().__init__(message)
+        self.hint, self.retry = hint, retry
+
+
+class ToolFailure(BaseModel):
+    """`retry` says whether the same call may work later, and `hint` what to try."""
+
+    kind: Kind
+    message: str
+    retry: bool = False
+    hint: str | None = None
+
+
+class ToolResult(BaseModel):
+    """`arguments` are those that ran, which a person may have edited."""
+
+    tool: str
+    arguments: Any
+    value: Any = None
+    error: ToolFailure | None = None
+    note: str | None = None
+
+    @property
+    def text(self) -> str:
+        """As a model is shown it."""
+        shown = {"error": self.error.model_dump(exclude_none=True)} if self.error else self.value
+        text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
+        text = "Done." if shown is None else text
+        return f"{text}\n({self.note})" if self.note else text
+
+
+class Refusal(Exception):
+    """Ends a call before its tool runs."""
+
+    def __init__(self, kind: Kind, message: str, hint: str | None = None, retry: bool = False):
+        self.failure = _failure(kind, message, retry, hint)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`harmless` if the call surely changed nothing; `ongoing` if it may be at work still."""
+
+    failure: ToolFailure
+    harmless: bool
+    ongoing: bool = False
+    retry_after: str | None = None
+
+
+def diagnose(error: BaseException, known: Any) -> Diagnosis:
+    """`known` maps the exceptions that a tool declares to what to try."""
+    if isinstance(error, ToolError):
+        return Diagnosis(_failure("refused", str(error), error.retry, error.hint), True)
+    for kind, hint in known.items():
+        if isinstance(error, kind):
+            return Diagnosis(_failure("refused", describe(error), False, hint), True)
+    if status := _http_status(error):
+        return _from_http(error, status)
+    causes = _causes(error)
+    unsent = (ConnectionRefusedError, socket.gaierror, httpx.ConnectError, httpx.ConnectTimeout)
+    if isinstance(causes[-1], unsent) or isinstance(error, unsent):
+        return Diagnosis(_failure("unavailable", "Its service can't be reached.", True), True)
+    if any(isinstance(cause, TimeoutError | httpx.TimeoutException) for cause in causes):
+        message = str(error) if type(error) is TimeoutError and str(error) else "It timed out."
+        return Diagnosis(_failure("timeout", message, True), False, ongoing=True)
+    if any(isinstance(cause, ConnectionError | httpx.TransportError) for cause in causes):
+        return Diagnosis(_failure("unavailable", "The connection broke.", True), False, True)
+    return Diagnosis(_failure("error", describe(error)), isinstance(error, InputError))
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """Clients wrap the socket's error in their own."""
+    chain = [error]
+    while len(chain) < 10:
+        last = chain[-1]
+        inner = last.reason if isinstance(last, URLError) else last.__cause__
+        if isinstance(last, BaseExceptionGroup):
+            inner = last.exceptions[0]
+        elif not inner and type(last).__module__.startswith(("requests", "urllib3")):
+            inner = last.__context__
+        if not isinstance(inner, BaseException):
+            break
+        chain.append(inner)
+    return chain
+
+
+def _http_status(error: BaseException) -> int | None:
+    for holder in (getattr(error, "response", None), error):
+        for name in ("status_code", "status"):
+            status = getattr(holder, name, None)
+            if isinstance(status, int) and 400 <= status < 600:
+                return int(status)
+    return None
+
+
+def _from_http(error: BaseException, status: int) -> Diagnosis:
+    """The client's own message is left out, as it quotes the URL and any key in it."""
+    response: Any = getattr(error, "response", None)
+    response = error if response is None else response
+    try:
+        body = response.text if hasattr(response, "text") else response.read(2000).decode()
+    except Exception:  # a streamed, closed or binary body
+        body = ""
+    kind: Kind = "rate_limited" if status == 429 else "unavailable" if status >= 500 else "refused"
+    failure = _failure(kind, f"HTTP {status}: {body}".removesuffix(": "), transient(status))
+    headers = getattr(response, "headers", None) or {}
+    return Diagnosis(failure, status < 500, status in (502, 504), headers.get("Retry-After"))
+
+
+def _failure(kind: Kind, message: str, retry: bool = False, hint: str | None = None) -> ToolFailure:
+    usual = "Try later, or use another tool." if retry else "Correct the call, or use another tool."
+    message = storable(message).partition("Traceback (most recent call last)")[0].strip()
+    return ToolFailure(
+        kind=kind, message=message[:_LONGEST_MESSAGE], retry=retry, hint=storable(hint or usual)
+    )

@@ -1,0 +1,78 @@
+"""A tool's arguments: their schema for a model, and their validation."""
+
+import inspect
+import json
+from collections.abc import Callable
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from scoregraph.core.errors import InputError, WiringError, describe
+
+KEY = "idempotency_key"
+
+
+class Signature:
+    """From a JSON schema."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self.schema = {"type": "object", "properties": {}, **schema}
+
+    def validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """As plain JSON in one spelling, which is what is approved and stored."""
+        from jsonschema import exceptions, validators
+        from referencing import Registry
+
+        # An empty registry, or a schema's `$ref` would be fetched from the network.
+        validator = validators.validator_for(self.schema)(self.schema, registry=Registry())
+        if error := exceptions.best_match(validator.iter_errors(arguments)):
+            raise InputError(f"{'.'.join(map(str, error.path))}: {error.message}".lstrip(": "))
+        return arguments
+
+    def values(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """As the function receives them."""
+        return dict(arguments)
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class TypedSignature(Signature):
+    """From a function's annotations."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        name = getattr(function, "__name__", repr(function))
+        config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+        try:
+            hints = get_type_hints(function, include_extras=True)
+            fields: dict[str, Any] = {}
+            for index, p in enumerate(inspect.signature(function).parameters.values()):
+                if p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY):
+                    raise WiringError(f"Tool {name} can take only named arguments, not {p}.")
+                if p.name != KEY:  # aliased, as an argument may be called `json` or `schema`
+                    kind = Annotated[hints.get(p.name, Any), Field(alias=p.name)]  # type: ignore[valid-type]
+                    fields[f"a{index}"] = kind, ... if p.default is p.empty else p.default
+            self._model = create_model(name, __config__=config, **fields)
+            schema = self._model.model_json_schema(schema_generator=_Untitled)
+        except (NameError, TypeError, PydanticUserError) as error:
+            reason = str(error).partition(". ")[0]
+            raise WiringError(
+                f"Tool {name} has an argument that JSON can't give: {reason}"
+            ) from None
+        super().__init__({key: part for key, part in schema.items() if key != "title"})
+
+    def validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        try:
+            given = self._model.model_validate(arguments)
+        except ValidationError as error:
+            raise InputError(describe(error)) from None
+        return dict(json.loads(given.model_dump_json(by_alias=True, warnings=False)))
+
+    def values(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        fields = self._model.model_fields
+        defaults = {f.alias for f in fields.values() if f.default is None}
+        given = {k: v for k, v in arguments.items() if v is not None or k not in defaults}
+        return {str(fields[name].alias): v for name, v in self._model.model_validate(given)}
