@@ -99,6 +99,41 @@ async def ask(
     )
 
 
+async def correct(
+    run_id: str,
+    sql: str | None = None,
+    *,
+    settings: Settings | None = None,
+    on_event: Listener | None = None,
+) -> Run:
+    """Save the right query for an analyst's run, and ask its question again.
+
+    With no `sql`, the other reading that the run offered is taken.
+    """
+    from scoregraph.graphs.analyst import corrections
+    from scoregraph.graphs.analyst.state import Analysis
+
+    database = await connect(settings := settings or Settings())
+    stored = await runs.get(database, run_id)
+    if stored.agent != "analyst":
+        raise InputError(f"Run {run_id} is not the analyst's, so it has no query to correct.")
+    if not (sql := sql or ((stored.output or {}).get("other_reading") or {}).get("sql")):
+        raise InputError(f"Run {run_id} offered no other reading. Give the right query as SQL.")
+    asked = Analysis(**await runner.last_values(stored, settings))
+    await corrections.save(database, stored.tenant, asked, sql)
+    # A follow-up means nothing without the questions before it.
+    earlier = asked.history[:-1] if asked.best else asked.history
+    given = {**stored.input, "today": asked.today, "history": earlier}
+    return await run(
+        "analyst",
+        given,
+        tenant=stored.tenant,
+        thread=stored.thread,
+        settings=settings,
+        on_event=on_event,
+    )
+
+
 async def resume(
     run_id: str,
     *,

@@ -1,6 +1,5 @@
 """How runs look in a terminal. Text from users, data and models is never read as markup."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -13,6 +12,7 @@ from rich.text import Text
 
 from scoregraph.core.audit import Event
 from scoregraph.core.runs import Run
+from scoregraph.core.terminal import safe
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -27,12 +27,6 @@ _COMMANDS = {
         "reject {id}",
     ],
 }
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def safe(text: object) -> str:
-    """Without the characters that would let text steer the terminal."""
-    return _CONTROL.sub("\ufffd", str(text))
 
 
 def line(text: object = "", style: str | None = None, to: Console = out) -> None:
@@ -107,8 +101,14 @@ def _show_activity(event: Event) -> None:
 def show_run(run: Run, answered: bool = False, brief: bool = False) -> None:
     if run.agent == "analyst" and run.status == "succeeded":
         _show_analysis(run.output)
+        if run.output["uncertain"] and run.output["sql"]:
+            other = run.output["other_reading"]
+            how = "To take the other reading" if other else "To set it right"
+            line(f"{how}: scoregraph correct {run.run_id}" + ("" if other else " SQL"), "dim")
     elif run.agent != "analyst" and run.output is not None and run.status != "waiting":
-        text = run.output.get("answer") if isinstance(run.output, dict) else run.output
+        text = run.output
+        if isinstance(text, dict):
+            text = text.get("answer", text.get("text") if "drafts" in text else None)
         if not isinstance(text, str):
             line(to_json(run.output, indent=2).decode())
         elif not answered:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scoregraph import ScoregraphError
 
-NAMES = ["analyst", "analyst_scale", "crash"]
+NAMES = ["analyst", "analyst_scale", "crash", "reflection"]
 
 
 def main() -> None:

@@ -90,9 +90,14 @@ class Agent(Generic[S]):
         """Run as part of the step in progress, and return the final state.
 
         It shares that run's audit log and limits, and resumes from its own last finished step.
+        If it fails, this raises.
         """
         config: RunnableConfig = {"recursion_limit": 2 * self.limits.steps + 10}
-        return self.state.model_validate(await self._graph.ainvoke(self._read_input(given), config))
+        values = await self._graph.ainvoke(self._read_input(given), config)
+        state = self.state.model_validate(values)
+        if failure := state.trail.failure:
+            raise failure.as_error()
+        return state
 
     @functools.cached_property
     def _graph(self) -> CompiledStateGraph[Any, Any, Any, Any]:

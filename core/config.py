@@ -28,7 +28,7 @@ from scoregraph.core.errors import InputError, describe
 
 
 class ModelSettings(BaseModel):
-    """One `[models.NAME]` table. The fields are described in docs/models.md."""
+    """One `[models.NAME]` table. The fields are described in docs/settings.md."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

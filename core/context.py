@@ -30,6 +30,7 @@ class Scope:
     listener: Listener | None = None
     tenant: str = "default"
     tools: tuple[Any, ...] = ()  # those given with the run
+    folder: str | None = None  # whose files the run may use
     on_text: Callable[[str], None] | None = None  # hears an answer while it is being written
     hosted: State | None = None  # the outermost agent's state, when another program drives it
 
@@ -69,6 +70,10 @@ class Context:
         self._loop = asyncio.get_running_loop()
         self._timeouts: list[asyncio.Timeout] = []
         self._untimed = 0.0
+
+    def model_named(self, name: str) -> Model:
+        """A model other than the two tiers, with the same fallbacks."""
+        return Model(self, strong=False, name=name)
 
     async def note(self, message: str) -> None:
         """Add a line to the run's audit log."""

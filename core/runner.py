@@ -69,8 +69,8 @@ async def carry_on(
     database = await connect(settings)
     lease = Lease(database, run.run_id)
     if await _take_over(database, lease, run, patient):
-        on_text = getattr(listener, "on_text", None)
-        scope = Scope(run.run_id, settings, lease, listener, run.tenant, tools, on_text)
+        folder, on_text = run.origin.get("files"), getattr(listener, "on_text", None)
+        scope = Scope(run.run_id, settings, lease, listener, run.tenant, tools, folder, on_text)
         answers = {} if answer is None else {asked[0]: storable(answer)}
         try:
             # A run started from inside another's step must not pass for its subgraph.
@@ -83,6 +83,19 @@ async def carry_on(
                 await asyncio.wait_for(lease.release(), 2)
             raise
     return await runs.get(database, run.run_id)
+
+
+async def last_values(run: Run, settings: Settings) -> dict[str, Any]:
+    """The run's state at its last checkpoint, even if its thread has gone on since."""
+    database = await connect(settings)
+    saver = Checkpoints(database, settings, Lease(database, run.run_id))
+    config: RunnableConfig = {"configurable": {"thread_id": run.thread, "checkpoint_ns": ""}}
+    async for saved in saver.alist(config, filter={"run": run.run_id}, limit=1):
+        values = saved.checkpoint["channel_values"]
+        return {
+            name: value for name, value in values.items() if name.isidentifier() and name[0] != "_"
+        }
+    return run.input
 
 
 async def _take_over(database: Database, lease: Lease, run: Run, patient: bool) -> bool:
@@ -108,6 +121,7 @@ async def _drive(
     graph = agent._graph.copy({"checkpointer": Checkpoints(lease.database, scope.settings, lease)})
     config: RunnableConfig = {
         "configurable": {"thread_id": run.thread},
+        "metadata": {"run": run.run_id},
         "recursion_limit": 2 * agent.limits.steps + 10,
     }
     failure = None

@@ -47,6 +47,10 @@ class Failure(BaseModel):
         kind = next((kind for type_, kind in _KINDS.items() if isinstance(error, type_)), None)
         return cls(kind=kind or "error", message=storable(errors.describe(error)))
 
+    def as_error(self) -> BaseException:
+        types = (type_ for type_, kind in _KINDS.items() if kind == self.kind)
+        return next(types, errors.ScoregraphError)(self.message)
+
 
 class Trail(BaseModel):
     """What has happened in this run. Scorers and actions read it; only Scoregraph writes it."""

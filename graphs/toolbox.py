@@ -10,7 +10,6 @@ from scoregraph.tools.builtin.dates import find_date
 from scoregraph.tools.builtin.files import file_tools, inside
 from scoregraph.tools.builtin.weather import weather
 from scoregraph.tools.contract import Tool, tool
-from scoregraph.tools.results import ToolError
 
 
 def builtin_tools(folder: str | os.PathLike[str] | None = None) -> list[Tool]:
@@ -21,16 +20,17 @@ def builtin_tools(folder: str | os.PathLike[str] | None = None) -> list[Tool]:
 def folder_tools(folder: str | os.PathLike[str]) -> list[Tool]:
     root = Path(folder).resolve()
 
-    @tool(risk="read", timeout=600)
-    async def ask_data(path: str, question: str) -> dict[str, Any]:
-        """Answer a question about a data file (CSV, Excel), such as a total, count or ranking."""
+    def is_text(path: str) -> str | None:
+        prose = Path(path).suffix.lower() in (".txt", ".md")
+        return f"{path} is not a table. Use read_file on it." if prose else None
+
+    @tool(risk="read", timeout=600, probe=is_text)
+    async def ask_data(path: str, question: str) -> str:
+        """Compute a total, count or ranking from a .csv or .xlsx table."""
         source = str(await in_thread(inside, root, path))
         analyst = await in_thread(_analyst)
         state = await analyst.within({"question": question, "sources": [source]})
-        if failure := state.trail.failure:
-            raise ToolError(failure.message.replace(f"{root}{os.sep}", ""))
-        found = analyst._read_output(state)
-        return {"answer": found["answer"].partition("\n")[0], "sql": found["sql"]}
+        return str(state.answer).partition("\n")[0]
 
     return [*file_tools(folder), ask_data]
 

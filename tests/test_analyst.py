@@ -183,3 +183,34 @@ async def test_state_holds_neither_the_data_nor_a_password(new_database, sql):
     everything = json.dumps([stored, model.requests])
     assert "hunter2" not in everything
     assert "cell-500" not in everything
+
+
+async def test_two_readings_are_both_offered_and_the_users_choice_is_kept():
+    write("t.csv", "shop,list price,sale price\nAsh,10,8\nElm,20,15\nAsh,30,20\n")
+    small = sg.Settings(models={"scripted": {"small": True}})
+    with ScriptedModel(within_grammar):
+        run = await sg.ask("t.csv", "What is the average price in Ash?", settings=small)
+        other = run.output["other_reading"]["rows"]
+        assert sorted([run.output["rows"], other]) == [[[14]], [[20]]]
+        assert run.output["uncertain"] and "Read the other way" in run.output["answer"]
+        corrected = (await sg.correct(run.run_id, settings=small)).output
+        assert (corrected["rows"], corrected["uncertain"]) == (other, False)
+        like = (await sg.ask("t.csv", "Average price in elm", settings=small)).output
+    assert like["rows"] == ([[15]] if other == [[14]] else [[20]])
+
+
+async def test_a_correction_serves_its_own_source_only_and_follows_the_dates():
+    for name in ("a.csv", "b.csv"):
+        write(name, "day,net,tax\n2025-01-05,10,1\n2025-02-05,20,2\n")
+    right = "SELECT SUM(net + tax) FROM a WHERE day BETWEEN '2025-01-01' AND '2025-01-31'"
+    with ScriptedModel(otherwise=lambda r: query(f"SELECT SUM(net) FROM {table}")) as model:
+        table, question = "a", "What were the takings last month?"
+        run = await sg.ask("a.csv", question, today=date(2025, 2, 9))
+        assert "doesn't run" in cli("correct", run.run_id, "DROP TABLE a", code=2)[1]
+        assert cli_json("correct", run.run_id, right)["output"]["rows"] == [[11]]
+        assert (await sg.ask("a.csv", question, today=date(2025, 3, 9))).output["rows"] == [[22]]
+        await sg.ask("a.csv", "What were the average takings last month?")
+        assert "net + tax" in json.dumps(model.requests[-1])
+        table = "b"
+        await sg.ask("b.csv", question)
+        assert "net + tax" not in json.dumps(model.requests[-1])

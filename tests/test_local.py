@@ -7,6 +7,7 @@ import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import psycopg
 import pytest
 from tenacity import wait_none
@@ -120,3 +121,14 @@ async def test_a_question_goes_through_the_real_local_model_server():
             assert run.output["rows"] == [[file.read().count(",North,")]]
         assert run.usage.output_tokens > 0
         assert LocalModels(SHARED_HOME).stop()
+
+
+def test_the_local_server_splits_text_as_the_model_was_trained():
+    url = LocalModels(SHARED_HOME).start("local-tiny")
+
+    def tokens(text):
+        body = {"model": "local-tiny", "prompt": text, "max_tokens": 1}
+        reply = httpx.post(f"{url}/completions", json=body, timeout=120, trust_env=False)
+        return reply.json()["usage"]["prompt_tokens"]
+
+    assert tokens('a "b" (c)') - tokens("a") == 6  # a space and the sign after it are one token

@@ -182,3 +182,59 @@ def test_periods(phrase, first, last):
 def test_last_and_this_period_meet_and_this_one_holds_today(today, unit):
     (last, this), _ = find_periods(f"last {unit} or this {unit}", today, None)
     assert last.last + timedelta(days=1) == this.first <= today <= this.last
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("How many races were there?", [[6]]),
+        ("Which rider is listed after Bo?", [["Cy"]]),
+        ("Who was the last rider?", [["Flo"]]),
+        ("How many more points does Ann have than Bo?", [[2]]),
+        ("What is the difference in points between Bo and Ann?", [[2]]),
+        ("Who has fewer points, Ann or Bo?", [["Bo"]]),
+        ("Which riders have more points than Ann?", [["Flo"]]),
+        ("Which rider has the same team as Bo?", [["Di"]]),
+        ("Which rider is the fastest?", [["Cy"]]),
+        ("How many races did not finish?", [[1]]),
+    ],
+)
+async def test_rows_are_compared_with_each_other(ask, question, rows):
+    write(
+        "t.csv",
+        """
+        Race,Rider,Team,Points,Speed,Status
+        1,Ann,Red,9,40,Finished
+        2,Bo,Blue,7,41,Finished
+        3,Cy,Red,3,49,Did not finish
+        4,Di,Blue,2,38,Finished
+        5,Ed,Green,1,39,Finished
+        6,Flo,Green,12,44,Finished
+        """,
+    )
+    assert (await ask(question, "t.csv"))["rows"] == rows
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("What are the first and last names of female employees?", [["Ann", "Lee"]]),
+        ("How many employees are retired?", [[1]]),
+        ("Which Canadian employee is the oldest? Give their id.", [[2]]),
+        ("Find the ids of employees who had a laptop but not a phone.", [[2]]),
+        ("How many employees have more than one loan?", [[1]]),
+        ("What is the average salery?", [[20]]),
+    ],
+)
+async def test_short_names_and_coded_values_are_understood(ask, question, rows):
+    with sqlite3.connect("staff.db") as connection:
+        connection.executescript(
+            """CREATE TABLE Employee (EmpID int PRIMARY KEY, Fname, LName, Sex, IsRetired, Country,
+                                      Age int, Salary int);
+               INSERT INTO Employee VALUES (1, 'Ann', 'Lee', 'F', 'N', 'Canada', 30, 10),
+                   (2, 'Bo', 'Ng', 'M', 'N', 'Canada', 50, 20),
+                   (3, 'Cy', 'Oz', 'M', 'Y', 'Peru', 70, 30);
+               CREATE TABLE Loan (LoanID int PRIMARY KEY, EmpID int REFERENCES Employee, device);
+               INSERT INTO Loan VALUES (7, 1, 'laptop'), (8, 1, 'phone'), (9, 2, 'laptop');"""
+        )
+    assert (await ask(question, "staff.db"))["rows"] == rows

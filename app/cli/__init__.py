@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(ask.ask)
+app.command()(ask.correct)
 app.command()(chat.chat)
 app.add_typer(runs.app)
 app.add_typer(deciding.app)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from scoregraph.app.cli.common import Json, RunId, Thread, drive
+from scoregraph.app.cli.common import Json, RunArgument, RunId, Thread, drive
 
 if TYPE_CHECKING:
     from scoregraph.core.context import Listener
@@ -91,3 +91,16 @@ def _export(run: Run, path: Path) -> None:
     else:
         write_rows(path, run.output["columns"], run.output["rows"])
     display.line(f"Wrote the rows to {path}", to=display.err)
+
+
+def correct(
+    run: RunArgument,
+    sql: Annotated[
+        str | None, typer.Argument(help="The right query; by default, the other reading offered.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Correct an answer. Questions like it on the same source then follow the correction."""
+    from scoregraph.app import api
+
+    drive(lambda show: api.correct(run, sql, on_event=show), as_json)

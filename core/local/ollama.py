@@ -146,6 +146,8 @@ class LocalModels:
             HOME=str(self.folder),
             OLLAMA_HOST=address,
             OLLAMA_MODELS=str(self.folder / "models"),
+            # The other engine splits this model's text into tokens that it was not trained on.
+            OLLAMA_NEW_ENGINE="1",
             OLLAMA_NO_CLOUD="1",
             OLLAMA_KEEP_ALIVE="30m",
         )

@@ -35,9 +35,9 @@ class Endpoint:
         return split_password(self.url)[0].partition("?")[0]
 
 
-def chain(settings: Settings, strong: bool) -> list[str | None]:
+def chain(settings: Settings, strong: bool, name: str | None) -> list[str | None]:
     """A tier's model and its fallbacks. None stands for the default."""
-    first = (settings.strong_model if strong else None) or settings.model
+    first = name or (settings.strong_model if strong else None) or settings.model
     return list(dict.fromkeys([first, *settings.fallback_models]))
 
 

@@ -31,9 +31,9 @@ _TYPED_ATTEMPTS = 3
 
 
 class Model:
-    def __init__(self, context: Context, strong: bool) -> None:
+    def __init__(self, context: Context, strong: bool, name: str | None = None) -> None:
         self._context = context
-        self._names = chain(context.settings, strong)
+        self._names = chain(context.settings, strong, name)
 
     async def text(
         self,
@@ -77,10 +77,11 @@ class Model:
         tools: Sequence[Message] = (),
         *,
         schema: dict[str, Any] | None = None,
+        max_tokens: int | None = None,
         on_text: Callable[[str], None] | None = None,
     ) -> Reply:
         """One turn in OpenAI's message format. `on_text` hears the reply as it grows."""
-        room = await self._room()
+        room = max_tokens or await self._room()
         return await self._complete(
             Request(list(messages), room, schema=schema, tools=list(tools), on_text=on_text)
         )

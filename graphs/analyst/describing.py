@@ -14,6 +14,8 @@ _ENGLISH = {
     "union": "{}, together with {}", "intersect": "{}, if also among {}", "except": "{}, except {}",
     "from": "{} in {}", "join": " joined with ", "where": ", where {}", "group": ", for each {}",
     "having": ", if {}", "order": ", sorted by {}", "desc": "{} from high to low",
+    "rowid": "position in the file", "abs": "the size of {}", "sub": "{} minus {}",
+    "div": "{} divided by {}", "mul": "{} times {}", "add": "{} plus {}", "if": "{} where {}",
     "limit": ", keeping the first {}", "list": ", ", "sentence": "Computed: {}.",
 }  # fmt: skip
 _CHINESE = {
@@ -28,6 +30,8 @@ _CHINESE = {
     "union": "{}，加上{}", "intersect": "{}，且同时属于{}", "except": "{}，除去{}",
     "from": "{1}中的{0}", "join": "关联", "where": "，条件是{}", "group": "，按{}分组",
     "having": "，要求{}", "order": "，按{}排序", "desc": "{}从高到低", "limit": "，取前{}行",
+    "rowid": "在文件中的位置", "abs": "{}的绝对值", "sub": "{}减{}", "div": "{}除以{}",
+    "mul": "{}乘{}", "add": "{}加{}", "if": "满足{1}的{0}",
     "list": "、", "sentence": "计算方式：{}。",
 }  # fmt: skip
 
@@ -39,6 +43,11 @@ def method(query: exp.Query, language: str) -> str:
 
 def phrase(node: exp.Expr, query: exp.Query, language: str) -> str:
     return _Speaker(query, language).words(node)
+
+
+def _is_nothing(case: exp.Case) -> bool:
+    """Whether the rows that fail its one test add nothing."""
+    return not case.this and case.args.get("default") in (None, exp.convert(0), exp.null())
 
 
 class _Speaker:
@@ -61,12 +70,16 @@ class _Speaker:
                 return self._select(node)
             case exp.Subquery() | exp.Paren():
                 return f"({self.words(node.this)})"
+            case exp.Column(name="rowid"):
+                return self.say("rowid")
             case exp.Column():
                 return node.name.replace("_", " ")
             case exp.Literal() | exp.Table():
                 return node.name
             case exp.Count(this=exp.Star()):
                 return self.say("rows")
+            case exp.Case() if len(tests := node.args["ifs"]) == 1 and _is_nothing(node):
+                return f"({self.say('if', tests[0].args['true'], tests[0].this)})"
             case exp.Distinct():
                 return self.say("distinct", self._list(node.expressions))
             case exp.Not(this=exp.In() as test):

@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from scoregraph.graphs.analyst import describing
-from scoregraph.graphs.analyst.state import Draft
+from scoregraph.graphs.analyst.evidence import Attempt
 from scoregraph.tools.data.charts import MOST_BARS, MOST_SERIES, Chart, ChartKind
 
 _ASKED: dict[ChartKind, str] = {
@@ -24,7 +24,7 @@ def asked_kind(question: str) -> ChartKind | None:
     )
 
 
-def plan(draft: Draft, query: exp.Query, title: str, kind: ChartKind | None) -> Chart | None:
+def plan(draft: Attempt, query: exp.Query, title: str, kind: ChartKind | None) -> Chart | None:
     """None if there is nothing to compare. A `kind` that can't show the result is a ValueError."""
     assert draft.result
     names, rows, highlight = draft.result.columns, draft.result.rows, None

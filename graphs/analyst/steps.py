@@ -9,12 +9,14 @@ from pydantic import ValidationError
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.context import Context
 from scoregraph.core.errors import describe
-from scoregraph.graphs.analyst import knowledge, plotting, wording
-from scoregraph.graphs.analyst.query import checking, writing
+from scoregraph.core.state import plain
+from scoregraph.graphs.analyst import corrections, knowledge, plotting, wording
+from scoregraph.graphs.analyst.evidence import is_confirmed, rival_of
+from scoregraph.graphs.analyst.query import querying
 from scoregraph.graphs.analyst.query.checks import is_empty
 from scoregraph.graphs.analyst.question.asked import read_question
 from scoregraph.graphs.analyst.question.chinese import is_chinese
-from scoregraph.graphs.analyst.state import Analysis, Draft, Route, Turn
+from scoregraph.graphs.analyst.state import Analysis, Inquiry, Turn
 from scoregraph.graphs.analyst.workspace import open_workspace
 from scoregraph.tools.data import charts
 from scoregraph.tools.data.engine import QueryError
@@ -35,8 +37,10 @@ async def understand(state: Analysis, context: Context) -> Update:
         return {"term": term}
     reading = await in_thread(read_question, state, workspace)
     small = await context.strong_model.is_small()
-    # A strong model may see a column's meaning where the rules could not.
-    return {"reading": reading, "small_model": small, "lack": reading.missing if small else None}
+    examples = await corrections.recall(context, state, reading, workspace.view.profile.dialect)
+    # A strong model, or the user, may see a column's meaning where the rules could not.
+    lack = reading.missing if small and not any(e.fits for e in examples) else None
+    return {"reading": reading, "small_model": small, "examples": examples, "lack": lack}
 
 
 def define(state: Analysis) -> Update:
@@ -44,37 +48,11 @@ def define(state: Analysis) -> Update:
     return {"answer": knowledge.explain(state.term or "", view, is_chinese(state.question))}
 
 
-async def write_guided(state: Analysis, context: Context) -> Update:
-    return await _write("guided", state, context)
-
-
-async def write_flat(state: Analysis, context: Context) -> Update:
-    return await _write("flat", state, context)
-
-
-async def write_direct(state: Analysis, context: Context) -> Update:
-    return await _write("direct", state, context)
-
-
-async def _write(route: Route, state: Analysis, context: Context) -> Update:
-    assert state.reading
-    view = (await in_thread(open_workspace, state)).view
-    if not state.small_model:
-        reply = await writing.write_direct(context, state, state.reading, view)
-        if reply.missing and not reply.sql:
-            return {"lack": reply.missing.rstrip(".")[:300]}
-        sql = reply.sql or ""
-    elif route == "direct":
-        sql = await writing.write_plain(context, state.reading, view)
-    else:
-        sql = await writing.write_flat(context, state.reading, view, guided=route == "guided")
-    return {"drafts": [*state.drafts, Draft(route=route, written=sql)]}
-
-
-def check(state: Analysis) -> Update:
-    assert state.reading
-    lack = checking.check_draft(state.drafts[-1], state, state.reading, open_workspace(state))
-    return {"drafts": state.drafts, "lack": lack}
+async def query(state: Analysis) -> Update:
+    shared = plain(state, set(Inquiry.model_fields) - {"trail"})
+    found = await querying.within({**shared, "task": state.question})
+    lack = found.lack or next((draft.lack for draft in found.drafts if draft.lack), None)
+    return {"drafts": found.drafts, "lack": lack}
 
 
 def chart(state: Analysis, context: Context) -> Update:
@@ -117,13 +95,19 @@ def answer(state: Analysis) -> Update:
         raise QueryError(
             f"The model wrote no query that could be run. {state.drafts[-1].complaint}"
         )
-    query = parse_select(draft.sql, view.profile.dialect)
-    doubts, notes = wording.caveats(draft, query, reading, view)
-    if state.small_model and reading.unknown and state.support(draft) < 2:
+    parsed = parse_select(draft.sql, view.profile.dialect)
+    doubts, notes = wording.caveats(draft, parsed, reading, view)
+    if draft.by == "recall":
+        notes.append("The query follows a correction that was saved for this source.")
+    elif state.small_model and reading.unknown and not is_confirmed(state.drafts):
         doubts.append(f"nothing in the data matches {', '.join(map(repr, reading.unknown))}")
+    other = ""
+    if (rival := rival_of(state.drafts)) and rival.sql:
+        doubts.append("the question can be read in two ways")
+        other = wording.other(rival, parse_select(rival.sql, view.profile.dialect), reading)
     turn = Turn(question=state.question, alone=reading.text, periods=reading.periods, sql=draft.sql)
     return {
-        "answer": wording.answer(draft, query, reading, doubts),
+        "answer": wording.answer(draft, parsed, reading, doubts) + other,
         "doubts": doubts,
         "notes": [*notes, *state.notes],
         "history": [*state.history, turn][-_REMEMBERED_TURNS:],
@@ -138,6 +122,8 @@ def report_error(state: Analysis) -> Update:
 def output(state: Analysis) -> Update:
     draft = state.best
     result = draft.result if draft and draft.result and not is_empty(draft.result) else None
+    rival = rival_of(state.drafts) if draft else None
+    other = {"sql": rival.sql, **rival.result.model_dump()} if rival and rival.result else None
     return {
         "answer": state.answer,
         "sql": draft.sql if draft else None,
@@ -146,5 +132,6 @@ def output(state: Analysis) -> Update:
         "truncated": bool(result and result.truncated),
         "chart": state.chart,
         "uncertain": bool(state.doubts),
+        "other_reading": other,
         "notes": state.notes,
     }

@@ -12,8 +12,9 @@ from functools import cached_property
 import duckdb
 from sqlglot import exp, parse_one
 
+from scoregraph.graphs.analyst import names
 from scoregraph.graphs.analyst.question import chinese
-from scoregraph.graphs.analyst.question.words import name_words, stem, stems, word_set
+from scoregraph.graphs.analyst.question.words import stem, stems, word_set
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Column, Kind, Link, Profile, Table, fold, identifiers
 from scoregraph.tools.data.safety import parse_select
@@ -45,6 +46,7 @@ _ADDITIVE = stems(
     "quantity qty unit sold volume sale revenue amount turnover spend spent expense profit"
 )
 _RATES = stems("price rate average percent per margin")
+ROW_ORDER = "row_position"
 _LINKING = word_set("of the by in to a s at on for is has and")
 _KEYWORDS = frozenset(
     word
@@ -83,6 +85,13 @@ class Field:
         return self.kind == "number" and "year" in self.words and (self.column.low or 1e3) >= 1e3
 
     @property
+    def is_serial(self) -> bool:
+        """Whether it numbers the rows: 1, 2, 3."""
+        column = self.column
+        whole = type(column.low) is int and column.unique and column.low in (0, 1)
+        return whole and column.high - column.low + 1 == column.distinct > 5
+
+    @property
     def is_measure(self) -> bool:
         return self.kind == "number" and not (self.is_key or self.is_year or self.grain)
 
@@ -96,6 +105,7 @@ class View:
     def __init__(self, profile: Profile, glossary: Mapping[str, str]) -> None:
         self.profile, self.glossary = profile, glossary
         self.fields: dict[str, Field] = {}
+        self._speller = names.Speller(profile)
         for table in profile.tables:
             for column in table.columns:
                 self._add(table, column, column.kind, column.label)
@@ -104,6 +114,9 @@ class View:
                 self._add(table, column, "number", term, formula=formula, note=note)
 
     def __getitem__(self, name: str) -> Field:
+        if name == ROW_ORDER and name not in self.fields:
+            column = Column(name="rowid", label="position", kind="number")
+            return Field(name, self.profile.tables[0], column, "number", ())
         if name not in self.fields:
             source, _, grain = name.rpartition("__")
             return self.grain_of(self.fields[source], grain)
@@ -135,7 +148,10 @@ class View:
 
     @cached_property
     def table_words(self) -> dict[str, tuple[str, ...]]:
-        return {table.name: _stems(table.name) for table in self.profile.tables}
+        return {
+            table.name: _stems(names.table_words(_english(table.name)))
+            for table in self.profile.tables
+        }
 
     def identifier(self, name: str) -> exp.Identifier:
         simple = r"[a-z_][a-z0-9_]*" if self.profile.dialect == "postgres" else r"[^\W\d]\w*"
@@ -169,7 +185,8 @@ class View:
             name = f"c_{name}"
         while name in self.fields:
             name += "_2"
-        self.fields[name] = Field(name, table, column, kind, _stems(label), formula, note=note)
+        words = _stems(self._speller.words(table, column.name, _english(label)))
+        self.fields[name] = Field(name, table, column, kind, words, formula, note=note)
 
     def _formulas(self, table: Table) -> Iterator[tuple[str, exp.Expr, str]]:
         """Glossary terms that are arithmetic on the table's columns, and a missing revenue."""
@@ -199,8 +216,7 @@ class View:
                 yield term, formula, f"{term} is taken as {meaning.rstrip('.')}."
 
 
-def _stems(label: str) -> tuple[str, ...]:
-    words = name_words(_english(label))
+def _stems(words: list[str]) -> tuple[str, ...]:
     return tuple(stem(word) for word in [w for w in words if w not in _LINKING] or words)
 
 

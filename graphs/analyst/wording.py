@@ -6,10 +6,10 @@ from typing import Any
 from sqlglot import exp
 
 from scoregraph.graphs.analyst import describing
+from scoregraph.graphs.analyst.evidence import Attempt
 from scoregraph.graphs.analyst.query import checks
 from scoregraph.graphs.analyst.query.expansion import resolve
 from scoregraph.graphs.analyst.question.reading import Reading
-from scoregraph.graphs.analyst.state import Draft
 from scoregraph.graphs.analyst.view import View
 from scoregraph.tools.data.profile import Result
 
@@ -26,11 +26,12 @@ _TEXT = {
         "The data can't answer that: it lacks {}. Its columns are: {}.",
         "这份数据无法回答该问题：缺少 {}。现有的列：{}。",
     ),
+    "other": ("Read the other way: {}", "另一种理解：{}"),
     "none": ("no value", "无"),
 }
 
 
-def answer(draft: Draft, query: exp.Query, reading: Reading, doubts: list[str]) -> str:
+def answer(draft: Attempt, query: exp.Query, reading: Reading, doubts: list[str]) -> str:
     assert draft.result
     zh = reading.language == "zh"
     body = _TEXT["empty"][zh] if checks.is_empty(draft.result) else _rows(draft.result, zh)
@@ -42,6 +43,10 @@ def answer(draft: Draft, query: exp.Query, reading: Reading, doubts: list[str]) 
     if doubts:
         sentences.append(_TEXT["doubt"][zh].format("; ".join(d.rstrip(".") for d in doubts)))
     return " ".join(sentences) + "\n" + describing.method(query, reading.language)
+
+
+def other(draft: Attempt, query: exp.Query, reading: Reading) -> str:
+    return "\n" + _TEXT["other"][reading.language == "zh"].format(answer(draft, query, reading, []))
 
 
 def lack(what: str, language: str, view: View) -> str:
@@ -56,7 +61,7 @@ def lack(what: str, language: str, view: View) -> str:
 
 
 def caveats(
-    draft: Draft, query: exp.Query, reading: Reading, view: View
+    draft: Attempt, query: exp.Query, reading: Reading, view: View
 ) -> tuple[list[str], list[str]]:
     """Reasons to doubt the answer, and notes on how the data that it used was read."""
     used = [found for column in query.find_all(exp.Column) if (found := resolve(column, view))]
@@ -122,7 +127,7 @@ def _periods(reading: Reading, zh: bool) -> Iterator[str]:
         yield _TEXT[form][zh].format(*filter(None, (period.first, period.last)))
 
 
-def _ties(draft: Draft) -> list[str]:
+def _ties(draft: Attempt) -> list[str]:
     """Rows that the limit cut off, although they rank as high as the last one kept."""
     if not (draft.result and draft.result.rows and draft.ranking):
         return []

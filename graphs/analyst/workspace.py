@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from scoregraph.graphs.analyst.glossary import read_glossary
-from scoregraph.graphs.analyst.state import Analysis
+from scoregraph.graphs.analyst.state import Inquiry
 from scoregraph.graphs.analyst.view import View
 from scoregraph.tools.data.dataset import Dataset, open_dataset
 
@@ -14,7 +14,7 @@ class Workspace:
     view: View
 
 
-def open_workspace(state: Analysis) -> Workspace:
+def open_workspace(state: Inquiry) -> Workspace:
     """Blocks. Cheap after the first time in a process."""
     dataset = open_dataset(state.sources, state.options, state.trail.run_id)
     glossary = read_glossary(state.glossary, state.options.encoding)

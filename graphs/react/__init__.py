@@ -13,6 +13,10 @@ def has_calls(state: Conversation) -> bool:
     return state.open is not None
 
 
+def has_more_parts(state: Conversation) -> bool:
+    return state.answer is not None and len(state.parts) > 1
+
+
 def no_model(state: Conversation) -> bool:
     return state.outage is not None
 
@@ -35,7 +39,8 @@ def react(
         start=["begin"],
         steps=[
             Step(do.begin, then=["reason"]),
-            Step(do.reason, score=0.5 * missing("answer"), then=["act", "fall_back"]),
+            Step(do.reason, score=0.5 * missing("answer"), then=["act", "next_part", "fall_back"]),
+            Step(do.next_part, score=when(has_more_parts), then=["next_part", "reason"]),
             Step(do.act, score=when(has_calls) * after("reason"), then=["observe"]),
             Step(do.observe, score=after("act"), then=["stop", "ask_person", "reason"]),
             Step(
@@ -46,7 +51,7 @@ def react(
             Step(do.stop, score=spent + threshold("repeats", 1), then=[]),
             Step(do.fall_back, score=when(no_model), then=[]),
         ],
-        limits=limits or Limits(steps=4 * iterations + 4, attempts=iterations + 1, seconds=600),
+        limits=limits or Limits(steps=4 * iterations + 16, attempts=iterations + 4, seconds=600),
         keep=["messages", "open"],
         output=output,
     )

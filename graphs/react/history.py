@@ -36,12 +36,12 @@ def fit(messages: list[Message], task: str, budget: int) -> list[Message]:
     most = max((len(m["content"]) for g in current for m in g[1:]), default=0)
     while sum(map(size, current)) > budget and most > _SHORTEST_RESULT:
         most //= 2
-        current = [[first, *(_shortened(m, most) for m in rest)] for first, *rest in current]
+        current = [[first, *(shortened(m, most) for m in rest)] for first, *rest in current]
     while sum(map(size, current)) > budget and len(current) > 2:
         del current[1]
     return [message for group in (*earlier[kept:], *current) for message in group]
 
 
-def _shortened(message: Message, most: int) -> Message:
+def shortened(message: Message, most: int) -> Message:
     cut = ToolResult(tool="", arguments={}, value=shorten(message["content"], most))
     return {**message, "content": cut.text}

@@ -44,19 +44,25 @@ def read(reply: Reply, tools: Collection[str], as_json: bool) -> tuple[Message, 
         if not (answer := (reply.text if answer is None else answer).strip()):
             raise Unreadable("it is empty.")
         return {**reply.message, "content": answer + " …" * reply.cut_off}, []
-    ids = [call.get("id") for call in native]
-    usable = len(set(filter(None, map(str, filter(None, ids))))) == len(calls)
+    message = calling(calls)
+    ids = {str(call.get("id") or "") for call in native} - {""}
+    for ours, theirs in zip(message["tool_calls"], native, strict=False):
+        kept = {key: part for key, part in theirs.items() if key not in ("type", "function")}
+        ours |= kept if len(ids) == len(calls) else {**kept, "id": ours["id"]}
+    content = reply.message["content"] if native else ""
+    return {**reply.message, **message, "content": content}, calls
+
+
+def calling(calls: list[Proposed]) -> Message:
     listed = [
         {
-            **(native[index] if native else {}),
-            "id": ids[index] if usable else uuid.uuid4().hex[:9],
+            "id": uuid.uuid4().hex[:9],
             "type": "function",
             "function": {"name": name, "arguments": _as_text(arguments)},
         }
-        for index, (name, arguments) in enumerate(calls)
+        for name, arguments in calls
     ]
-    content = reply.message["content"] if native else ""
-    return {**reply.message, "content": content, "tool_calls": listed}, calls
+    return {"role": "assistant", "content": "", "tool_calls": listed}
 
 
 def answer_so_far(text: str, as_json: bool) -> str:

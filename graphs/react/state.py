@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from scoregraph.core.state import State
+from scoregraph.graphs.react.parts import Part
 from scoregraph.tools.results import ToolResult
 
 
@@ -22,6 +23,10 @@ class Conversation(State):
     task: str = Field(min_length=1, max_length=200_000)
     messages: list[dict[str, Any]] = []
     open: OpenCalls | None = None
+    small_model: bool = False
+    parts: list[Part] = []  # the one in hand, and those after it
+    part_start: int = 0  # where its results begin
+    said: list[str] = []  # the answer to those before
     results: list[ToolResult] = []
     iterations: int = 0
     failures: int = 0  # turns in a row in which every call failed

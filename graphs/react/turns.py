@@ -1,6 +1,7 @@
 """Asks the model for its next move: by native tool calling, or else as a JSON action."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from datetime import date
 from typing import Any
@@ -8,13 +9,16 @@ from typing import Any
 from scoregraph import prompts
 from scoregraph.core.context import Context
 from scoregraph.core.errors import ModelError
-from scoregraph.core.models.reply import ToolsUnsupported
-from scoregraph.graphs.react import history, replies
+from scoregraph.core.models.reply import Reply, ToolsUnsupported
+from scoregraph.graphs.react import actions, history, replies
 from scoregraph.graphs.react.replies import Proposed
 from scoregraph.prompts import Message
 from scoregraph.tools.contract import Tool
 
+Move = tuple[Message, list[Proposed]]
 _TRIES = 3
+_SMALL_TOKENS = 400
+_SMALL_RESULT = 2000  # characters, each of which a CPU takes time to read
 
 
 class Turn:
@@ -28,38 +32,60 @@ class Turn:
         barred: Collection[str] = (),
     ) -> None:
         self._model, self._listener = context.strong_model, context._scope.on_text
-        self._tools, self._instructions, self._barred = tools, instructions, barred
+        self._tools, self._instructions = tools, instructions
+        self._open = [tool for name, tool in tools.items() if name not in barred]
 
-    async def take(self, messages: list[Message], task: str) -> tuple[Message, list[Proposed]]:
+    async def take(self, messages: list[Message], task: str) -> Move:
         if not self._tools or await self._model.has_tool_calls():
+            specs = [tool.spec for tool in self._tools.values()]
             try:
-                return await self._ask(messages, task, as_json=False)
+                opening, rest = await self._prompt("react", messages, task, specs)
+                return await self._ask(opening + rest, tools=specs)
             except ToolsUnsupported:
                 pass
-        return await self._ask(messages, task, as_json=True)
+        if await self._model.is_small():
+            return await self._take_small(messages, task)
+        opening, rest = await self._prompt("react_json", messages, task)
+        schema = actions.schema(self._open, answer=True)
+        return await self._ask(opening + actions.as_turns(rest, small=False), schema=schema)
 
-    async def _ask(
-        self, messages: list[Message], task: str, as_json: bool
-    ) -> tuple[Message, list[Proposed]]:
-        specs = [] if as_json else [tool.spec for tool in self._tools.values()]
+    async def _take_small(self, messages: list[Message], task: str) -> Move:
+        """A small model garbles an answer inside JSON, so that is asked for apart."""
+        brief = [
+            history.shortened(m, _SMALL_RESULT) if m["role"] == "tool" else m for m in messages
+        ]
+        (*examples, listed), rest = await self._prompt("react_small", brief, task)
+        first, *later = actions.as_turns(rest, small=True)
+        opening = {**first, "content": f"{listed['content']}\n\n{first['content']}"}
+        prompt = [*examples, opening, *later]
+        move = await self._ask(
+            prompt, schema=actions.schema(self._open, answer=False), max_tokens=_SMALL_TOKENS
+        )
+        if move[1] or move[0]["content"]:
+            return move
+        return await self._ask([*prompt, *actions.wrap_up(task)], max_tokens=_SMALL_TOKENS)
+
+    async def _prompt(
+        self, name: str, messages: list[Message], task: str, specs: Any = ""
+    ) -> tuple[list[Message], list[Message]]:
         opening = prompts.render(
-            "react_json" if as_json else "react",
+            name,
             instructions=self._instructions,
             today=f"{date.today():%A %Y-%m-%d}",
-            tools=[_outline(tool) for tool in self._tools.values()] if as_json else [],
+            tools=map(actions.outline, self._tools.values()),
         )
-        room = await self._model.budget() - prompts.size(opening)
-        fitted = history.fit(messages, task, room - prompts.count_tokens(json.dumps(specs)))
-        prompt = [*opening, *(_as_actions(fitted) if as_json else fitted)]
-        listener = self._listener
+        taken = prompts.size(opening) + prompts.count_tokens(json.dumps(specs))
+        return opening, history.fit(messages, task, await self._model.budget() - taken)
+
+    async def _ask(self, prompt: list[Message], **options: Any) -> Move:
+        listener, as_json = self._listener, "schema" in options
+        if listener:
+            options["on_text"] = lambda text: listener(replies.answer_so_far(text, as_json))
         correction: list[Message] = []
         for _ in range(_TRIES):
-            reply = await self._model.chat(
-                [*prompt, *correction],
-                specs,
-                schema=self._schema() if as_json else None,
-                on_text=listener and (lambda text: listener(replies.answer_so_far(text, as_json))),
-            )
+            reply = await self._model.chat([*prompt, *correction], **options)
+            if as_json and _is_done(reply):
+                return {"role": "assistant", "content": ""}, []
             try:
                 return replies.read(reply, self._tools, as_json)
             except replies.Unreadable as error:
@@ -67,58 +93,6 @@ class Turn:
             correction = prompts.render("react_again", reply=reply.text[:300], problem=problem)
         raise ModelError(f"The model gave no usable reply in {_TRIES} tries: {problem}")
 
-    def _schema(self) -> dict[str, Any]:
-        options = [_object(answer={"type": "string"})]
-        definitions: dict[str, Any] = {}
-        for index, (name, tool) in enumerate(self._tools.items()):
-            if name not in self._barred:
-                text = json.dumps(tool.signature.schema).replace("#/$defs/", f"#/$defs/t{index}_")
-                arguments = json.loads(text)
-                definitions |= {f"t{index}_{k}": v for k, v in arguments.pop("$defs", {}).items()}
-                options.append(_object(tool={"const": name}, arguments=arguments))
-        return {"anyOf": options, **({"$defs": definitions} if definitions else {})}
 
-
-def _object(**fields: Any) -> dict[str, Any]:
-    closed = {"required": list(fields), "additionalProperties": False}
-    return {"type": "object", "properties": fields, **closed}
-
-
-def _outline(tool: Tool) -> str:
-    """A tool in a line, as a small model reads slowly."""
-    schema = tool.signature.schema
-    arguments = [
-        f"{name}{'' if name in schema.get('required', ()) else '?'}{_kind(part)}"
-        for name, part in schema["properties"].items()
-    ]
-    shapes = f" {json.dumps(schema['$defs'])}" if "$defs" in schema else ""
-    description = " ".join(tool.spec["function"]["description"].split())
-    return f"{tool.name}({', '.join(arguments)}): {description}{shapes}"
-
-
-def _kind(schema: Any) -> str:
-    if not isinstance(schema, dict):
-        return ""
-    facts = {k: v for k, v in schema.items() if k not in ("default", "title", "description")}
-    kind = str(facts["type"]) if list(facts) == ["type"] else json.dumps(facts) if facts else ""
-    words = " ".join(filter(None, ["" if kind == "string" else kind, schema.get("description")]))
-    return f": {words}" if words else ""
-
-
-def _as_actions(messages: list[Message]) -> list[Message]:
-    """The history for a server that knows no `tool` role: a turn for each call and its result."""
-    turns: list[Message] = []
-    for first, *results in history.exchanges(messages):
-        for call, result in zip(first.get("tool_calls", []), results, strict=True):
-            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
-            turns.append(_action(tool=name, arguments=arguments))
-            turns.append({"role": "user", "content": f"Result: {result['content']}"})
-        if not results:
-            turns.append(
-                _action(answer=first["content"]) if first["role"] == "assistant" else first
-            )
-    return turns
-
-
-def _action(**fields: Any) -> Message:
-    return {"role": "assistant", "content": json.dumps(fields, ensure_ascii=False)}
+def _is_done(reply: Reply) -> bool:
+    return re.sub(r"\s", "", reply.text) == f'{{"tool":"{actions.DONE}"}}'

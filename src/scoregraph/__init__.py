@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
-    from scoregraph.app.api import approve, ask, cancel, explain, reject, resume, run
+    from scoregraph.app.api import approve, ask, cancel, correct, explain, reject, resume, run
     from scoregraph.core.agent import Agent
     from scoregraph.core.bridge import blocking
     from scoregraph.core.config import Settings
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from scoregraph.core.state import State
     from scoregraph.core.step import Retry, Step
     from scoregraph.graphs.react import react
+    from scoregraph.graphs.reflection import checks, reflection
     from scoregraph.graphs.toolbox import builtin_tools
     from scoregraph.tools.contract import tool
     from scoregraph.tools.guard import Guard
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that the command line starts quickly.
 _MODULES = {
-    "app.api": "approve ask cancel explain reject resume run",
+    "app.api": "approve ask cancel correct explain reject resume run",
     "core.agent": "Agent",
     "core.bridge": "blocking",
     "core.config": "Settings",
@@ -65,6 +66,7 @@ _MODULES = {
     "core.state": "State",
     "core.step": "Retry Step",
     "graphs.react": "react",
+    "graphs.reflection": "checks reflection",
     "graphs.toolbox": "builtin_tools",
     "tools.contract": "tool",
     "tools.guard": "Guard",
@@ -74,9 +76,10 @@ __all__ = [
     "Agent", "Context", "Guard", "InputError", "Limits", "ModelError", "Retry", "Run",
     "ScoregraphError", "Scorer", "Settings", "State", "Step", "ToolError", "ToolResult",
     "WiringError", "after", "all_or_nothing", "approve", "ask", "blocking", "builtin_tools",
-    "cancel", "checkpointer", "explain", "failed", "first", "fixed", "highest", "judged", "linear",
-    "max_of", "missing", "not_run", "power", "product", "react", "reject", "resume", "run",
-    "scorer", "sigmoid", "sum_of", "threshold", "tool", "weighted", "when",
+    "cancel", "checkpointer", "checks", "correct", "explain", "failed", "first", "fixed",
+    "highest", "judged", "linear", "max_of", "missing", "not_run", "power", "product", "react",
+    "reflection", "reject", "resume", "run", "scorer", "sigmoid", "sum_of", "threshold", "tool",
+    "weighted", "when",
 ]  # fmt: skip
 
 

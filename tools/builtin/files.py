@@ -11,6 +11,7 @@ from scoregraph.tools.results import ToolError
 
 _LARGEST = 1_000_000
 _LISTED = 1000
+_TABLES, _LARGEST_TABLE = (".csv", ".tsv", ".xlsx", ".parquet", ".sqlite"), 4000
 _FAILURES: dict[type[Exception], str] = {
     FileNotFoundError: "Use list_files to see what there is.",
     IsADirectoryError: "Name a file, not a folder.",
@@ -37,6 +38,8 @@ def file_tools(folder: str | os.PathLike[str]) -> list[Tool]:
         if not target.is_file():
             return f"There is no file {path}. Use list_files to see what there is."
         size = target.stat().st_size
+        if target.suffix.lower() in _TABLES and size > _LARGEST_TABLE:
+            return f"{path} is a table that is too long to read. Use ask_data on it."
         return f"{path} has {size:,} bytes; the limit is {_LARGEST:,}." if size > _LARGEST else None
 
     def is_inside(path: str) -> Path:
@@ -52,7 +55,7 @@ def file_tools(folder: str | os.PathLike[str]) -> list[Tool]:
 
     @tool(risk="read", probe=too_large, failures=_FAILURES)
     def read_file(path: str) -> str:
-        """Read a text file."""
+        """Read what a text file says."""
         return inside(root, path).read_text("utf-8-sig")
 
     @tool(

@@ -26,7 +26,7 @@ _SKIES = {
 
 @tool(risk="read", timeout=20, per_minute=200)
 async def weather(city: str, day: str = "today") -> dict[str, Any]:
-    """Get the weather forecast for a city on a day (YYYY-MM-DD), up to 15 days ahead."""
+    """Get the forecast of rain and temperature for a city on a day (YYYY-MM-DD)."""
     asked = resolve(day, date.today()).isoformat()
     async with httpx.AsyncClient(timeout=15) as client:
         place = await _locate(client, city)

@@ -75,6 +75,7 @@ class FileEngine(Engine):
         self._connection.execute(f"CREATE TABLE {quoted(name)} AS {_select(columns)} FROM raw")
         self._connection.execute("DROP TABLE raw")
         table = Table(name=name, columns=[column for column, _ in columns], notes=grid.notes)
+        table.in_order = not table.column("rowid")
         self.profile.tables.append(table)
 
     def add_large_csv(self, path: Path) -> bool:

@@ -60,6 +60,7 @@ class Table(BaseModel):
     columns: list[Column]
     rows: int = 0
     complete: bool = True
+    in_order: bool = False  # `rowid` gives the order of the rows in their file
     notes: list[str] = []
 
     def column(self, name: str) -> Column | None:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from scoregraph.graphs.analyst.query.expansion import resolve
 from scoregraph.graphs.analyst.question.reading import Reading
-from scoregraph.graphs.analyst.view import Field, View
+from scoregraph.graphs.analyst.view import ROW_ORDER, Field, View
 from scoregraph.tools.data.profile import Result, fold
 
 _NAMES = {
@@ -31,6 +31,14 @@ def problems(query: exp.Query, question: str, reading: Reading, view: View) -> l
     ]
 
 
+def result_problems(result: Result, query: exp.Query, reading: Reading) -> list[str]:
+    asks_number = [word.lower() for word in reading.words[:2]] == ["how", "many"]
+    grouped = reading.groups or query.args.get("group") or reading.top
+    if asks_number and len(result.rows) > 1 and not grouped:
+        return ["it lists rows, and the question asks how many"]
+    return []
+
+
 def is_empty(result: Result) -> bool:
     return all(cell is None for row in result.rows for cell in row)
 
@@ -49,7 +57,7 @@ def _conditions(query: exp.Query, reading: Reading, view: View) -> Iterator[str]
             if abs(float(number)) not in numbers and not any(number in text for text in literals):
                 yield f"it leaves out the number {number}"
         kind = {">": exp.GT, "<": exp.LT, ">=": exp.GTE, "<=": exp.LTE}.get(bound.operator)
-        if kind and not query.find(kind):
+        if kind and not query.find(kind) and bound.fields != [ROW_ORDER]:
             yield f"it has no comparison with {bound.operator}"
     negations = (exp.Not, exp.NEQ, exp.Except, exp.Is)
     if "not" in reading.operations and not query.find(*negations) and "NOT " not in query.sql():
@@ -89,14 +97,18 @@ def _operations(query: exp.Query, reading: Reading, view: View) -> Iterator[str]
     directions |= {name == "MAX" for name in functions & {"MAX", "MIN"}}
     if query.find(exp.Window):
         directions |= {bool(o.args.get("desc")) for o in ordered}
-    for function in wanted:
+    for function in wanted if not reading.gap else ():
         stated = function.lower() in reading.operations
         fits = function in functions or (function == "MEDIAN" and functions)
         if stated and not fits and not (function == "COUNT" and "SUM" in functions):
             yield f"it has no {_NAMES[function]}"
     for extreme in reading.extremes:
-        if extreme.descending not in directions:
+        if extreme.descending not in directions and extreme.fields != [ROW_ORDER]:
             yield f"it doesn't take the {'highest' if extreme.descending else 'lowest'}"
+    if reading.inner_from is not None and not query.find(
+        exp.Subquery, exp.Join, exp.Window, exp.CTE
+    ):
+        yield "it doesn't compare with the other rows that the question names"
     if reading.groups and functions and not query.find(exp.Group, exp.Window):
         yield f"it doesn't group by {view[reading.groups[0].fields[0]].label}"
     if "sort" in reading.operations and not ordered:
@@ -109,7 +121,7 @@ def _operations(query: exp.Query, reading: Reading, view: View) -> Iterator[str]
     if within and not query.find(exp.Window, exp.Subquery):
         yield "it ranks over all rows, and not within each group"
     averaged = "avg" in reading.operations or "AVG" in wanted
-    if "AVG" in functions and not averaged and all(bound.numbers for bound in reading.bounds):
+    if "AVG" in functions and not averaged and all(b.numbers or b.against for b in reading.bounds):
         yield "it takes an average that the question doesn't ask for"
 
 

@@ -51,8 +51,8 @@ class _Grammar:
         named = {self._view[m.fields[0]].table.name for m in reading.shown}
         groups = [group for group in reading.groups if group.table not in named]
         items = [self._any(mention.fields) for mention in (*groups, *reading.shown)]
-        if not (self._having and items):
-            items += [self._calls(computation) for computation in reading.computations]
+        tested_only = {(bound.aggregate or "count").upper() for bound in self._having if items}
+        items += [self._calls(c) for c in reading.computations if c.function not in tested_only]
         distinct = "DISTINCT " * ("distinct" in reading.operations and not reading.computations)
         if items and not (
             reading.unknown and all(m.table for m in reading.shown) and reading.shown
@@ -61,14 +61,22 @@ class _Grammar:
         # The rules can't tell what is asked for, so the model chooses.
         tested = {name for value in reading.values for name in value.places}
         fields = [f.name for f in in_play(reading, self._view) if f.name not in tested]
-        if not fields or not (reading.unknown or reading.ranked or self._having):
+        if reading.inner_from is not None and reading.values and not reading.computations:
+            return self._any(reading.values[-1].places)  # "who is after Ann" asks for another name
+        asks_one = reading.words[0].lower() in ("which", "who", "whose") and not self._has_label()
+        if not fields or not (reading.unknown or reading.ranked or self._having or asks_one):
             label = self._view.label_of(reading.tables[0]) if reading.tables else None
             whole = re.search("information|details|everything|rows|records", reading.text.lower())
             return (
                 self._any([label.name]) if label and label.name in fields and not whole else r"\*"
             )
         field = self._any(fields[:_MOST_FIELDS])
-        return distinct + _either([f"{field}(, {field})?", r"\*"][: 1 + (not reading.unknown)])
+        several = f"(, {field})?" * ("and" in reading.words)
+        any_row = not (reading.unknown or asks_one)
+        return distinct + _either([field + several, r"\*"][: 1 + any_row])
+
+    def _has_label(self) -> bool:
+        return any(self._view.label_of(table) for table in self._reading.tables[:1])
 
     def _calls(self, computation: Computation) -> str:
         call = self._call(computation.function, computation.fields)
@@ -76,13 +84,16 @@ class _Grammar:
         several = len({tuple(mention.fields) for mention in mentions}) > 1
         return f"{call}(, {call})?" if several and "and" in self._reading.words else call
 
-    def _where(self) -> str:
+    def _where(self, inner: bool = False) -> str:
         reading = self._reading
-        conditions = [(value.start, self._equals(value)) for value in reading.values]
+        split = len(reading.words) if reading.inner_from is None else reading.inner_from
+        conditions = [
+            (v.start, self._equals(v)) for v in reading.values if (v.start >= split) == inner
+        ]
         conditions += [
             (bound.end, self._compares(bound))
             for bound in reading.bounds
-            if bound not in self._having and bound.fields
+            if bound not in self._having and bound.fields and (bound.start >= split) == inner
         ]
         conditions.sort()
         text = ""
@@ -101,10 +112,18 @@ class _Grammar:
     def _compares(self, bound: Bound) -> str:
         if bound.numbers:
             return f"{self._any(bound.fields)} {_limit(bound)}"
-        return _either(
-            rf"{name} {bound.operator} \(SELECT AVG\({name}\) FROM data\)"
-            for name in (self._names[field] for field in bound.fields)
-        )
+        names = [self._names[field] for field in bound.fields]
+        tests = _either(rf"{n} {bound.operator} \(SELECT {self._others(bound, n)}\)" for n in names)
+        if bound.operator == "=" and (values := self._reading.values):  # the same, but not itself
+            return f"{tests} AND {self._equals(values[-1].model_copy(update={'negated': True}))}"
+        return tests
+
+    def _others(self, bound: Bound, name: str) -> str:
+        rows = f"FROM data{self._where(inner=True) if bound.against else ''}"
+        if bound.at:
+            direction = "DESC" if bound.at.descending else "ASC"
+            return f"{name} {rows} ORDER BY {self._any(bound.at.fields)} {direction} LIMIT 1"
+        return rf"{bound.against or 'AVG'}\({name}\) {rows}"
 
     def _is_on_groups(self, bound: Bound) -> bool:
         grouped = self._reading.shown or self._reading.groups

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from scoregraph.graphs.analyst.query.grammar import ranks_totals, spoken
 from scoregraph.graphs.analyst.question.reading import Reading
+from scoregraph.graphs.analyst.question.words import LOW, MORE
 from scoregraph.graphs.analyst.view import View
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import fold
@@ -54,7 +55,7 @@ def _nearest(name: str, known: list[str]) -> str:
 def tidy(select: exp.Select, reading: Reading, view: View) -> None:
     select.set("expressions", list(dict.fromkeys(select.selects)))
     if where := select.args.get("where"):
-        if not reading.both:
+        if not (reading.both or reading.but_not):
             _merge_alternatives(where)
         if where.this.find(exp.AggFunc) and not where.find(exp.Select):
             select.set("where", None)
@@ -67,7 +68,8 @@ def tidy(select: exp.Select, reading: Reading, view: View) -> None:
         key = order.expressions[0].this
     # A ranking by a total or an average reads better with that figure beside it.
     figure = isinstance(key, exp.Sum | exp.Avg) and key not in select.selects
-    if key and figure and reading.ranked and (reading.subject or len(view.profile.tables) == 1):
+    wanted = reading.subject in reading.shown or len(view.profile.tables) == 1
+    if key and figure and reading.ranked and wanted:
         select.select(key.copy(), copy=False)
     _group(select, reading, view)
 
@@ -101,17 +103,16 @@ def _group(select: exp.Select, reading: Reading, view: View) -> None:
         return
     given = select.args["group"].expressions if select.args.get("group") else []
     given = [key for key in given if not isinstance(key, exp.Literal)]
-    if (
-        not keys
-        and not given
-        and select.args.get("having")
-        and reading.counted
-        and reading.counted.fields
-    ):
-        given = [exp.column(reading.counted.fields[0])]
+    if not keys and not given and select.args.get("having") and reading.counted:
+        given = list(filter(None, [_identity(select, reading, view)]))
+        select.meta["counts_groups"] = bool(given)
     keys = list(dict.fromkeys([*keys, *given]))
     select.set("group", exp.Group(expressions=[key.copy() for key in keys]) if keys else None)
-    if keys and not select.args.get("order") and select.parent is None:
+    if (
+        keys
+        and not select.args.get("order")
+        and not (select.parent or select.meta.get("counts_groups"))
+    ):
         timed = [
             k
             for k in keys
@@ -145,6 +146,33 @@ def apply_percentage(select: exp.Select, reading: Reading) -> None:
         select.set("where", None)
 
 
+def apply_gap(select: exp.Select, reading: Reading) -> None:
+    """ "How many more in A than in B" subtracts one's total from the other's."""
+    where, total = select.args.get("where"), select.selects[0]
+    either = where.find(exp.In) if where else None
+    if not (reading.gap and either and isinstance(total, exp.AggFunc)):
+        return
+    measure = exp.convert(1) if isinstance(total.this, exp.Star) else total.this
+    order = [s for value in reading.values for s in value.places.values()]
+    one, other, *_ = (
+        type(total)(this=exp.case().when(either.this.copy().eq(value.copy()), measure.copy()))
+        for value in sorted(either.expressions, key=lambda v: [*order, v.name].index(v.name))
+    )
+    gap = one - other if "than" in reading.words else exp.Abs(this=one - other)
+    if "than" in reading.words and any(MORE.get(word) in LOW for word in reading.words):
+        gap = other - one
+    select.set("expressions", [exp.alias_(gap, "difference")])
+
+
+def count_groups(query: exp.Query) -> exp.Query:
+    """ "How many have more than two orders" counts the groups that pass."""
+    if not query.meta.get("counts_groups"):
+        return query
+    return exp.select(exp.alias_(exp.Count(this=exp.Star()), "count")).from_(
+        query.subquery("groups_")
+    )
+
+
 def apply_set_logic(select: exp.Select, reading: Reading, view: View) -> None:
     """ "Never" and "both" are about all of a thing's rows, which takes a subquery."""
     where = select.args.get("where")
@@ -155,15 +183,17 @@ def apply_set_logic(select: exp.Select, reading: Reading, view: View) -> None:
         if where:
             inner.where(where.this, copy=False)
         select.set("where", exp.Where(this=key.copy().isin(query=inner).not_()))
-    elif reading.both and key and where and isinstance(where.this, exp.And):
+    elif (reading.both or reading.but_not) and key and where and isinstance(where.this, exp.And):
         first, second = where.this.this, where.this.expression
         inner = exp.select(key.copy()).from_("data").where(second)
-        select.set("where", exp.Where(this=exp.and_(first, key.copy().isin(query=inner))))
+        among: exp.Expr = key.copy().isin(query=inner)
+        among = among.not_() if reading.but_not else among
+        select.set("where", exp.Where(this=exp.and_(first, among)))
     else:
         return
     if not select.find(exp.AggFunc):
         select.set("distinct", exp.Distinct())
-    elif reading.both and (star := select.find(exp.Star)):
+    elif not reading.lacking and (star := select.find(exp.Star)):
         star.replace(exp.Distinct(expressions=[key.copy()]))
 
 
@@ -173,5 +203,8 @@ def _identity(select: exp.Select, reading: Reading, view: View) -> exp.Column | 
         return shown
     own = view.of_table(reading.tables[0]) if reading.tables else []
     counted = [view[name] for name in reading.counted.fields] if reading.counted else []
+    if reading.counted and reading.counted.table:
+        own = view.of_table(reading.counted.table)
+        counted = [field for field in counted if field.is_key or len(view.profile.tables) == 1]
     field = next(iter(counted + [field for field in own if field.column.unique]), None)
     return exp.column(field.name) if field else None

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from pydantic import BaseModel, create_model
-from pydantic import Field as Described
+from pydantic import BaseModel, ValidationError
 
 from scoregraph.core.context import Context
+from scoregraph.core.models.reply import json_text
 from scoregraph.graphs.analyst.query import grammar
 from scoregraph.graphs.analyst.question.reading import Reading
 from scoregraph.graphs.analyst.question.sentence import in_play
-from scoregraph.graphs.analyst.state import Analysis
+from scoregraph.graphs.analyst.state import Querying
 from scoregraph.graphs.analyst.view import View
+from scoregraph.prompts import Message
 from scoregraph.tools.data.profile import Column, Link, Table, literal
 
 _QUERY_TOKENS = 200
@@ -37,14 +38,11 @@ def shown_names(reading: Reading, view: View) -> dict[str, str]:
     return names
 
 
-async def write_flat(context: Context, reading: Reading, view: View, guided: bool) -> str:
+async def write_flat(context: Context, state: Querying, view: View, guided: bool) -> str:
     """SQL on the flat view; if `guided`, held to the question's grammar."""
+    reading = state.reading
+    assert reading
     names = shown_names(reading, view)
-    schema = Query
-    if guided:
-        # The server enforces the pattern. If it can't, the checks still judge what comes back.
-        held = Described(json_schema_extra={"pattern": grammar.pattern(reading, view, names)})
-        schema = create_model("Query", __base__=Query, sql=(str, held))
     hints = [
         f"{names[name]} = '{grammar.spoken(spelling)}'"
         for value in reading.values
@@ -53,32 +51,49 @@ async def write_flat(context: Context, reading: Reading, view: View, guided: boo
     prompt = await context.model.prompt(
         "analyst_flat",
         shorten=["fields"],
+        examples=[],
         tables=[],
         fields=list(names.values())[: max(_FLAT_FIELDS, len(reading.fields))],
         hints=hints,
         question=reading.text,
     )
-    return (await context.model.typed(prompt, schema, max_tokens=_QUERY_TOKENS)).sql
+    # The server enforces the pattern. If it can't, the checks still judge what comes back.
+    held = {"pattern": grammar.pattern(reading, view, names)} if guided else {}
+    return await _ask_small(context, prompt, held)
 
 
-async def write_plain(context: Context, reading: Reading, view: View) -> str:
+async def write_plain(context: Context, state: Querying, view: View) -> str:
     """A small model's SQL on the real tables. It shares the flat prompt's cached start."""
+    reading = state.reading
+    assert reading
     tables = _by_relevance(reading, view)[:6]
     prompt = await context.model.prompt(
         "analyst_flat",
         shorten=["hints", "tables"],
         tables=[f"{t.name}({', '.join(c.name for c in t.columns[:_FLAT_FIELDS])})" for t in tables],
         fields=[],
+        examples=state.examples,
         hints=[*_value_hints(reading, view), *map(_joined, _links(tables, view))],
         question=reading.text,
     )
-    return (await context.model.typed(prompt, Query, max_tokens=_QUERY_TOKENS)).sql
+    return await _ask_small(context, prompt, {})
 
 
-async def write_direct(
-    context: Context, state: Analysis, reading: Reading, view: View
-) -> QueryOrLack:
+async def _ask_small(context: Context, prompt: list[Message], held: dict[str, str]) -> str:
+    """Asked once: a small model that rambles does so again, and another route is cheaper."""
+    schema = {**Query.model_json_schema(), "properties": {"sql": {"type": "string", **held}}}
+    tokens = _QUERY_TOKENS if held else _QUERY_TOKENS // 2
+    reply = await context.model.chat(prompt, schema=schema, max_tokens=tokens)
+    try:
+        return Query.model_validate_json(json_text(reply)).sql
+    except ValidationError:
+        return "" if reply.cut_off else reply.text.strip("`").removeprefix("sql")
+
+
+async def write_direct(context: Context, state: Querying, view: View) -> QueryOrLack:
     """A strong model's SQL, with what was wrong with its earlier attempts."""
+    reading = state.reading
+    assert reading
     tables = _by_relevance(reading, view)
     named = {view[name].column.name for name in reading.fields}
     hints = [f"Today is {state.today}.", *_value_hints(reading, view)]
@@ -93,10 +108,10 @@ async def write_direct(
         tables=[line for table in tables for line in _described(table, named, view)],
         links=[_joined(link) for link in _links(tables, view)],
         glossary=[f"{term}: {meaning}" for term, meaning in view.glossary.items()],
-        history=state.history[::-1],
+        history=[*state.history[::-1], *state.examples],
         hints=hints,
         question=state.question,
-        attempts=[{"sql": d.written, "complaint": d.complaint} for d in state.drafts],
+        attempts=[{"sql": d.text, "complaint": d.complaint} for d in state.drafts],
     )
     return await context.strong_model.typed(prompt, QueryOrLack)
 

@@ -2,17 +2,17 @@
 
 from datetime import date
 
-from scoregraph.graphs.analyst.question import chinese, followups
+from scoregraph.graphs.analyst.question import chinese, followups, likeness
 from scoregraph.graphs.analyst.question.linking import Linker
 from scoregraph.graphs.analyst.question.periods import Period, find_periods
 from scoregraph.graphs.analyst.question.reading import Reading
 from scoregraph.graphs.analyst.question.sentence import date_field
 from scoregraph.graphs.analyst.question.understanding import understand
-from scoregraph.graphs.analyst.state import Analysis
+from scoregraph.graphs.analyst.state import Inquiry
 from scoregraph.graphs.analyst.workspace import Workspace
 
 
-def read_question(state: Analysis, workspace: Workspace) -> Reading:
+def read_question(state: Inquiry, workspace: Workspace) -> Reading:
     view, cells = workspace.view, workspace.dataset.values
     periods, text = _split(state, workspace)
     reading = understand(text, periods, view, cells)
@@ -25,7 +25,7 @@ def read_question(state: Analysis, workspace: Workspace) -> Reading:
     return reading
 
 
-def _split(state: Analysis, workspace: Workspace) -> tuple[list[Period], str]:
+def _split(state: Inquiry, workspace: Workspace) -> tuple[list[Period], str]:
     """The question's periods, and the rest of it in English."""
     view, cells, question = workspace.view, workspace.dataset.values, state.question
     own = _own_words(workspace) if chinese.is_chinese(question) else set()
@@ -53,13 +53,15 @@ def _split(state: Analysis, workspace: Workspace) -> tuple[list[Period], str]:
     if not has_dates and all(
         any(c.isdigit() for c in p.phrase) and p.unit in ("year", "range") for p in periods
     ):
-        return [], whole  # with no dates to filter, a year is a number like any other
+        return [], likeness.distributed(
+            whole, view
+        )  # with no dates to filter, a year is a number like any other
     for name, mark in hidden.items():
         rest = rest.replace(mark, name)
-    return periods, chinese.gloss(rest, own)
+    return periods, likeness.distributed(chinese.gloss(rest, own), view)
 
 
-def _only_dates(text: str, state: Analysis) -> bool:
+def _only_dates(text: str, state: Inquiry) -> bool:
     periods, rest = find_periods(f"in {text}", state.today, None)
     return bool(periods) and not rest and f"in {text}".lower() in state.question.lower()
 

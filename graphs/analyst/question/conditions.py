@@ -43,7 +43,9 @@ def read_bounds(sentence: Sentence) -> None:
 def _numbers(sentence: Sentence) -> Iterator[tuple[int, int, str]]:
     for position, word in enumerate(sentence.cues):
         found = re.fullmatch(r"([0-9][0-9,]*(?:\.[0-9]+)?)(k?)", word)
-        if found or word in english.NUMBERS:
+        if found or (
+            word in english.NUMBERS and (sentence.word(position - 1), word) != ("the", "one")
+        ):
             value = Decimal(found[1].replace(",", "") if found else english.NUMBERS[word])
             scale = english.SCALES.get(sentence.cue(position + 1), 1)
             value *= scale * (1000 if found and found[2] else 1)
@@ -93,6 +95,7 @@ def _place(sentence: Sentence, bound: Bound) -> None:
     years = [field for field in sentence.in_play() if field.is_year] if is_year else []
     for mention in [*within, *filter(None, [unit]), *earlier, *later]:
         fields = sentence.numeric(mention, keys=equals)
+        fields = [f for f in fields if not f.is_year or is_year or not bound.numbers]
         if years and not (led and mention is earlier[0]):
             fields = [field for field in fields if field.is_year]
         if fields:
@@ -117,10 +120,24 @@ def read_negation(sentence: Sentence) -> None:
     tests += [set(bound.fields) for bound in reading.bounds]
     twice = len(tests) == 2 and bool(tests[0] & tests[1])
     reading.both = twice and sentence.says("both|shared|in common") and "or" not in sentence.cues
-    if (at := sentence.find(OPERATIONS["not"] | {"t"})) is None:
+    at = sentence.find(OPERATIONS["not"] | {"t"})
+    if at is None and sentence.says("other than"):
+        at = sentence.find({"other"})
+    inside = [
+        s
+        for value in reading.values
+        for s in value.places.values()
+        if sentence.word(at or 0) in s.lower().split()
+    ]
+    if at is None or inside:  # as in "did not finish"
+        reading.operations = [name for name in reading.operations if name != "not"]
         return
     reading.operations = list(dict.fromkeys([*reading.operations, "not"]))
     values = [value for value in reading.values if value.start > at and value.places]
+    earlier = [value for value in reading.values if value.start < at]
+    if len(earlier) == len(values) == 1 and twice and sentence.cues[at] != "other":
+        reading.but_not = True
+        return
     asked = [sentence.home(m) for m in reading.mentions if m.start < at]
     related = [sentence.home(m) for m in reading.mentions if m.start > at]
     related += [view[next(iter(value.places))].table.name for value in values]

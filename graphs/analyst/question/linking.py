@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from scoregraph.graphs.analyst.question import likeness
 from scoregraph.graphs.analyst.question import words as english
 from scoregraph.graphs.analyst.question.reading import Mention, Value
 from scoregraph.graphs.analyst.question.words import FILLER, akin, folded, is_cue, singular, stem
@@ -42,7 +43,9 @@ class Linker:
         self._link_quotes()
         self._link_values()
         self._link_glossary()
+        self._link_likenesses(cells)
         self._link_names()
+        self._link_flags(cells)
         self._link_synonyms()
         self._link_parts_of_values()
         self._place_patterns()
@@ -161,6 +164,40 @@ class Linker:
                         )
                         self._take(start, start + len(key))
 
+    def _link_likenesses(self, cells: Cells) -> None:
+        for start, end, field in likeness.acronyms(self.words, self._view):
+            ends = (self.words[start], self.words[end - 1])
+            if not any(self.taken[start:end]) and not any(map(english.is_plain, ends)):
+                self.mentions.append(Mention(start=start, end=end, fields=[field.name]))
+                self._take(start, end)
+        for position, word in enumerate(self.words):
+            if (
+                self.taken[position]
+                or english.is_plain(word)
+                or self._stems[position] in self._names
+            ):
+                continue
+            homes = (
+                key for key in self._index if len(key) == 1 and likeness.is_people_of(word, key[0])
+            )
+            places = likeness.sex_codes(word, self._view, cells)
+            if places := places or {n: s[0] for key in homes for n, s in self._index[key].items()}:
+                self._add_value(position, position + 1, places)
+            elif not english.synonyms(word):
+                self._stems[position] = likeness.respelt(self._stems[position], self._names)
+
+    def _link_flags(self, cells: Cells) -> None:
+        """In "patients who are insured", a column of yes and no is a condition."""
+        for mention in [m for m in self.mentions if len(m.fields) == 1 and not m.table]:
+            field = self._view[mention.fields[0]]
+            lead = self.words[mention.start - 1] if mention.start else ""
+            describes = any(other.start == mention.end for other in self.mentions)
+            is_test = re.fullmatch("is|are|was|were|ha(s|ve|d)|with|not|many|no|without", lead)
+            tested = any(field.name in value.places for value in self.values)
+            if (describes or is_test) and not tested and (yes := likeness.true_value(field, cells)):
+                self.mentions.remove(mention)
+                self._add_value(mention.start, mention.end, {field.name: yes})
+
     def _link_names(self) -> None:
         """Longer and fuller matches take their words first."""
         matches: dict[tuple[int, int], list[tuple[tuple[float, ...], Field | str]]] = {}
@@ -257,13 +294,17 @@ class Linker:
 
     def _link_parts_of_values(self) -> None:
         for start, end in list(self.stray()):
-            if not self._link_part(start, end):
+            asks = self.words[start - 1] in ("which", "what") and end - start == 1
+            if not asks and not self._link_part(start, end):
                 for position in range(start, end):
                     if self.is_proper(position):
                         self._link_part(position, position + 1)
 
     def _link_part(self, start: int, end: int) -> bool:
         """ "espresso" for "Espresso beans"."""
+        negated = self.words[start - 1] == "not" and self._link_part(start - 1, end)
+        if negated:  # "did not finish" is a value of its own
+            return True
         part = f" {' '.join(self._stems[start:end])} "
         hits: dict[str, list[str]] = {}
         for key, places in self._index.items():
@@ -285,7 +326,7 @@ def _index(
 ) -> dict[tuple[str, ...], dict[str, list[str]]]:
     """The text values that share a word with the question, by their words."""
     index: dict[tuple[str, ...], dict[str, list[str]]] = {}
-    starts = [s[:-1] if len(s) > 3 else s for s in stems - FILLER] or ["\n"]
+    starts = [s[: max(3, min(len(s) - 1, 4))] for s in stems - FILLER] or ["\n"]
     shares_word = re.compile("|".join(map(re.escape, starts))).search
     for field in view.fields.values():
         if field.kind == "text" and not field.formula:

@@ -12,15 +12,15 @@ _KINDS_OF_FIELD = {
 }
 _CLAUSES = english.word_set("who whose that which where with when having if than not never")
 _REQUESTS = english.word_set("show list return give find display what tell")
-_ARTICLES = english.word_set("the each different of listed")
+_ARTICLES = english.word_set("the each different of listed number")
 
 
 def read_groups(sentence: Sentence) -> None:
     reading, sorting = sentence.reading, sort_start(sentence)
     for position, word in enumerate(sentence.cues):
-        passive = (
-            sentence.word(position - 1).endswith("ed") and sentence.word(position + 1) != "each"
-        )
+        verb = sentence.word(position - 1)
+        passive = verb.endswith("ed") or verb in english.PARTICIPLES
+        passive = passive and sentence.word(position + 1) != "each"
         by = word == "by" and (sorting is None or position < sorting)
         if word.endswith("ly") and word in GRAINS:
             _group(sentence, sentence.grain(position))
@@ -54,7 +54,7 @@ def _group_after(sentence: Sentence, position: int) -> None:
     if sentence.word(following) in GRAINS and not (mention and mention.exact):
         mention = sentence.grain(following)
     elif not mention:
-        sentence.require(following)
+        sentence.require(following, whole_run=True)
     elif word == "by" and any(
         f.is_additive or (f.is_measure and sentence.find(HIGH | LOW) is not None) for f in fields
     ):
@@ -78,6 +78,8 @@ def _group(sentence: Sentence, mention: Mention | None) -> None:
 def read_subject(sentence: Sentence) -> None:
     """What "which product ...", "who ..." or "top 3 products" asks for."""
     reading, opening = sentence.reading, sentence.word(0)
+    if reading.subject:
+        return
     if opening in _KINDS_OF_FIELD:
         named = sentence.mention_after(0, english.word_set("is are the was"))
         texts = [field for field in sentence.in_play() if field.kind == "text" and not field.is_key]
@@ -112,7 +114,8 @@ def _subject_after(sentence: Sentence, position: int) -> None:
         mention.table or not sentence.numeric(mention) or sentence.fields(mention)[0].is_year
     ):
         beyond = sentence.mention_after(mention.end - 1, frozenset({"s"}))
-        compound = beyond and beyond.exact and mention.table and not beyond.table
+        vague = mention.table or (not mention.exact and not sentence.numeric(beyond))
+        compound = beyond and beyond.exact and vague and not beyond.table
         reading.subject = beyond if compound else sentence.named(mention)
     elif not mention and sentence.is_stray(at):
         labels = [label.name for t in reading.tables if (label := sentence.view.label_of(t))]
@@ -156,6 +159,8 @@ def read_shown(sentence: Sentence) -> None:
 def _in_main_clause(sentence: Sentence, mention: Mention) -> bool:
     reading, inside, named = sentence.reading, True, False
     ends = {phrase.start for phrase in (*reading.values, *reading.bounds)}
+    if reading.inner_from is not None and mention.start >= reading.inner_from:
+        return False
     ends |= {extreme.start for extreme in reading.extremes if not _leads(sentence, extreme.start)}
     sorting = sort_start(sentence)
     for position in range(mention.start + 1):
@@ -172,6 +177,15 @@ def _in_main_clause(sentence: Sentence, mention: Mention) -> bool:
 def _leads(sentence: Sentence, position: int) -> bool:
     """Whether a superlative comes before anything is named, as in "the most common colour"."""
     return not any(mention.start < position for mention in sentence.reading.mentions)
+
+
+def _describes_row(sentence: Sentence, mention: Mention) -> bool:
+    """In "the result of the award", only the result is asked for."""
+    earlier = [m for m in sentence.reading.mentions if m.end <= mention.start]
+    if not earlier or earlier[-1].table or sentence.numeric(mention):
+        return False
+    between = sentence.words[earlier[-1].end : mention.start]
+    return between[:2] == ["of", "the"] and len(between) <= 3 and earlier[-1].exact
 
 
 def _is_free(sentence: Sentence, mention: Mention) -> bool:
@@ -193,7 +207,10 @@ def _is_free(sentence: Sentence, mention: Mention) -> bool:
         lead.start == mention.start for lead in (*reading.groups, *filter(None, [reading.subject]))
     ):
         return False
-    modifies = mention.table and sentence.mention_at(mention.end) is not None
+    following = sentence.mention_at(mention.end)
+    modifies = following and (mention.table or (following == reading.subject and not mention.exact))
+    if not mention.table and _describes_row(sentence, mention):
+        return False
     scope = (
         mention.table
         and sentence.word(mention.start - 1) in ("all", "among", "across")

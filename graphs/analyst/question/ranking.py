@@ -18,7 +18,12 @@ def read_extremes(sentence: Sentence) -> None:
     for position, word in enumerate(cues):
         redundant = word in ("top", "bottom") and (HIGH | LOW) - {word} & set(cues)
         direction = re.search(rf"\b(from|to) (the )?{word}\b|\b{word} (to|first)\b", text)
-        if word not in HIGH | LOW or redundant or direction:
+        if (
+            word not in HIGH | LOW
+            or redundant
+            or direction
+            or sentence.word(position + 1) == "name"
+        ):
             continue
         if (fields := _ranked_by(sentence, position)) is not None:
             dated = bool(fields) and all(f.kind == "date" or f.is_year for f in fields)
@@ -42,7 +47,9 @@ def _ranked_by(sentence: Sentence, position: int) -> list[Field] | None:
     if ordered := _ordered(sentence, sentence.mention_at(position)):
         return ordered
     if word in _IN_TIME or following.startswith("recent"):
-        dated = date_field(reading, sentence.view)
+        dated = date_field(reading, sentence.view) or _dated_as_text(sentence)
+        if word in ("first", "last") and (not dated or sentence.says("listed|list|chart|table")):
+            dated = sentence.row_order() or dated
         return _ordered(sentence, after) or ([dated] if dated else None)
     counting = word in ("most", "least", "fewest") or following == "number"
     if following in english.FREQUENT:
@@ -52,6 +59,9 @@ def _ranked_by(sentence: Sentence, position: int) -> list[Field] | None:
     if after and after.fields and not after.table and word.startswith(("max", "min")):
         return sentence.fields(after)
     noun = after is not None or sentence.is_stray(position + 1)
+    beyond = sentence.mention_at(position + 3) if sentence.word(position + 2) == "in" else None
+    if counting and not after and sentence.numeric(beyond):
+        return sentence.numeric(beyond)  # "the most people in attendance"
     if counting and (noun or following == "number"):
         return []
     bounded = {name for bound in reading.bounds for name in bound.fields}
@@ -60,9 +70,18 @@ def _ranked_by(sentence: Sentence, position: int) -> list[Field] | None:
             return fields
     if "count" in reading.operations or counting or word == "busiest":
         return []
-    if not after:
+    if not after and not reading.subject:
         sentence.require(position + 1)
     return sentence.default_measures() or None
+
+
+def _dated_as_text(sentence: Sentence) -> Field | None:
+    """Text that starts with the year sorts as its dates do."""
+    for field in sentence.in_play():
+        examples = [str(example) for example in field.column.examples]
+        if examples and all(re.match(r"(1[5-9]|20)\d\d\b", example) for example in examples):
+            return field if field.kind == "text" else None
+    return None
 
 
 def _ordered(sentence: Sentence, mention: Mention | None) -> list[Field]:
@@ -88,6 +107,8 @@ def read_sort(sentence: Sentence) -> None:
     mentions = [m for m in reading.mentions if m.fields and not m.table]
     keys = [mention for mention in mentions if mention.start > by][:1] or mentions[-1:]
     reading.sort = [name for mention in keys for name in mention.fields]
+    if sentence.is_stray(by + 1) and not any(mention.start > by for mention in mentions):
+        reading.sort = [f.name for f in sentence.in_play() if f.is_measure] or reading.sort
     text = " ".join(sentence.words)
     reading.descending = bool(
         re.search(_DOWN, text) or (re.search(r"\brank", text) and not re.search(_UP, text))

@@ -35,21 +35,26 @@ class Value(Phrase):
     negated: bool = False
 
 
-class Bound(Phrase):
-    """A comparison with a number, or with an average. With no `fields`, it bounds a count."""
-
-    operator: str
-    numbers: list[str]
-    fields: list[str] = []
-    aggregate: str | None = None
-
-
 class Extreme(BaseModel):
     """A superlative. With no `fields`, it is about a count."""
 
     start: int
     descending: bool
     fields: list[str] = []
+
+
+class Bound(Phrase):
+    """A comparison with a number, or with an average. With no `fields`, it bounds a count.
+
+    With `against`, it is with that aggregate of other rows, or with the row `at` an extreme.
+    """
+
+    operator: str
+    numbers: list[str] = []
+    fields: list[str] = []
+    aggregate: str | None = None
+    against: str | None = None
+    at: Extreme | None = None
 
 
 class Computation(BaseModel):
@@ -70,6 +75,7 @@ class Reading(BaseModel):
     bounds: list[Bound] = []
     operations: list[str] = []
     measures: list[str] = []
+    measured: dict[str, list[str]] = {}  # for each function, the fields that it was said of
     counted: Mention | None = None
     subject: Mention | None = None
     groups: list[Mention] = []
@@ -82,6 +88,10 @@ class Reading(BaseModel):
     descending: bool | None = None
     lacking: str | None = None
     both: bool = False
+    but_not: bool = False
+    gap: bool = False
+    inner_from: int | None = None  # conditions from this word on pick the rows to compare with
+    ambiguous: list[tuple[str, str]] = []  # two fields that one word fits equally
     unknown: list[str] = []
     missing: str | None = None
 

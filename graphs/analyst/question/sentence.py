@@ -6,7 +6,7 @@ from scoregraph.graphs.analyst.question import words as english
 from scoregraph.graphs.analyst.question.linking import Linker
 from scoregraph.graphs.analyst.question.periods import Period
 from scoregraph.graphs.analyst.question.reading import Mention, Reading
-from scoregraph.graphs.analyst.view import Field, View
+from scoregraph.graphs.analyst.view import ROW_ORDER, Field, View
 
 MODIFIERS = english.word_set(
     """the a an of all our my each different distinct unique total average mean number amount
@@ -74,8 +74,12 @@ class Sentence:
     def in_play(self) -> list[Field]:
         return in_play(self.reading, self.view)
 
+    def row_order(self) -> Field | None:
+        table, *others = self.view.profile.tables
+        return self.view[ROW_ORDER] if table.in_order and not others else None
+
     def default_measures(self) -> list[Field]:
-        measures = [field for field in self.in_play() if field.is_measure]
+        measures = [field for field in self.in_play() if field.is_measure and not field.is_serial]
         additive = [field for field in measures if field.is_additive]
         money = [f for f in additive if not {"unit", "quantity", "qty"} & set(f.words)]
         return money or additive or measures

@@ -1,13 +1,13 @@
 """Reads a question with rules alone: what it filters, groups, computes and ranks."""
 
-from scoregraph.graphs.analyst.question import conditions, projection, ranking
+from scoregraph.graphs.analyst.question import comparing, conditions, projection, ranking
 from scoregraph.graphs.analyst.question import words as english
 from scoregraph.graphs.analyst.question.linking import Cells, Linker
 from scoregraph.graphs.analyst.question.periods import Period
 from scoregraph.graphs.analyst.question.reading import Computation, Reading, Value
 from scoregraph.graphs.analyst.question.sentence import MODIFIERS, Sentence, date_field
 from scoregraph.graphs.analyst.question.words import HIGH, LOW, OPERATIONS
-from scoregraph.graphs.analyst.view import View
+from scoregraph.graphs.analyst.view import ROW_ORDER, View
 
 _FUNCTIONS = ("sum", "avg", "median")
 
@@ -16,6 +16,8 @@ def understand(text: str, periods: list[Period], view: View, cells: Cells) -> Re
     sentence = Sentence(Linker(text, view, cells), periods, view)
     _settle_tables(sentence)
     conditions.read_bounds(sentence)
+    comparing.read_pair(sentence)
+    comparing.read_inner(sentence)
     _read_operations(sentence)
     projection.read_groups(sentence)
     projection.read_subject(sentence)
@@ -27,6 +29,7 @@ def understand(text: str, periods: list[Period], view: View, cells: Cells) -> Re
     _read_computations(sentence)
     _read_strays(sentence)
     _read_dates(sentence)
+    _read_ambiguity(sentence)
     return sentence.reading
 
 
@@ -45,12 +48,19 @@ def _settle_tables(sentence: Sentence) -> None:
     sure = [table for home in homes if len(home) == 1 for table in home]
     for mention in reading.mentions:
         # "The singer's name", or else "the name and age of the singer".
-        owners = [
+        owners: list[str | None] = [
             m.table
             for m in reading.mentions
             if m.table and 0 <= mention.start - m.end <= (sentence.word(m.end) == "s")
         ]
-        owners += [m.table for m in reading.mentions if m.table and m.start >= mention.end][:1]
+        later = next((m for m in reading.mentions if m.table and m.start >= mention.end), None)
+        if later and {"of", "for", "in"} & set(sentence.words[mention.end : later.start]):
+            owners += [] if sentence.word(later.start - 2) == "number" else [later.table]
+        owners += [*named[:1]]
+        label = view.label_of(owners[0]) if owners and owners[0] and not mention.table else None
+        said = list(map(english.singular, sentence.words[mention.start : mention.end]))
+        if label and said == ["name"] and "name" not in label.words:
+            mention.fields = [label.name]  # in a table of regions, `region` is the name
         each = [[table] for table in filter(None, [mention.table, *owners])]
         mention.fields = within(mention.fields, *each, named, sure)
     for value in reading.values:
@@ -66,16 +76,16 @@ def _read_operations(sentence: Sentence) -> None:
     found = [name for name, words in OPERATIONS.items() if words & set(cues)]
     for position, cue in enumerate(cues):
         pair = f"{cue} {sentence.cue(position + 1)}"
-        if pair not in ("how many", "number of") and cue != "count":
+        is_label = sentence.cue(position - 1) in ("each", "per")  # "for each number of doors"
+        if is_label or (pair not in ("how many", "number of") and cue != "count"):
             continue
         counted = sentence.mention_after(position + (cue != "count"))
         counted = counted or next((m for m in reading.mentions if m.end == position), None)
-        if counted and sentence.numeric(counted) and not counted.table:
+        numbers = [f for f in sentence.numeric(counted) if not (f.is_serial or f.is_year)]
+        if counted and numbers and not counted.table:
             found = [name for name in found if name != "count"]
-            found += ["sum"] * (
-                (pair == "how many" and "avg" not in found and not counted.exact)
-                or (pair == "how many" and sentence.numeric(counted)[0].is_additive)
-            )
+            plain = "avg" not in found and sentence.find(HIGH | LOW) is None
+            found += ["sum"] * (pair == "how many" and (plain or numbers[0].is_additive))
         elif sentence.cue(position - 1) not in HIGH | LOW:
             found.append("count")
             reading.counted = reading.counted or counted
@@ -88,12 +98,15 @@ def _read_operations(sentence: Sentence) -> None:
 
 def _read_measures(sentence: Sentence) -> None:
     """The numbers to add up or average."""
-    reading, stated = sentence.reading, []
+    reading, stated = sentence.reading, list[str]()
+    tested = {(bound.aggregate, name) for bound in reading.bounds for name in bound.fields}
     for position, word in enumerate(sentence.cues):
-        if any(word in OPERATIONS[name] for name in _FUNCTIONS):
+        if function := next((name for name in _FUNCTIONS if word in OPERATIONS[name]), None):
             mention = sentence.mention_after(position, MODIFIERS | HIGH | LOW | {"and"})
             while mention and (fields := sentence.numeric(mention)):
                 stated += [field.name for field in fields]
+                own = [field.name for field in fields if (function, field.name) not in tested]
+                reading.measured[function] = reading.measured.get(function, []) + own
                 joined = sentence.word(mention.end) == "and"
                 mention = sentence.mention_at(mention.end + 1) if joined else None
             rest = range(position + 1, len(sentence.cues))
@@ -114,19 +127,26 @@ def _read_computations(sentence: Sentence) -> None:
     reading, view = sentence.reading, sentence.view
     measures, operations = reading.measures, reading.operations
     stated = [
-        Computation(function=f.upper(), fields=measures)
+        Computation(function=f.upper(), fields=reading.measured.get(f) or measures)
         for f in _FUNCTIONS
-        if f in operations and measures
+        if f in operations and measures and not (reading.measured.get(f) == [] and reading.shown)
     ]
     beside = [
         m
         for m in reading.shown
         if not (set(m.fields) & set(measures) and (stated or reading.groups))
     ]
+    if reading.gap:
+        reading.shown, reading.groups, reading.extremes = [], [], []
+        function = "AVG" if "avg" in operations else "SUM"
+        total = Computation(function=function if measures else "COUNT", fields=measures)
+        reading.computations = [total]
+        return
     if len(reading.extremes) == 1:
         (extreme,) = reading.extremes
         adjective = sentence.mention_at(extreme.start) and not sentence.says("how|age|price")
-        reading.ranked = bool(beside or reading.top or adjective or not extreme.fields)
+        by_place = extreme.fields == [ROW_ORDER]
+        reading.ranked = bool(beside or reading.top or adjective or by_place or not extreme.fields)
     if reading.ranked:
         return
     wanted = stated + [
@@ -188,15 +208,34 @@ def _read_strays(sentence: Sentence) -> None:
                 )
     unseen = [f for f in sentence.in_play() if f.kind == "text" and not f.table.complete]
     for value in [value for value in reading.values if not value.places]:
-        if unseen:  # it may be in the rows beyond the sample
+        joined = [v for v in reading.values if v.places and "or" in _between(sentence, v, value)]
+        if joined:  # "Japan or Brazil" still has an answer if there is no Japan
+            value.places = dict.fromkeys(joined[0].places, value.text)
+            reading.unknown = [words for words in reading.unknown if words != value.text]
+        elif unseen:  # it may be in the rows beyond the sample
             value.places = {field.name: value.text for field in unseen}
         else:
             reading.values.remove(value)
             reading.missing = reading.missing or f'a value "{value.text}"'
+    reading.values.sort(key=lambda value: value.start)
     if reading.unknown and not (
         reading.mentions or reading.values or reading.operations or reading.extremes
     ):
         reading.missing = f'a column for "{reading.unknown[0]}"'
+
+
+def _between(sentence: Sentence, one: Value, other: Value) -> list[str]:
+    words = sentence.words[min(one.end, other.end) : max(one.start, other.start)]
+    return words if len(words) <= 2 else []
+
+
+def _read_ambiguity(sentence: Sentence) -> None:
+    """ "Price", where there are a list price and a sale price."""
+    for mention in sentence.reading.mentions:
+        fields = sentence.fields(mention)
+        alike = len({(field.table.name, field.kind) for field in fields}) == 1
+        if len(fields) == 2 and alike and not mention.table:
+            sentence.reading.ambiguous.append((fields[0].name, fields[1].name))
 
 
 def _read_dates(sentence: Sentence) -> None:

@@ -42,12 +42,19 @@ OPERATIONS = {
 }
 HIGH = word_set(
     """most max maximum highest largest biggest greatest top best oldest longest tallest heaviest
-    latest newest priciest richest busiest peak last"""
+    latest newest priciest richest busiest peak last fastest quickest deepest widest strongest
+    hottest warmest farthest furthest densest wealthiest"""
 )
 LOW = word_set(
     """least min minimum lowest smallest fewest bottom worst youngest shortest lightest earliest
-    cheapest poorest first"""
+    cheapest poorest first slowest shallowest narrowest weakest coldest nearest closest"""
 )
+# Each comparative, with its superlative.
+MORE = {"more": "most", "less": "least", "better": "best", "worse": "worst"} | {
+    word.removesuffix("st") + "r": word
+    for word in HIGH | LOW
+    if word.endswith("est") and word != "best"
+}
 FREQUENT = word_set("common commonly frequent frequently often popular times")
 GRAINS = {
     "day": "day", "daily": "day", "week": "week", "weekly": "week", "month": "month",
@@ -64,15 +71,15 @@ SCALES = {"thousand": 10**3, "k": 10**3, "million": 10**6, "billion": 10**9}
 COMPARISONS = {
     "<=": "at most|up to|less than or equal to|<=",
     ">=": "at least|greater than or equal to|since|>=",
-    ">": "(more|greater|higher|larger|bigger|older|longer|taller|heavier|later)( \\w+){0,2} than"
+    ">": f"({'|'.join(w for w in MORE if MORE[w] in HIGH)})( \\w+){{0,2}} than"
     "|over|above|after|exceeds?|exceeding|>",
-    "<": "(less|fewer|lower|smaller|younger|shorter|lighter|cheaper|earlier)( \\w+){0,2} than"
-    "|under|below|before|<",
+    "<": f"({'|'.join(w for w in MORE if MORE[w] in LOW)})( \\w+){{0,2}} than|under|below|before|<",
 }
 COMPARING = word_set(
     """more greater higher larger bigger later less fewer lower smaller earlier above below under
     after before since between exceed exceeds exceeding equal equals exactly order time high
-    low recent recently shared instead once single individual result results"""
+    low recent recently shared instead once single individual result results next previous other
+    directly immediately"""
 )
 # Nouns for a row of any table.
 ROWS = word_set("order transaction purchase sale record row entry item person people one deal")
@@ -82,8 +89,9 @@ VERBS = word_set(
     generate generated go happen happened held hold include included involve involved live
     lived located make occur occurred offer paid pay place placed play played playing produce
     produced receive received sell sold spend spent take taken taught teach took use used went
-    win won work worked working"""
+    win won work worked working written wrote built come comes"""
 )
+PARTICIPLES = word_set("written made built sold taken held spoken won led run paid driven taught")
 # Words that stand for a column, and the words to look for in its name, best first.
 _SYNONYMS = {
     "sold sell selling sells bought buy seller units unit items pieces quantity volume": (
@@ -99,7 +107,15 @@ _SYNONYMS = {
     "tall taller tallest": "height",
     "heavy heavier heaviest lighter lightest weigh weighs": "weight mass",
     "long longer longest shorter shortest": "length duration time minutes hours days height",
-    "people populous inhabitants residents": "population",
+    "fast faster fastest quickest slow slower slowest": "speed velocity",
+    "deep deeper deepest shallower shallowest": "depth",
+    "wide wider widest narrower narrowest": "width",
+    "rich richer richest wealthiest poorer poorest": "worth wealth income earnings salary",
+    "hot hotter hottest warmest cold colder coldest": "temperature temp",
+    "far farther farthest furthest nearest closest": "distance",
+    "phone telephone mobile": "phone cell mobile",
+    "movie film song book episode album": "title",
+    "people populous populated inhabitants residents": "population attendance",
     "rated rating": "rating score stars",
     "born": "birth",
     "hired joined": "hire join start",
@@ -109,7 +125,7 @@ _SYNONYMS = {
     "shop store branch": "shop store branch",
     "category kind type": "category type kind class",
     "country nation nationality": "country nation nationality citizenship",
-    "city town": "city town",
+    "city town": "city town hometown location venue place",
     "salesperson rep seller salesman": "salesperson rep seller agent",
     "employee staff worker": "employee staff worker",
     "department": "dept",
@@ -160,7 +176,7 @@ def akin(one: str, other: str) -> bool:
 
 def name_words(label: str) -> list[str]:
     """The words of a table's or column's name."""
-    words = folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label))
+    words = folded(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", label))
     return [{"num": "number", "dept": "department", "avg": "average"}.get(w, w) for w in words]
 
 
@@ -179,5 +195,5 @@ def is_plain(word: str) -> bool:
 
 
 def is_cue(word: str) -> bool:
-    groups = (HIGH, LOW, FREQUENT, COMPARING, NUMBERS, SCALES, *OPERATIONS.values())
+    groups = (HIGH, LOW, FREQUENT, COMPARING, MORE, NUMBERS, SCALES, *OPERATIONS.values())
     return word in FILLER or word == "number" or any(word in group for group in groups)

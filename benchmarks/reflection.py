@@ -1,0 +1,65 @@
+"""Reflection beside one shot and plain resampling, on IFEval prompts."""
+
+import json
+import sys
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import scoregraph
+from benchmarks import instructions, plain
+from benchmarks.data import questions
+from benchmarks.table import print_table
+from scoregraph.graphs.reflection.demands import demands
+from scoregraph.graphs.reflection.steps import sampling
+
+WAYS = {
+    "baseline": "One shot",
+    "resampling": "Resampling, with as many calls",
+    "mended": "Ours, after the first round's mending by code",
+    "ours": "Ours",
+}
+
+
+def run(data: Path | None, limit: int | None) -> dict[str, Any]:
+    results = []
+    for question in questions(data, limit or 40):
+        texts, calls = _write(question["prompt"])
+        met = {way: instructions.met(question, text) for way, text in texts.items()}
+        results.append({"id": question["id"], "met": met, "calls": calls})
+        print(json.dumps({**results[-1], "texts": texts}), file=sys.stderr, flush=True)
+    prompts = {way: fmean(all(r["met"][way]) for r in results) for way in WAYS}
+    single = {way: fmean(met for r in results for met in r["met"][way]) for way in WAYS}
+    print_table(
+        ["Way", "Prompts fully met", "Instructions met"],
+        [[name, f"{prompts[way]:.1%}", f"{single[way]:.1%}"] for way, name in WAYS.items()],
+    )
+    return {**prompts, "prompts": len(results), "calls": fmean(r["calls"] for r in results)}
+
+
+def _write(prompt: str) -> tuple[dict[str, str], int]:
+    """Our first call is the bare prompt, so its reply is the one shot, and the first sample."""
+    run = scoregraph.blocking(scoregraph.run("reflection", prompt))
+    if not run.output["drafts"]:
+        raise scoregraph.ModelError(run.error)
+    drafts, calls = run.output["drafts"], run.usage.model_calls
+    first_round = [draft for draft in drafts if draft["round"] == 1]
+    return {
+        "baseline": drafts[0]["text"],
+        "resampling": _resample(prompt, drafts[0]["text"], calls),
+        "mended": max(first_round, key=lambda draft: draft["score"] or 0)["text"],
+        "ours": run.output["text"],
+    }, calls
+
+
+def _resample(prompt: str, first: str, calls: int) -> str:
+    """The best sample by our own checks. Once one passes them, more could not be picked over it."""
+    checks, samples = demands(prompt), [first]
+
+    def score(text: str) -> float:
+        return fmean([check(text).score for check in checks] or [1])
+
+    while len(samples) < calls and score(samples[-1]) < 1:
+        options = {**sampling(True, checks), "temperature": 0.8, "seed": len(samples)}
+        samples.append(plain.complete(prompt, **options))
+    return max(samples, key=score)

@@ -1,0 +1,9 @@
+"""Keeps text from users, data and models from steering a terminal."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def safe(text: object) -> str:
+    return _CONTROL.sub("\ufffd", str(text))

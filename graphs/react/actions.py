@@ -1,0 +1,88 @@
+"""Calls as JSON actions, for a server that has no tool calling."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from scoregraph.graphs.react import history
+from scoregraph.prompts import Message
+from scoregraph.tools.contract import Tool
+
+DONE = "done"
+
+
+def schema(tools: Iterable[Tool], answer: bool) -> dict[str, Any]:
+    """A call to one of `tools`, or else the `answer` or the word that it is time for one."""
+    options = [_object(answer={"type": "string"}) if answer else _object(tool={"const": DONE})]
+    definitions: dict[str, Any] = {}
+    for index, tool in enumerate(tools):
+        text = json.dumps(tool.signature.schema).replace("#/$defs/", f"#/$defs/t{index}_")
+        arguments = json.loads(text)
+        definitions |= {f"t{index}_{k}": v for k, v in arguments.pop("$defs", {}).items()}
+        options.append(_object(tool={"const": tool.name}, arguments=arguments))
+    return {"anyOf": options, **({"$defs": definitions} if definitions else {})}
+
+
+def as_turns(messages: list[Message], small: bool) -> list[Message]:
+    """The history with no `tool` role: a turn for each call, and one for its result."""
+    turns: list[Message] = []
+    task = ""
+    for first, *results in history.exchanges(messages):
+        for call, result in zip(first.get("tool_calls", []), results, strict=True):
+            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+            turns.append(_action(tool=name, arguments=arguments))
+            text = _in_words(result["content"]) if small else result["content"]
+            turns.append({"role": "user", "content": f"Result: {text}"})
+        if first["role"] == "user":
+            turns.append(first)
+            task = first["content"]
+        elif not results:
+            turns += [*wrap_up(task), first] if small else [_action(answer=first["content"])]
+    return turns
+
+
+def wrap_up(task: str) -> list[Message]:
+    return [_action(tool=DONE), {"role": "user", "content": f"Reply in words: {task[-400:]}"}]
+
+
+def _in_words(result: str) -> str:
+    """A small model reads "date: 5 May" better than JSON, which it tends to copy."""
+    try:
+        found = json.loads(result)
+        facts = found.get("error") if set(found) == {"error"} else found
+        pairs = [(key.replace("_", " "), value) for key, value in facts.items()]
+    except (ValueError, TypeError, AttributeError):
+        return result
+    if facts is not found:
+        return f"It failed. {facts.get('message')} {facts.get('hint', '')}"
+    return ", ".join(f"{key}: {value}" for key, value in pairs)
+
+
+def _action(**fields: Any) -> Message:
+    return {"role": "assistant", "content": json.dumps(fields, ensure_ascii=False)}
+
+
+def _object(**fields: Any) -> dict[str, Any]:
+    closed = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields, **closed}
+
+
+def outline(tool: Tool) -> str:
+    """A tool in a line, as a small model reads slowly."""
+    schema = tool.signature.schema
+    arguments = [
+        f"{name}{'' if name in schema.get('required', ()) else '?'}{_kind(part)}"
+        for name, part in schema["properties"].items()
+    ]
+    shapes = f" {json.dumps(schema['$defs'])}" if "$defs" in schema else ""
+    description = " ".join(tool.spec["function"]["description"].split())
+    return f"{tool.name}({', '.join(arguments)}): {description}{shapes}"
+
+
+def _kind(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return ""
+    facts = {k: v for k, v in schema.items() if k not in ("default", "title", "description")}
+    kind = str(facts["type"]) if list(facts) == ["type"] else json.dumps(facts) if facts else ""
+    words = " ".join(filter(None, ["" if kind == "string" else kind, schema.get("description")]))
+    return f": {words}" if words else ""

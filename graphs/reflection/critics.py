@@ -1,0 +1,102 @@
+"""Critics: the shipped checks, a user's own functions, and models."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from scoregraph.core import bridge
+from scoregraph.core.context import Context
+from scoregraph.core.errors import ModelError, WiringError
+from scoregraph.graphs.reflection.checks import Check
+from scoregraph.graphs.reflection.demands import demands
+from scoregraph.graphs.reflection.state import Critique, Draft, Reflection
+
+
+class Critic:
+    """Critics that are not `binding` are asked only about a draft that passes those that are."""
+
+    binding = True
+
+    def checks(self, task: str) -> Sequence[Check]:
+        return ()
+
+    async def judge(self, draft: Any, state: Any, context: Context) -> list[Critique]:
+        return await bridge.in_thread(lambda: [c(draft.text) for c in self.checks(state.task)])
+
+
+class _Given(Critic):
+    def __init__(self, check: Check) -> None:
+        self._check = check
+
+    def checks(self, task: str) -> Sequence[Check]:
+        return [self._check]
+
+
+class _Derived(Critic):
+    def checks(self, task: str) -> Sequence[Check]:
+        return demands(task)
+
+
+class _Function(Critic):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._name = getattr(function, "__name__", "critic")
+        parameters = inspect.signature(function).parameters.values()
+        self._takes = sum(p.default is p.empty for p in parameters)
+
+    async def judge(self, draft: Draft, state: Reflection, context: Context) -> list[Critique]:
+        verdict = await bridge.call(self._function, *(draft.text, state.task)[: self._takes or 1])
+        if verdict is None or isinstance(verdict, str):
+            return [Critique(critic=self._name, score=not verdict, comment=verdict or "")]
+        if not isinstance(verdict, bool):
+            raise WiringError(f"Critic {self._name} must return True, False, None or a complaint.")
+        wish = inspect.getdoc(self._function) or f"It must pass the check {self._name}."
+        return [Critique(critic=self._name, score=verdict, comment="" if verdict else wish)]
+
+
+class _Opinion(BaseModel):
+    fault: str = Field(json_schema_extra={"maxLength": 300})
+    score: int = Field(ge=0, le=10)
+
+
+class _Model(Critic):
+    binding = False
+
+    def __init__(self, prompt: str | None = None, sparing: bool = False) -> None:
+        self._prompt, self._sparing = prompt, sparing
+
+    async def judge(self, draft: Draft, state: Reflection, context: Context) -> list[Critique]:
+        model = (
+            context.model_named(state.critic_model) if state.critic_model else context.strong_model
+        )
+        standard = self._prompt or state.critique_prompt
+        wanted = standard or state.critic_model or not draft.critiques
+        # A small model's opinion adds noise to what code has already checked.
+        if self._sparing and not wanted and await model.is_small():
+            return []
+        prompt = await model.prompt("critique", task=state.task, text=draft.text, standard=standard)
+        try:
+            opinion = await model.typed(prompt, _Opinion)
+        except ModelError as error:
+            if not draft.critiques:
+                raise
+            await context.note(f"The model critic is left out. {error}")
+            return []
+        score, comment = opinion.score / 10, opinion.fault
+        return [Critique(critic="model", score=score, comment=comment, binding=False)]
+
+
+def default_critics() -> list[Critic]:
+    return [_Derived(), _Model(sparing=True)]
+
+
+def critic_of(given: Any) -> Critic:
+    if isinstance(given, Check):
+        return _Given(given)
+    if isinstance(given, str):
+        return _Derived() if given == "task" else _Model(None if given == "model" else given)
+    if callable(given):
+        return _Function(given)
+    raise WiringError(f"{given!r} is not a critic: give a check, a function or a prompt.")

@@ -1,0 +1,73 @@
+"""Edits that code can make to a text's form without changing what it says."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from scoregraph.graphs.reflection import prose
+
+# What takes the place of a forbidden sign.
+SIGNS = {",": " ", "，": " ", "!": ".", ";": ",", "—": ", "}
+
+
+def drop_signs(text: str, signs: Sequence[str]) -> str:
+    for sign in signs:
+        if sign == ",":
+            text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+        other = "" if SIGNS[sign].strip() in signs else SIGNS[sign].strip()
+        pattern = f" ?(?:{re.escape(sign)})+"
+        text = re.sub(rf"{pattern}(?=[\s\"'”’)*]|$)", other, text)
+        text = re.sub(pattern, f"{other} ", text)
+    return text
+
+
+def as_bullets(text: str, count: int) -> str:
+    """A list that is too long has its items joined, so that nothing is lost."""
+    lines = text.strip().splitlines()
+    marked = [index for index, line in enumerate(lines) if prose.LIST_MARK.match(line)]
+    start, end = (marked[0], marked[-1] + 1) if len(marked) >= count else (0, len(lines))
+    items = prose.LIST_MARK.sub("", "\n".join(lines[start:end]))
+    if not count:
+        return "\n".join([*lines[:start], items, *lines[end:]])
+    if not (groups := prose.regroup(items, count)):
+        return text
+    listed = ["* " + re.sub(r"(?<=\w)\n+", "; ", group).replace("\n", " ") for group in groups]
+    return "\n".join([*lines[:start], *listed, *lines[end:]])
+
+
+def as_paragraphs(text: str, count: int, divider: str | None) -> str:
+    body = text.replace(divider, "\n\n") if divider else text
+    if not (groups := prose.regroup(body, count)):
+        return text
+    if divider:
+        return f"\n\n{divider}\n\n".join(groups)
+    return "\n\n".join(re.sub(r"\n\s*\n", "\n", group) for group in groups)
+
+
+def as_sections(text: str, count: int, label: str) -> str:
+    heading = rf"(?im)^[#* ]*{re.escape(label)} ?[\dIVX]+\b[:.* ]*"
+    parts = re.split(heading, text)
+    lead, groups = (parts[0], parts[1:]) if len(parts) == count + 1 else ("", None)
+    if not (groups := groups or prose.regroup("".join(parts), count)):
+        return text
+    return lead + "\n\n".join(f"{label} {n}\n{part.strip()}" for n, part in enumerate(groups, 1))
+
+
+def end_with(text: str, phrase: str) -> str:
+    """A phrase that came too early is moved to the end."""
+    early = prose.phrase_pattern(phrase.rstrip(".?!")).pattern + "[.?!]?"
+    return f"{re.sub(early, '', text, flags=re.IGNORECASE).rstrip()}\n\n{phrase}".lstrip()
+
+
+def unfenced(text: str) -> str:
+    return re.sub(r"\A\s*```\w*|```\s*\Z", "", text)
+
+
+def only_json(text: str) -> str:
+    """Without the talk around it. A broken document is left alone, not replaced by a part of it."""
+    if opening := re.search(r'\{\s*"|\[\s*[{"]', text):
+        try:
+            return text[opening.start() : json.JSONDecoder().raw_decode(text, opening.start())[1]]
+        except (ValueError, RecursionError):
+            pass
+    return text

@@ -1,0 +1,61 @@
+"""Checks for marks that a task asks for: a title, a postscript, emphasis, quotation marks."""
+
+import re
+from dataclasses import replace
+
+from scoregraph.graphs.reflection import checks
+from scoregraph.graphs.reflection.checks import Check
+from scoregraph.graphs.reflection.patches import Patcher
+
+
+def title(opening: str, closing: str) -> Check:
+    async def patch(to: Patcher) -> str:
+        return f"{opening}{await to.line('title')}{closing}\n\n{to.text}"
+
+    def mend(text: str) -> str:
+        """A first line that is a title already gets the marks."""
+        heading = (
+            r'\A\s*(?:#+ |\W*Title:\W*|\*\*(?=.*\*\*\n)|<+|"(?=[^"\n]{1,80}"\n))(.+?)[*">]*(?=\n)'
+        )
+        return re.sub(heading, lambda found: f"{opening}{found[1]}{closing}", text)
+
+    pattern = rf"{re.escape(opening)}[^\n]*\w[^\n]*{re.escape(closing)}"
+    check = checks.matches(pattern, f"titles like {opening}Title{closing}")
+    return replace(check, mend=mend, stage=checks.ADD, patch=patch)
+
+
+def postscript(marker: str) -> Check:
+    async def patch(to: Patcher) -> str:
+        return f"{to.text}\n\n{marker} {await to.line('postscript')}"
+
+    def mend(text: str) -> str:
+        return re.sub(r"(?im)^\W*(postscript|(p\.? ?)+s\b\.?):?\**", lambda _: marker, text)
+
+    check = checks.matches(rf"(?i)\b{re.escape(marker)}", f"postscripts starting with {marker}")
+    return replace(check, mend=mend, stage=checks.ADD, patch=patch)
+
+
+def emphasis(count: int) -> Check:
+    check = checks.matches(r"\*+[^\s*][^\n*]*\*+", "phrases between asterisks, *like this*", count)
+    return replace(check, patch=lambda to: to.highlight(count))
+
+
+def placeholders(count: int) -> Check:
+    return checks.matches(r"\[[^]\n]+\]", "placeholders in square brackets, like [name]", count)
+
+
+def quoted() -> Check:
+    def measure(text: str) -> tuple[float, str]:
+        return bool(re.fullmatch(r'(?s)\s*".+"\s*', text)), "Put it all in double quotation marks."
+
+    return Check("quotation marks", measure, lambda text: f'"{text}"', checks.WRAP)
+
+
+def one_of(phrases: list[str]) -> Check:
+    listed = " or ".join(f'"{phrase}"' for phrase in phrases)
+
+    async def patch(to: Patcher) -> str:
+        return await to.choose(phrases)
+
+    check = checks.matches("|".join(map(re.escape, phrases)), f"uses of {listed}")
+    return replace(check, patch=patch)

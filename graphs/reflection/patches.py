@@ -1,0 +1,98 @@
+"""Small questions that get a missing piece of a text from a model. Code puts the piece in place."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from scoregraph.core.models.model import Model
+from scoregraph.graphs.reflection import prose
+from scoregraph.prompts import Message
+
+_MOST_SENTENCES = 10
+
+
+class _Words(BaseModel):
+    words: list[str] = Field(json_schema_extra={"minItems": 3, "maxItems": 5})
+
+
+@dataclass
+class Patcher:
+    """Each method returns the new text. A request goes on from the draft, which is cached."""
+
+    model: Model
+    task: str
+    text: str
+    options: dict[str, Any]
+
+    async def lengthen(self, words: int) -> str:
+        if words <= 0:
+            return await self._ask("shorten")
+        tokens = min(2 * words + 60, self.options["max_tokens"])
+        more = await self._ask("lengthen", tokens, words=max(words, 30))
+        had = {piece.strip() for piece in prose.pieces(self.text)}
+        new = [piece for piece in prose.pieces(more) if piece.strip() not in had]
+        if len(new) > 1 and not re.search(r"[.!?。！？][\W_]*$", new[-1]):
+            new.pop()  # cut off
+        return f"{self.text}\n\n{''.join(dict.fromkeys(new)).strip()}"
+
+    async def work_in(self, phrase: str, times: int) -> str:
+        count = min(times, _MOST_SENTENCES)
+        more = await self._ask("work_in", 50 * count, phrase=phrase, count=count)
+        using = prose.phrase_pattern(phrase, whole=False).search
+        sentences = [prose.LIST_MARK.sub("", piece).strip(' \n"') for piece in prose.pieces(more)]
+        return f"{self.text} {' '.join(dict.fromkeys(filter(using, sentences)))}".strip()
+
+    async def replace(self, phrase: str, keep: int = 0, avoid: Sequence[str] = ()) -> str:
+        """Put another word in the place of all but the first `keep` uses."""
+        pattern = prose.phrase_pattern(phrase)
+        example = next((piece for piece in prose.pieces(self.text) if pattern.search(piece)), "")
+        prompt = await self.model.prompt("synonyms", phrase=phrase, example=example.strip()[:200])
+        offered = (await self.model.typed(prompt, _Words, **self._options(60))).words
+        barred = [prose.phrase_pattern(other, whole=False) for other in (phrase, *avoid)]
+        usable = [w for w in offered if w.strip() and not any(b.search(w) for b in barred)]
+        uses = iter(range(len(self.text)))
+
+        def other(found: re.Match[str]) -> str:
+            if next(uses) < keep or not usable:
+                return found[0]
+            return usable[0].capitalize() if found[0][0].isupper() else usable[0].lower()
+
+        return pattern.sub(other, self.text)
+
+    async def line(self, kind: str) -> str:
+        """A title or a postscript, without its label."""
+        first = next(iter((await self._ask(kind, 50)).splitlines()), "")
+        return re.sub(r"(?i)^\W*(title:|(p\.? ?)+s\b\.?:?)\s*", "", first).strip(' "*#<>')
+
+    async def highlight(self, count: int) -> str:
+        reply = await self._ask("key_phrases", 15 * count + 30, count=count + 2)
+        text = self.text
+        for phrase in re.split(r"[\n,;:]", prose.LIST_MARK.sub("", reply)):
+            if 0 < len(prose.words(phrase)) <= 8:
+                pattern = prose.phrase_pattern(phrase.strip(' ."*')).pattern
+                text = re.sub(rf"(?i)(?<![*\w]){pattern}(?!\*)", r"*\g<0>*", text, count=1)
+        return text
+
+    async def choose(self, phrases: list[str]) -> str:
+        prompt = await self._prompt("choose", phrases=phrases)
+        reply = await self.model.chat(prompt, schema={"enum": phrases})
+        return next((phrase for phrase in phrases if phrase in reply.text), self.text)
+
+    async def as_json(self) -> str:
+        return (await self.model.chat([_user(self.task)], schema={"type": "object"})).text
+
+    async def _ask(self, kind: str, tokens: int | None = None, **values: Any) -> str:
+        return await self.model.text(await self._prompt(kind, **values), **self._options(tokens))
+
+    async def _prompt(self, kind: str, **values: Any) -> list[Message]:
+        return await self.model.prompt("patch", task=self.task, text=self.text, kind=kind, **values)
+
+    def _options(self, tokens: int | None) -> dict[str, Any]:
+        return {**self.options, "max_tokens": tokens or self.options["max_tokens"]}
+
+
+def _user(text: str) -> Message:
+    return {"role": "user", "content": text}

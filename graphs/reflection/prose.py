@@ -1,0 +1,66 @@
+"""Counts and regroups the parts of a text."""
+
+import re
+from itertools import pairwise
+
+BULLET = re.compile(r"^[ \t]*[-*+•][ \t]+(?=\S)", re.MULTILINE)
+LIST_MARK = re.compile(r"^[ \t]*(?:[-*+•]|\d+[.)])[ \t]+(?=\S)", re.MULTILINE)
+_HAN = "\u3400-\u9fff"
+_WORD = re.compile(rf"[{_HAN}]|[^\W{_HAN}]+(?:['’-][^\W{_HAN}]+)*")
+_ABBREVIATION = r"(?<!\b\w)(?<!\b[MD]r)(?<!\bMrs)(?<!\b\d\d)(?<!\bvs)"
+_BREAK = re.compile(rf"(?:{_ABBREVIATION}\.|[!?])[\"'”’)*]*\s+|[。！？][”’]?\s*")
+_BREAK_OR_LINE = re.compile(rf"{_BREAK.pattern}|\n\s*")
+
+
+def words(text: str) -> list[str]:
+    """A Chinese character counts as a word."""
+    return _WORD.findall(text)
+
+
+def sentences(text: str) -> list[str]:
+    return [part for part in _split(_BREAK, text) if _WORD.search(part)]
+
+
+def pieces(text: str) -> list[str]:
+    """Sentences and lines, each with the space after it, so that they join up to `text`."""
+    return _split(_BREAK_OR_LINE, text)
+
+
+def paragraphs(text: str, divider: str | None = None) -> list[str]:
+    parts = text.split(divider) if divider else re.split(r"\n\s*\n", text)
+    return [part.strip() for part in parts if _WORD.search(part)]
+
+
+def regroup(text: str, count: int) -> list[str] | None:
+    """`text` in `count` parts of about one size, split at the largest joints that are enough."""
+    blocks = [f"{block}\n\n" for block in paragraphs(text)]
+    for units in (blocks, text.splitlines(keepends=True), pieces(text)):
+        units = _with_headings_attached(units)
+        if len(units) >= count:
+            cuts = [round(len(units) * index / count) for index in range(count + 1)]
+            return ["".join(units[a:b]).strip() for a, b in pairwise(cuts)]
+    return None
+
+
+def phrase_pattern(phrase: str, whole: bool = True) -> re.Pattern[str]:
+    """Matches `phrase` in any letter case and, if `whole`, not inside a longer word."""
+    edge = rf"[^\W{_HAN}]"
+    before = f"(?<!{edge})" if re.match(edge, phrase) else ""
+    after = f"(?!{edge})" if whole and re.search(f"{edge}$", phrase) else ""
+    return re.compile(before + r"\s+".join(map(re.escape, phrase.split())) + after, re.IGNORECASE)
+
+
+def _split(joints: re.Pattern[str], text: str) -> list[str]:
+    ends = [0, *(joint.end() for joint in joints.finditer(text)), len(text)]
+    return [text[a:b] for a, b in pairwise(ends) if a < b]
+
+
+def _with_headings_attached(units: list[str]) -> list[str]:
+    joined, heading = [], ""
+    for unit in units:
+        if unit.strip().endswith(":") or unit.startswith("#") or not _WORD.search(unit):
+            heading += unit
+        else:
+            joined.append(heading + unit)
+            heading = ""
+    return [*joined[:-1], "".join(joined[-1:]) + heading] if joined or heading else []

@@ -1,0 +1,117 @@
+"""The reflection subgraph's actions."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from scoregraph.core.context import Context
+from scoregraph.core.models.model import Model
+from scoregraph.core.terminal import safe
+from scoregraph.graphs.reflection import mending
+from scoregraph.graphs.reflection.checks import Check
+from scoregraph.graphs.reflection.critics import Critic
+from scoregraph.graphs.reflection.patches import Patcher
+from scoregraph.graphs.reflection.state import Draft, Reflection
+
+Update = dict[str, Any]
+
+# A small model at temperature 0 goes round in circles, and it never needs more to make a point.
+SMALL_TEMPERATURE = 0.4
+_SMALL_TOKENS = 600
+
+
+@dataclass(frozen=True)
+class Critiquing:
+    critics: Sequence[Critic]
+
+    async def critique(self, state: Reflection, context: Context) -> Update:
+        draft = state.drafts[-1]
+        for critic in sorted(self.critics, key=lambda critic: not critic.binding):
+            if critic.binding or draft.passed:
+                draft.critiques += await critic.judge(draft, state, context)
+        opinions = [c.score for c in draft.critiques if not c.binding]
+        if draft.passed:
+            draft.score = fmean(opinions or [1])
+        else:  # always below the threshold
+            draft.score = fmean(c.score for c in draft.critiques) * min(state.threshold, 0.5)
+        comments = " ".join(critique.comment for critique in draft.critiques if critique.comment)
+        verdict = f"Round {draft.round}, {draft.by}: {draft.score:.2f}. {comments}".strip()
+        await context.note(verdict)
+        if state.verbose:
+            print(safe(f"\n{draft.text}\n\n{verdict}\n"), file=sys.stderr)
+        return {"drafts": state.drafts}
+
+
+@dataclass(frozen=True)
+class Writing:
+    critics: Sequence[Critic]
+
+    async def generate(self, state: Reflection, context: Context) -> Update:
+        model = _writer(state, context)
+        small = await model.is_small()
+        text = state.draft
+        if text is None:
+            text = await model.text(state.task, **sampling(small, self._checks(state)))
+        return {"drafts": [Draft(text=text, by="generate", round=1)], "small_model": small}
+
+    def mend(self, state: Reflection) -> Update:
+        assert state.best
+        text = mending.mend(state.best.text, self._checks(state))
+        return {"drafts": [*state.drafts, Draft(text=text, by="mend", round=state.best.round)]}
+
+    async def improve(self, state: Reflection, context: Context) -> Update:
+        """A small model is asked for just the missing pieces; it can't be trusted to rewrite."""
+        best, model, checks = state.best, _writer(state, context), self._checks(state)
+        assert best
+        options = {**sampling(state.small_model, checks), "seed": state.round}
+        text = next(draft.text for draft in state.drafts if draft.round == best.round)
+        patches = [check.patch for check in checks if check.patch and check(best.text).fails]
+        if state.small_model and patches:
+            for patch in patches:
+                text = await patch(Patcher(model, state.task, text, options))
+            text = mending.mend(text, checks)
+        else:
+            faults = [c.comment for c in best.critiques if c.comment and c.score < 1]
+            prompt = await model.prompt("improve", task=state.task, text=best.text, faults=faults)
+            text = await model.text(prompt, **options)
+            text = mending.mend(text, checks) if state.small_model else text
+        return {"drafts": [*state.drafts, Draft(text=text, by="improve", round=state.round + 1)]}
+
+    def _checks(self, state: Reflection) -> list[Check]:
+        return [check for critic in self.critics for check in critic.checks(state.task)]
+
+
+def sampling(small: bool, checks: Sequence[Check]) -> dict[str, Any]:
+    if not small:
+        return {}
+    tokens = max([_SMALL_TOKENS, *(check.tokens for check in checks)])
+    return {"max_tokens": tokens, "temperature": SMALL_TEMPERATURE, "seed": 0}
+
+
+def finish(state: Reflection) -> Update:
+    """A later round's failure doesn't cost the drafts before it."""
+    failure = state.trail.failure
+    if failure:
+        return {"stopped": "error", "error": failure.message}
+    return {"stopped": state.reason_to_stop or "rounds"}
+
+
+def output(state: Reflection) -> Update:
+    best = state.best
+    unmet = [f"Not met: {c.comment}" for c in (best.critiques if best else ()) if c.fails]
+    return {
+        "text": state.text,
+        "score": best and best.score,
+        "passed": state.stopped == "threshold",
+        "rounds": state.round,
+        "seconds": round(state.trail.usage.seconds, 3),
+        "stopped": state.stopped or "error",
+        "drafts": state.drafts,
+        "notes": [*unmet, *filter(None, [state.error])],
+    }
+
+
+def _writer(state: Reflection, context: Context) -> Model:
+    return context.model_named(state.writer_model) if state.writer_model else context.model

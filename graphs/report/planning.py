@@ -1,0 +1,146 @@
+"""Plans a report: its files, its period, its sections, and the questions behind each."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+from dateutil.relativedelta import relativedelta
+from pydantic import BaseModel, Field
+
+from scoregraph.core.errors import InputError
+from scoregraph.graphs.analyst.question.periods import find_periods
+from scoregraph.graphs.analyst.question.words import folded, stem
+from scoregraph.graphs.analyst.view import Field as Column
+from scoregraph.graphs.analyst.view import View
+from scoregraph.tools.data.dataset import locate
+
+_SUFFIXES = "csv|tsv|xlsx?|ods|parquet|jsonl?|sqlite3?|db"
+_NAMED = re.compile(
+    rf"""["']([^"']+\.(?:{_SUFFIXES}))["']|([^\s,，、"']+\.(?:{_SUFFIXES}))\b""", re.I
+)
+_RHYTHMS = {
+    "day": "daily|日报",
+    "week": "weekly|周报",
+    "month": "monthly|月报",
+    "quarter": "quarterly|季报",
+    "year": "yearly|annual|年报",
+}
+_BREAKDOWNS, _MOST_GROUPS, _TREND = 3, 12, 8
+
+
+class Part(BaseModel):
+    title: str = Field(max_length=100)
+    questions: list[str] = Field(min_length=1, max_length=4)
+
+
+class Outline(BaseModel):
+    sections: list[Part] = Field(min_length=1, max_length=8)
+
+
+@dataclass(frozen=True)
+class Span:
+    first: date
+    last: date
+    unit: str
+
+    def __str__(self) -> str:
+        return f"from {self.first} to {self.last}"
+
+    def back(self, count: int) -> "Span":
+        """The span of the same length, `count` of them earlier."""
+        end = self.last + timedelta(days=1)
+        whole_months = self.first.day == end.day == 1
+        step = relativedelta(end, self.first) if whole_months else end - self.first
+        return Span(self.first - step * count, end - step * count - timedelta(days=1), self.unit)
+
+
+def sources_of(task: str, given: list[str], folder: str | None) -> list[str]:
+    """Those given, or else the files that the task names, or else all of the folder's."""
+    named = [str(Path(folder or "", one or other)) for one, other in _NAMED.findall(task)]
+    listed = sorted(Path(folder).iterdir()) if folder and not (given or named) else []
+    found = (
+        given or named or [str(p) for p in listed if re.fullmatch(_SUFFIXES, p.suffix[1:].lower())]
+    )
+    if not found:
+        raise InputError("A report needs data. Name its files in the task, or pass --folder.")
+    return [locate(source) for source in dict.fromkeys(found)]
+
+
+def title_of(task: str) -> str:
+    words = re.split(r"(?i)\s+(?:from|using|based on)\s+|[.:\n] ", _NAMED.sub("", task))[0]
+    words = re.sub(
+        r"(?i)^(please )?(write|make|create|prepare|draft)( me)?( the| an?)? ", "", words
+    )
+    words = words.strip(" .,")[:100] or "Report"
+    return words[0].upper() + words[1:]
+
+
+def span_of(task: str, today: date, view: View) -> Span | None:
+    """The period that the task names or, for a weekly report, the data's last whole week."""
+    dated = _main(view, "date")
+    if not dated:
+        return None
+    low, high = (
+        date.fromisoformat(str(end)[:10]) for end in (dated[0].column.low, dated[0].column.high)
+    )
+    task = _NAMED.sub("", task)
+    periods, _ = find_periods(task, today, high)
+    if not periods:
+        unit = next((u for u, words in _RHYTHMS.items() if re.search(words, task, re.I)), None)
+        anchor = min(today, high + timedelta(days=1)) if dated[0].table.complete else today
+        phrase = "yesterday" if unit == "day" else f"last {unit}"
+        periods = find_periods(phrase, anchor, high)[0] if unit else []
+    if not periods:
+        return None
+    return Span(periods[0].first or low, periods[0].last or high, periods[0].unit)
+
+
+def outline(task: str, span: Span | None, view: View) -> Outline:
+    """By rules, from the profile: the totals, their trend, and what they are made of."""
+    asked = {stem(word) for word in folded(_NAMED.sub("", task))}
+    numbers = [field for field in _main(view, "number") if field.is_measure]
+    measures = sorted(
+        [field for field in numbers if field.is_additive or not field.is_serial],
+        key=lambda f: (
+            not asked & set(f.words),
+            not f.is_additive,
+            bool({"unit", "quantity", "qty"} & set(f.words)),
+        ),
+    )
+    figures = [f"{'Total' if f.is_additive else 'Average'} {f.label}" for f in measures[:2]]
+    main, *others = [*figures, "Number of rows"][:2]
+    when = f" {span}" if span else ""
+    before = [f"{main} {span.back(1)}"] if span else []
+    summary = [main + when, *before, *(other + when for other in others)]
+    parts = [Part(title="Summary", questions=summary)]
+    if _main(view, "date"):
+        trend = f"{main} over time{when}"
+        if span and span.unit in _RHYTHMS:
+            trend = f"{main} by {span.unit} from {span.back(_TREND - 1).first} to {span.last}"
+        parts.append(Part(title="Trend", questions=[trend]))
+    for field in sorted(_groupings(view), key=lambda f: not asked & set(f.words))[:_BREAKDOWNS]:
+        title = f"By {field.label.replace('_', ' ').lower()}"
+        parts.append(Part(title=title, questions=[f"{main} by {field.label}{when}"]))
+    return Outline(sections=parts)
+
+
+def _main(view: View, kind: str) -> list[Column]:
+    """Fields of the table that has the events: one with dates, if any, and the most rows."""
+    table = max(
+        view.profile.tables, key=lambda t: (any(c.kind == "date" for c in t.columns), t.rows)
+    )
+    fields = [field for field in view.of_table(table.name) if field.kind == kind]
+    return [
+        field for field in fields if field.formula or field.column.low is not None or kind == "text"
+    ]
+
+
+def _groupings(view: View) -> Iterator[Column]:
+    own = _main(view, "text") or _main(view, "number")
+    for field in view.fields.values():
+        linked = own and view.path([own[0].table.name], field.table.name) is not None
+        few = 1 < field.column.distinct <= _MOST_GROUPS
+        if linked and few and field.kind == "text" and not field.is_key:
+            yield field

@@ -1,0 +1,145 @@
+"""The report agent's actions."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import Any
+
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.context import Context
+from scoregraph.core.errors import LimitReached, LostRun, ModelError, ScoregraphError, SetupError
+from scoregraph.graphs.analyst import agent as analyst
+from scoregraph.graphs.analyst.state import Inquiry
+from scoregraph.graphs.analyst.workspace import open_workspace
+from scoregraph.graphs.reflection import reflection
+from scoregraph.graphs.report import citations, layout, planning, text
+from scoregraph.graphs.report.state import Finding, Report, Section
+from scoregraph.prompts import render
+
+Update = dict[str, Any]
+_KEPT_ROWS = 50
+
+
+async def plan(report: Report, context: Context) -> Update:
+    folder = context._scope.folder
+    report.sources = await in_thread(planning.sources_of, report.task, report.sources, folder)
+    asked = Inquiry(question=report.task, trail=report.trail, **_data(report))
+    view = (await in_thread(open_workspace, asked)).view
+    span = planning.span_of(report.task, report.today, view)
+    outline, ruled = planning.outline(report.task, span, view), True
+    if not await (model := context.strong_model).is_small():
+        columns = [f"{f.table.name}.{f.column.name}: {f.kind}" for f in view.fields.values()]
+        prompt = await model.prompt(
+            "report_plan",
+            ["columns"],
+            task=report.task,
+            span=span,
+            columns=columns,
+            example=outline.model_dump(),
+        )
+        try:
+            outline, ruled = await model.typed(prompt, planning.Outline), False
+        except ModelError as error:
+            await context.note(f"The sections are planned by rules. {error}")
+    numbers = itertools.count(1)
+    sections = [
+        Section(
+            title=part.title,
+            findings=[Finding(number=next(numbers), question=q) for q in part.questions],
+        )
+        for part in outline.sections
+    ]
+    sections[0].compares = ruled and span is not None
+    name = re.sub(r"[^\w-]", lambda sign: f"%{ord(sign[0]):x}", context.run_id)[:200]
+    out = Path(report.out or context.settings.home / "reports" / name)
+    return {
+        "sources": report.sources,
+        "title": planning.title_of(report.task),
+        "period": str(span or ""),
+        "sections": sections,
+        "out": await in_thread(_made, out),
+    }
+
+
+async def research(report: Report) -> Update:
+    """One question. If it fails, the report says so in its place and goes on."""
+    finding = report.next_finding
+    assert finding and report.out
+    finding.asked, chart = True, str(Path(report.out, f"chart-{finding.number}.svg"))
+    try:
+        found = await analyst.within(
+            {"question": finding.question, "chart_path": chart, **_data(report)}
+        )
+    except (LimitReached, LostRun, SetupError):
+        raise
+    except ScoregraphError as error:
+        finding.error = str(error)
+        return {"sections": report.sections}
+    output = analyst._read_output(found)
+    finding.answer, _, finding.method = (found.answer or "").partition("\n")
+    finding.sql, finding.columns, finding.chart = output["sql"], output["columns"], output["chart"]
+    finding.rows, finding.more_rows = output["rows"][:_KEPT_ROWS], len(output["rows"][_KEPT_ROWS:])
+    finding.doubts = found.doubts
+    finding.notes = [note for note in found.notes if not note.startswith("No chart")]
+    finding.error = None if finding.sql else finding.answer
+    return {"sections": report.sections}
+
+
+async def write(report: Report, context: Context) -> Update:
+    """One section, with the citations as its critic. Without a model's text, code's own stands."""
+    section = report.next_section
+    assert section
+    section.text = ""
+    if findings := text.written_from(section):
+
+        def sourced(draft: str) -> str:
+            return " ".join(f'"{s}" {why}' for s, why in citations.faults(draft, findings))
+
+        (task,) = render("report_section", task=report.title, facts=map(text.facts_of, findings))
+        rounds = 1 if await context.model.is_small() else 2  # a small model repeats its mistake
+        try:
+            section.text = (
+                await reflection([sourced], rounds=rounds).within(task["content"])
+            ).text or ""
+        except ModelError as error:
+            await context.note(f"Section {section.title} is worded by code. {error}")
+    return {"sections": report.sections}
+
+
+def check_citations(report: Report) -> Update:
+    """Removes what could not be repaired."""
+    if not any(finding.sql for finding in report.findings):
+        raise ScoregraphError(f"No question could be answered. {report.findings[0].error}")
+    removed = []
+    for section in report.sections:
+        faults = dict(citations.faults(section.text or "", text.written_from(section)))
+        kept = [s for s in citations.sentences(section.text or "") if s not in faults]
+        section.text = "\n".join(dict.fromkeys(kept))
+        removed += [f"{sentence} ({why})" for sentence, why in faults.items()]
+    return {"sections": report.sections, "removed": removed}
+
+
+def lay_out(report: Report) -> Update:
+    markdown, html = layout.write(report, Path(_made(Path(report.out or ""))))
+    return {"markdown": str(markdown), "html": str(html)}
+
+
+def output(report: Report) -> Update:
+    failed = [f"Not answered: {f.question}. {f.error}" for f in report.findings if f.error]
+    unsure = [f"Uncertain: {f.question}" for f in report.findings if f.doubts]
+    return {
+        "answer": report.html and f"{report.title}\n  {report.html}\n  {report.markdown}",
+        "markdown": report.markdown,
+        "html": report.html,
+        "removed": report.removed,
+        "notes": [*failed, *unsure],
+    }
+
+
+def _data(report: Report) -> Update:
+    return report.model_dump(include={"sources", "options", "glossary", "today"})
+
+
+def _made(folder: Path) -> str:
+    folder.mkdir(parents=True, exist_ok=True)
+    return str(folder.absolute())

@@ -1,0 +1,75 @@
+"""A section's text as it is printed: the model's checked sentences, and those that code writes."""
+
+from scoregraph.graphs.report import citations
+from scoregraph.graphs.report.citations import Piece, show
+from scoregraph.graphs.report.state import Finding, Section
+
+
+def written_from(section: Section) -> list[Finding]:
+    """The findings that a model may write about. Lone figures are too easily mixed up."""
+    return [finding for finding in section.findings if len(finding.rows) > 1]
+
+
+def pieces_of(section: Section) -> list[Piece]:
+    """Every finding is told: by the model if a sentence of its own stands, or else by code."""
+    cited = [
+        citations.cite(s, written_from(section)) for s in citations.sentences(section.text or "")
+    ]
+    written = [[*pieces, Piece(" ")] for pieces in cited if not isinstance(pieces, str)]
+    told = {piece.source.number for pieces in written for piece in pieces if piece.source}
+    stated = [_stated(f) for f in section.findings if f.number not in told and not f.error]
+    if section.compares and (change := _change(*section.findings[:2])):
+        stated[1] = change
+    return [piece for pieces in (*stated, *written) for piece in pieces]
+
+
+def facts_of(finding: Finding) -> str:
+    """As the model is given them."""
+    rows = "; ".join(": ".join(map(show, row)) for row in finding.rows[:12])
+    return f"{finding.question}: {rows}. {''.join(piece.text for piece in _extremes(finding))}"
+
+
+def _stated(finding: Finding) -> list[Piece]:
+    question = finding.question.rstrip("?.")
+    if not finding.rows:
+        return [Piece(f"{question}: "), Piece("no rows", finding), Piece(". ")]
+    if len(finding.rows) > 1 and (extremes := _extremes(finding)):
+        return extremes
+    cells = "; ".join(", ".join(map(show, row)) for row in finding.rows[:5])
+    return [
+        Piece(f"{question}: "),
+        Piece(cells + "; …" * (len(finding.rows) > 5), finding),
+        Piece(". "),
+    ]
+
+
+def _extremes(finding: Finding) -> list[Piece]:
+    rows = [row for row in finding.rows if len(row) > 1 and type(row[-1]) in (int, float)]
+    if len(rows) < 2 or finding.more_rows:
+        return []
+    pieces = []
+    for word, extreme in (("highest", max), ("lowest", min)):
+        figure = extreme(row[-1] for row in rows)
+        names = " and ".join(", ".join(map(show, row[:-1])) for row in rows if row[-1] == figure)
+        what = finding.columns[-1].replace("_", " ")
+        pieces += [
+            Piece(f"{names} had the {word} {what}, "),
+            Piece(show(figure), finding),
+            Piece(". "),
+        ]
+    return pieces
+
+
+def _change(now: Finding, before: Finding) -> list[Piece]:
+    """The one figure that no query gives. Both of its terms stand beside it."""
+    new, old = (f.rows[0][0] if len(f.rows) == len(f.columns) == 1 else None for f in (now, before))
+    if not (isinstance(new, int | float) and isinstance(old, int | float) and old > 0):
+        return []
+    doubted = before.model_copy(update={"doubts": [*now.doubts, *before.doubts]})
+    return [
+        Piece(f"That is {'up' if new >= old else 'down'} "),
+        Piece(f"{abs(new - old) / old:.1%}", doubted),
+        Piece(" from "),
+        Piece(show(old), before),
+        Piece(" in the period before. "),
+    ]
