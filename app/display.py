@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from scoregraph.app.agents import SHIPPED
 from scoregraph.core.audit import Event
 from scoregraph.core.runs import Run
 from scoregraph.core.terminal import safe
@@ -110,7 +111,8 @@ def show_run(run: Run, answered: bool = False, brief: bool = False) -> None:
         if isinstance(text, dict):
             text = text.get("answer", text.get("text") if "drafts" in text else None)
         if not isinstance(text, str):
-            line(to_json(run.output, indent=2).decode())
+            if not (run.error and run.agent in SHIPPED):
+                line(to_json(run.output, indent=2).decode())
         elif not answered:
             line(text)
         notes = run.output.get("notes") if text and isinstance(run.output, dict) else None

@@ -187,8 +187,8 @@ async def test_state_holds_neither_the_data_nor_a_password(new_database, sql):
 
 async def test_two_readings_are_both_offered_and_the_users_choice_is_kept():
     write("t.csv", "shop,list price,sale price\nAsh,10,8\nElm,20,15\nAsh,30,20\n")
-    small = sg.Settings(models={"scripted": {"small": True}})
     with ScriptedModel(within_grammar):
+        small = sg.Settings(models={"scripted": {"small": True}})
         run = await sg.ask("t.csv", "What is the average price in Ash?", settings=small)
         other = run.output["other_reading"]["rows"]
         assert sorted([run.output["rows"], other]) == [[[14]], [[20]]]

@@ -238,3 +238,22 @@ async def test_short_names_and_coded_values_are_understood(ask, question, rows):
                INSERT INTO Loan VALUES (7, 1, 'laptop'), (8, 1, 'phone'), (9, 2, 'laptop');"""
         )
     assert (await ask(question, "staff.db"))["rows"] == rows
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("How many trips arrive in Oslo?", [[1]]),
+        ("How many trips are leaving Oslo?", [[2]]),
+        ("What are the codes of stops that have no trips?", [["C"]]),
+    ],
+)
+async def test_of_two_links_to_one_table_the_question_picks_one(ask, question, rows):
+    with sqlite3.connect("rail.db") as connection:
+        connection.executescript(
+            """CREATE TABLE stops (code text PRIMARY KEY, city text);
+               INSERT INTO stops VALUES ('A', 'Oslo'), ('B', 'Bern'), ('C', 'Riga');
+               CREATE TABLE trips (origin text REFERENCES stops, destination text REFERENCES stops);
+               INSERT INTO trips VALUES ('A', 'B'), ('A', 'B'), ('B', 'A');"""
+        )
+    assert (await ask(question, "rail.db"))["rows"] == rows

@@ -127,6 +127,23 @@ async def test_m6_a_server_with_no_tool_calling_works_under_the_same_guard():
     }
 
 
+@pytest.mark.parametrize(("verdict", "reminded"), [("yes", 1), ("no", 0)])
+async def test_for_a_small_model_code_decides_on_the_conditional_part(verdict, reminded, forecasts):
+    script = [{"tool": "weather", "arguments": {"city": "Shanghai"}}, {"tool": "done"}, "It may."]
+    script += [{"answer": verdict}]
+    if reminded:
+        reminder = {"tool": "remind", "arguments": {"text": "Umbrella", "day": "2030-01-01"}}
+        script += [reminder, {"tool": "done"}, "Saved."]
+    task = "Will it rain in Shanghai tomorrow? If so, remind me to take an umbrella"
+    with ScriptedModel(*script) as model:
+        small = sg.Settings(models={"scripted": {"small": True, "tool_calls": False}})
+        tools = [ROOT / "examples" / "umbrella.py"]
+        run = await sg.run("react", task, tools=tools, settings=small)
+    assert run.output["calls"][0]["tool"] == "find_date" and len(lines("reminders.txt")) == reminded
+    assert run.output["answer"] == "It may." + " Saved." * reminded
+    assert "remind" not in json.dumps(model.requests[0]["response_format"])
+
+
 async def test_m5_nothing_is_written_from_arguments_that_were_cut_off():
     paid = []
     agent = sg.react([sg.tool(lambda to: paid.append(to), name="pay", risk="write")])

@@ -78,6 +78,13 @@ async def test_a_small_model_gives_the_missing_pieces_and_code_does_the_rest():
     assert [draft["by"] for draft in output["drafts"]] == ["generate", "mend", "improve"]
 
 
+async def test_two_versions_are_never_made_by_splitting_one():
+    with ScriptedModel("Tea is fine.\n\nIt is hot.", "Drink tea."):
+        task = "Give two versions of a slogan, separated by ---"
+        output = (await sg.run("reflection", task, settings=sg.Settings(**SMALL))).output
+    assert output["text"] == "Tea is fine.\n\nIt is hot.\n\n---\n\nDrink tea."
+
+
 def test_as_a_step_it_resumes_in_the_middle_of_a_round():
     write(
         "post.py",

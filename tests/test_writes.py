@@ -153,11 +153,10 @@ async def test_w5_w6_each_decision_binds_its_own_call_and_a_rejection_stands():
 async def test_an_edited_write_is_not_made_again_under_either_spelling():
     paid, agent = bank()
     again = [calls("pay", {"to": "ann", "amount": amount}) for amount in (9, 2, 9)]
-    with ScriptedModel(*again, "Over."):
+    with ScriptedModel(*again):
         (wait,) = (await sg.run(agent, "Pay")).waiting
-        await sg.approve(wait["id"], edit={"amount": 2}, agent=agent)
-        run = await sg.run(agent, "Hello")
-    assert paid == [("ann", 2)] and run.status == "succeeded"
+        run = await sg.approve(wait["id"], edit={"amount": 2}, agent=agent)
+    assert paid == [("ann", 2)] and "nothing new" in run.error
 
 
 async def test_w7_after_a_cancel_the_thread_sees_what_really_happened():
@@ -173,6 +172,16 @@ async def test_w7_after_a_cancel_the_thread_sees_what_really_happened():
         await sg.run(agent, "What happened?", thread="w7")
     looked, noted, unpaid = results(model.requests[-1])
     assert (looked, noted, paid) == ("looked", "noted", ["note"]) and "not_run" in unpaid
+
+
+async def test_a_write_left_unknown_by_a_cancelled_run_is_not_repeated_by_the_next():
+    tries = []
+    agent = sg.react([sg.tool(lambda: tries.append(1) or 1 / 0, name="f", risk="write")])
+    with ScriptedModel(calls("f", {}), calls("f", {}), "Done."):
+        await sg.cancel((await sg.run(agent, "Go", thread="left")).run_id)
+        (wait,) = (await sg.run(agent, "Try again", thread="left")).waiting
+        run = await sg.approve(wait["id"], outcome="happened", agent=agent)
+    assert (run.status, tries) == ("succeeded", [1])
 
 
 async def test_an_expired_approval_runs_nothing():

@@ -5,7 +5,7 @@ back the real columns, and derives the joins from the links.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -82,7 +82,11 @@ class Field:
 
     @property
     def is_year(self) -> bool:
-        return self.kind == "number" and "year" in self.words and (self.column.low or 1e3) >= 1e3
+        if self.kind != "number" or "year" in self.words:
+            return self.kind == "number" and (self.column.low or 1e3) >= 1e3
+        low, high = self.column.low, self.column.high
+        event = re.search(r"(?i)(ed|born|built|season|date)$", self.column.label)
+        return bool(event) and type(low) is int and low >= 1700 and high <= 2100
 
     @property
     def is_serial(self) -> bool:
@@ -157,17 +161,31 @@ class View:
         simple = r"[a-z_][a-z0-9_]*" if self.profile.dialect == "postgres" else r"[^\W\d]\w*"
         return exp.to_identifier(name, not re.fullmatch(simple, name) or name.lower() in _KEYWORDS)
 
-    def path(self, joined: list[str], goal: str) -> list[tuple[str, Link]] | None:
+    def path(self, joined: list[str], goal: str, through: Collection[str] = ()) -> list[tuple[str, Link]] | None:
         """The shortest chain of links from `joined` to `goal`, each with the table that it adds."""
         paths: dict[str, list[tuple[str, Link]]] = {table: [] for table in joined}
-        queue = list(joined)
+        queue, links = list(joined), self.profile.links
+        if through:
+            links = sorted(links, key=lambda k: self.real(k.table, k.columns[0]).name not in through)
         for table in queue:
-            for link in self.profile.links:
+            for link in links:
                 for near, far in ((link.table, link.parent), (link.parent, link.table)):
                     if near == table and far not in paths:
                         paths[far] = [*paths[near], (far, link)]
                         queue.append(far)
         return paths.get(goal)
+
+    def is_kind_of(self, table: str, parent: str) -> bool:
+        """Whether each row of `table` is one of `parent`'s, with more said about it."""
+        links = (k for k in self.profile.links if (k.table, k.parent) == (table, parent))
+        return any(self.real(table, link.columns[0]).column.unique for link in links)
+
+    def is_below(self, table: str, parent: str) -> bool:
+        """Whether joining `table` can repeat a row of `parent`."""
+        return any(
+            added == link.table and not self.real(added, link.columns[0]).column.unique
+            for added, link in self.path([parent], table) or ()
+        )
 
     def _add(
         self,

@@ -61,17 +61,15 @@ def length(at_least: int = 0, at_most: int | None = None, unit: Unit = "words") 
 
 
 def required(phrase: str, at_least: int = 1, at_most: int | None = None) -> Check:
-    find = prose.phrase_pattern(phrase, whole=False).findall
+    pattern = prose.phrase_pattern(phrase, whole=False)
 
     async def patch(to: Patcher) -> str:
-        lacking = at_least - len(find(to.text))
-        return await (
-            to.work_in(phrase, lacking) if lacking > 0 else to.replace(phrase, at_most or 0)
-        )
+        if at_most is not None and len(pattern.findall(to.text)) > at_most:
+            return await to.replace(phrase, keep=at_most)
+        return await to.add_sentences("work_in", f"(?i){pattern.pattern}", at_least, phrase=phrase)
 
-    return Check(
-        f'"{phrase}"', counter(f'uses of "{phrase}"', find, at_least, at_most), patch=patch
-    )
+    measure = counter(f'uses of "{phrase}"', pattern.findall, at_least, at_most)
+    return Check(f'"{phrase}"', measure, patch=patch)
 
 
 def forbidden(*phrases: str) -> Check:

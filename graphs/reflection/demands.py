@@ -114,7 +114,7 @@ class _Reader:
         if re.search(rf"\bwords?\b.*{upper}|{upper}.*\bwords\b|capital words", clause) and (
             amount := amount_of(clause, "times?|(?:such )?words?", bounded=True)
         ):
-            yield checks.matches(r"\b[A-Z]+\b", "words in capital letters", *amount)
+            yield markup.capitals(*amount)
         elif re.search(rf"({NOT})( \w+){{0,3}} ({upper}|capitaliz)", clause):
             yield checks.case("lower")
         elif re.search(rf"({NOT})( \w+){{0,3}} {lower}", clause):
@@ -180,8 +180,10 @@ class _Reader:
         divider = re.search(r"(?<![*\w])(\*{3,}|-{3,}|={3,})(?![*\w])", task)
         if label and (amount := amount_of(text, rf"sections?|parts?|paragraphs?|{label[1]}s?")):
             yield checks.sections(max(amount[0], 1), amount[1], label[1])
+        elif divider and (count := any_amount(text, "response|version|answer")):
+            yield markup.versions(count, divider[1])
         elif divider:
-            count = any_amount(text, "paragraph|section|part|stanza|response|version|answer")
+            count = any_amount(text, "paragraph|section|part|stanza")
             count = count or task.count(f"\n{divider[1]}\n") + 1
             if count > 1:
                 yield checks.paragraphs(count, divider[1])

@@ -1,11 +1,15 @@
 """Checks for marks that a task asks for: a title, a postscript, emphasis, quotation marks."""
 
+import itertools
 import re
 from dataclasses import replace
 
-from scoregraph.graphs.reflection import checks
+from scoregraph.graphs.reflection import checks, prose
 from scoregraph.graphs.reflection.checks import Check
 from scoregraph.graphs.reflection.patches import Patcher
+
+_PLACEHOLDER = r"\[[^]\n]+\]"
+_CAPITALS = r"\b[A-Z]+\b"
 
 
 def title(opening: str, closing: str) -> Check:
@@ -37,11 +41,36 @@ def postscript(marker: str) -> Check:
 
 def emphasis(count: int) -> Check:
     check = checks.matches(r"\*+[^\s*][^\n*]*\*+", "phrases between asterisks, *like this*", count)
-    return replace(check, patch=lambda to: to.highlight(count))
+    return replace(check, patch=lambda to: to.highlight(count, "*{}*".format))
 
 
 def placeholders(count: int) -> Check:
-    return checks.matches(r"\[[^]\n]+\]", "placeholders in square brackets, like [name]", count)
+    check = checks.matches(_PLACEHOLDER, "placeholders in square brackets, like [name]", count)
+    return replace(check, patch=lambda to: to.add_sentences("placeholders", _PLACEHOLDER, count))
+
+
+def capitals(at_least: int, at_most: int | None) -> Check:
+    def mend(text: str) -> str:
+        uses = itertools.count(1)
+        most = len(text) if at_most is None else at_most
+        return re.sub(_CAPITALS, lambda m: m[0].capitalize() if next(uses) > most else m[0], text)
+
+    async def patch(to: Patcher) -> str:
+        return await to.highlight(at_least - len(re.findall(_CAPITALS, to.text)), str.upper)
+
+    check = checks.matches(_CAPITALS, "words in capital letters", at_least, at_most)
+    return replace(check, mend=mend if at_most else None, patch=patch if at_least else None)
+
+
+def versions(count: int, divider: str) -> Check:
+    """Unlike paragraphs, they can't be had by splitting one."""
+
+    async def patch(to: Patcher) -> str:
+        found = prose.paragraphs(to.text, divider)[:count]
+        found += [await to.another(seed) for seed in range(count - len(found))]
+        return f"\n\n{divider}\n\n".join(text.replace(divider, "") for text in found)
+
+    return replace(checks.paragraphs(count, divider), mend=None, patch=patch)
 
 
 def quoted() -> Check:

@@ -1,7 +1,7 @@
 """Small questions that get a missing piece of a text from a model. Code puts the piece in place."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,12 +38,19 @@ class Patcher:
             new.pop()  # cut off
         return f"{self.text}\n\n{''.join(dict.fromkeys(new)).strip()}"
 
-    async def work_in(self, phrase: str, times: int) -> str:
-        count = min(times, _MOST_SENTENCES)
-        more = await self._ask("work_in", 50 * count, phrase=phrase, count=count)
-        using = prose.phrase_pattern(phrase, whole=False).search
+    async def add_sentences(self, kind: str, pattern: str, wanted: int, **values: Any) -> str:
+        """Sentences that match `pattern`, towards `wanted` matches in all."""
+        count = min(wanted - len(re.findall(pattern, self.text)), _MOST_SENTENCES)
+        if count <= 0:
+            return self.text
+        more = await self._ask(kind, 50 * count, count=count, **values)
         sentences = [prose.LIST_MARK.sub("", piece).strip(' \n"') for piece in prose.pieces(more)]
-        return f"{self.text} {' '.join(dict.fromkeys(filter(using, sentences)))}".strip()
+        fitting = dict.fromkeys(s for s in sentences if re.search(pattern, s))
+        return f"{self.text} {' '.join(fitting)}".strip()
+
+    async def another(self, seed: int) -> str:
+        options = {**self.options, "seed": seed}
+        return await self.model.text(await self._prompt("another"), **options)
 
     async def replace(self, phrase: str, keep: int = 0, avoid: Sequence[str] = ()) -> str:
         """Put another word in the place of all but the first `keep` uses."""
@@ -67,13 +74,15 @@ class Patcher:
         first = next(iter((await self._ask(kind, 50)).splitlines()), "")
         return re.sub(r"(?i)^\W*(title:|(p\.? ?)+s\b\.?:?)\s*", "", first).strip(' "*#<>')
 
-    async def highlight(self, count: int) -> str:
+    async def highlight(self, count: int, mark: Callable[[str], str]) -> str:
+        if count <= 0:
+            return self.text
         reply = await self._ask("key_phrases", 15 * count + 30, count=count + 2)
         text = self.text
         for phrase in re.split(r"[\n,;:]", prose.LIST_MARK.sub("", reply)):
             if 0 < len(prose.words(phrase)) <= 8:
                 pattern = prose.phrase_pattern(phrase.strip(' ."*')).pattern
-                text = re.sub(rf"(?i)(?<![*\w]){pattern}(?!\*)", r"*\g<0>*", text, count=1)
+                text = re.sub(rf"(?i)(?<![*\w]){pattern}(?!\*)", lambda m: mark(m[0]), text, count=1)
         return text
 
     async def choose(self, phrases: list[str]) -> str:

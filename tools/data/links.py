@@ -15,8 +15,14 @@ _KEY = re.compile(r"(id|code|key|no|number|sku|编号|代码)$")
 def infer_links(profile: Profile, values: Values) -> Iterator[Link]:
     for one, other in itertools.combinations(profile.tables, 2):
         found = [*_candidates(one, other, values), *_candidates(other, one, values)]
-        if found:
-            yield max(found, key=lambda pair: pair[0])[1]
+        if not found:
+            continue
+        top, best = max(found, key=lambda pair: pair[0])
+        yield best
+        for score, link in found:  # a trip has both an origin and a destination
+            twin = (link.parent, link.parent_columns) == (best.parent, best.parent_columns)
+            if twin and link is not best and top - score < 1:
+                yield link
 
 
 def _candidates(table: Table, parent: Table, values: Values) -> Iterator[tuple[float, Link]]:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from langgraph.errors import GraphBubbleUp
+from langchain_core.runnables.config import var_child_runnable_config
 from pydantic_core import to_jsonable_python
 
 from scoregraph.core.backoff import wait_before_retry
@@ -18,12 +18,16 @@ _STORED_CHARACTERS = 1_000_000
 
 async def perform(call: Call, key: str) -> Any:
     """The result as plain JSON, or else a Diagnosis."""
+    # A graph that the tool runs must not take up the checkpoints of another call in this step.
+    outer = var_child_runnable_config.set(None)
     try:
         value = await call.tool._apply(call.tool.function, call.arguments, key)
-    except (GraphBubbleUp, LostRun, SetupError, LimitReached):
+    except (LostRun, SetupError, LimitReached):
         raise
     except (Exception, SystemExit) as error:
         return diagnose(error, call.tool.failures)
+    finally:
+        var_child_runnable_config.reset(outer)
     return plain_result(value)
 
 

@@ -56,6 +56,16 @@ async def find(caller: Caller, call: Call) -> Entry | None:
     return Entry(**rows[0]) if rows else None
 
 
+async def adopt(caller: Caller, call: Call, entry: Entry) -> None:
+    """Make an earlier run's unfinished write this call's, so that it is found however it ends."""
+    await caller.write(
+        (
+            "UPDATE scoregraph.writes SET run_id = %s, call_id = %s WHERE key = %s",
+            (caller.run_id, call.id, entry.key),
+        )
+    )
+
+
 async def of_run(database: Database, run_id: str) -> list[Entry]:
     rows = await database.fetch("SELECT * FROM scoregraph.writes WHERE run_id = %s", (run_id,))
     return [Entry(**row) for row in rows]

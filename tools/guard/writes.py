@@ -37,6 +37,8 @@ class Write:
     async def settle(self) -> ToolResult | Approval:
         """The result, or else what a person has to decide first."""
         entry = await ledger.find(self._caller, self._call)
+        if entry and entry.run_id != self._caller.run_id and self._call.tool.once != "ever":
+            await ledger.adopt(self._caller, self._call, entry)
         while True:
             if self._is_fresh(entry):
                 step = await self._clear(entry)

@@ -1,6 +1,7 @@
 """Checks a query against its question, outside any model."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sqlglot import exp
 
@@ -59,6 +60,10 @@ def _conditions(query: exp.Query, reading: Reading, view: View) -> Iterator[str]
         kind = {">": exp.GT, "<": exp.LT, ">=": exp.GTE, "<=": exp.LTE}.get(bound.operator)
         if kind and not query.find(kind) and bound.fields != [ROW_ORDER]:
             yield f"it has no comparison with {bound.operator}"
+    tests = sorted((phrase.start, phrase.end) for phrase in (*reading.values, *reading.bounds))
+    either = any("or" in reading.words[end:start] for (_, end), (start, _) in pairwise(tests))
+    if either and "not" not in reading.operations and not query.find(exp.Or, exp.In, exp.Union):
+        yield 'it leaves out the question\'s "or"'
     negations = (exp.Not, exp.NEQ, exp.Except, exp.Is)
     if "not" in reading.operations and not query.find(*negations) and "NOT " not in query.sql():
         yield "it leaves out the question's negation"

@@ -39,7 +39,7 @@ def _expand(select: exp.Select, reading: Reading, view: View) -> None:
     select.from_(exp.Table(this=view.identifier(first)), copy=False)
     joined = [first]
     for table in rest:
-        if (path := view.path(joined, table)) is None:
+        if (path := view.path(joined, table, reading.through)) is None:
             raise QueryError(f"No column links table {table} to table {first}.")
         for added, link in path:
             select.join(exp.Table(this=view.identifier(added)), on=_on(link, view), copy=False)
@@ -59,7 +59,10 @@ def _with_tables_asked_about(
 ) -> list[str]:
     """A table can matter with none of its columns: "the singer with the most songs"."""
     named = [mention.table for mention in reading.mentions if mention.table]
+    named += [view[name].table.name for name in reading.through]
     counts = any(isinstance(count.this, exp.Star) for count in select.find_all(exp.Count))
+    if tables:  # "the names of the consultants" are those of the people who are consultants
+        tables = tables + [name for name in named if view.is_kind_of(name, tables[0])]
     if counts and not named and (select.args.get("having") or select.args.get("order")):
         children = [link.table for link in view.profile.links if link.parent in tables]
         shown = [view[c.name] for item in select.selects for c in item.find_all(exp.Column)]

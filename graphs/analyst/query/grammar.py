@@ -54,9 +54,10 @@ class _Grammar:
         tested_only = {(bound.aggregate or "count").upper() for bound in self._having if items}
         items += [self._calls(c) for c in reading.computations if c.function not in tested_only]
         distinct = "DISTINCT " * ("distinct" in reading.operations and not reading.computations)
-        if items and not (
-            reading.unknown and all(m.table for m in reading.shown) and reading.shown
-        ):
+        # In "the nationality of the singers", an unknown word may be what is asked for.
+        opening = " ".join(reading.words[: reading.shown[0].end + 1]) if reading.shown else ""
+        vague = any(words in opening for words in reading.unknown)
+        if items and not (vague and all(m.table for m in reading.shown)):
             return distinct + ", ".join(dict.fromkeys(items))
         # The rules can't tell what is asked for, so the model chooses.
         tested = {name for value in reading.values for name in value.places}
@@ -84,7 +85,7 @@ class _Grammar:
         several = len({tuple(mention.fields) for mention in mentions}) > 1
         return f"{call}(, {call})?" if several and "and" in self._reading.words else call
 
-    def _where(self, inner: bool = False) -> str:
+    def _where(self, inner: bool = False, but: Bound | None = None) -> str:
         reading = self._reading
         split = len(reading.words) if reading.inner_from is None else reading.inner_from
         conditions = [
@@ -93,7 +94,7 @@ class _Grammar:
         conditions += [
             (bound.end, self._compares(bound))
             for bound in reading.bounds
-            if bound not in self._having and bound.fields and (bound.start >= split) == inner
+            if bound not in [*self._having, but] and bound.fields and (bound.start >= split) == inner
         ]
         conditions.sort()
         text = ""
@@ -120,6 +121,8 @@ class _Grammar:
 
     def _others(self, bound: Bound, name: str) -> str:
         rows = f"FROM data{self._where(inner=True) if bound.against else ''}"
+        if bound.against and self._reading.inner_from is None:  # the extreme of the rows asked about
+            rows = f"FROM data{self._where(but=bound)}"
         if bound.at:
             direction = "DESC" if bound.at.descending else "ASC"
             return f"{name} {rows} ORDER BY {self._any(bound.at.fields)} {direction} LIMIT 1"

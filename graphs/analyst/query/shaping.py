@@ -177,6 +177,13 @@ def apply_set_logic(select: exp.Select, reading: Reading, view: View) -> None:
     """ "Never" and "both" are about all of a thing's rows, which takes a subquery."""
     where = select.args.get("where")
     key = _identity(select, reading, view)
+    used = {view[column.name].table.name for column in select.find_all(exp.Column)}
+    if reading.having and reading.having not in used:
+        if own := next((f for f in view.of_table(reading.tables[0]) if f.column.unique), None):
+            inner = exp.select(exp.column(own.name)).from_("data")
+            inner.meta["with"], select.meta["dated"] = [reading.having], not reading.dated
+            select.where(exp.column(own.name).isin(query=inner), copy=False)
+        return
     if reading.lacking and key:
         inner = exp.select(key.copy()).from_("data").where(key.copy().is_(exp.null()).not_())
         inner.meta["with"], select.meta["dated"] = [reading.lacking], False

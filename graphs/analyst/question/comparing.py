@@ -63,7 +63,7 @@ def _read_than(sentence: Sentence, position: int, later: list[Value]) -> bool:
     )
     names = [field.name for field in fields]
     bound = Bound(start=at, end=position + 1, operator=">" if above else "<", fields=names)
-    bound.against = "MAX" if above == (sentence.word(position + 1) != "any") else "MIN"
+    bound.against = "MAX" if above else "MIN"
     if extreme:
         key = sentence.numeric(sentence.mention_after(extreme - 1, HIGH | LOW)) or fields
         descending = sentence.cues[extreme] in HIGH

@@ -27,6 +27,7 @@ def read_bounds(sentence: Sentence) -> None:
         elif operator or sentence.words[start] not in ("one", "once"):
             if not operator and bounds and sentence.word(start - 1) == "or":
                 opening = bounds[-1].start
+            end += 2 * bool(re.fullmatch(_OR_MORE, " ".join(sentence.words[end : end + 2])))
             bounds.append(Bound(start=opening, end=end, operator=operator or "=", numbers=[number]))
     for position, word in enumerate(sentence.cues):
         if word in OPERATIONS["avg"]:
@@ -153,3 +154,16 @@ def read_negation(sentence: Sentence) -> None:
     else:
         for value in values:
             value.negated = bool(set(value.places) & set(values[0].places))
+
+
+def read_existence(sentence: Sentence) -> None:
+    """ "Courses that have students" are only those with a related row."""
+    reading = sentence.reading
+    tables = [mention for mention in reading.mentions if mention.table]
+    if len(tables) < 2 or "not" in reading.operations or reading.bounds or reading.extremes:
+        return
+    lead = set(sentence.words[tables[0].end : tables[1].start])
+    counts_first = reading.counted == tables[0] and "distinct" in reading.operations
+    related = sentence.view.is_below(tables[1].table or "", tables[0].table or "")
+    if related and (counts_first or (lead & {"have", "has", "some"} and "many" not in lead)):
+        reading.having = tables[1].table

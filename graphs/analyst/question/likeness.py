@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 from scoregraph.graphs.analyst.question.words import akin, stem
@@ -14,7 +15,7 @@ _SEXES = {
     **dict.fromkeys(("female", "females", "woman", "women", "girl", "girls"), ("f", "female")),
 }
 _TRUE, _FALSE = {"t", "y", "yes", "true", "1"}, {"f", "n", "no", "false", "0"}
-_PEOPLES = ("n", "an", "ian", "ese", "ish", "i")
+_PEOPLES = ("n", "an", "ian", "ese", "ish", "i", "ern")
 
 
 def respelt(word: str, names: Collection[str]) -> str:
@@ -49,12 +50,20 @@ def sex_codes(word: str, view: View, cells: Mapping[Any, Iterable[Any]]) -> dict
 
 def true_value(field: Field, cells: Mapping[Any, Iterable[Any]]) -> str | None:
     """How a column of yes and no spells yes."""
-    named = re.match(r"(?i:is|has)[_ A-Z]", field.column.label)
+    named = re.search(r"^(?i:is|has)[_ A-Z]|(?i:[_ ](yn|flag))$", field.column.label)
     if field.formula or field.column.distinct > 2 or not (named or field.kind == "text"):
         return None
     values = {fold(str(value)): str(value) for value in cells[field.table.name, field.column.name]}
     yes = [value for key, value in values.items() if key in _TRUE]
     return yes[0] if yes and set(values) <= _TRUE | _FALSE else None
+
+
+def initial_code(word: str, field: Field, cells: Mapping[Any, Iterable[Any]]) -> str | None:
+    """L for "left", in a column whose values are single letters."""
+    values = [] if field.formula else list(map(str, cells[field.table.name, field.column.name]))
+    if field.kind != "text" or any(len(value) > 1 for value in values):
+        return None
+    return next((value for value in values if value.lower() == word[0]), None)
 
 
 def is_people_of(word: str, place: str) -> bool:
@@ -69,9 +78,12 @@ def distributed(text: str, view: View) -> str:
     if {("first", "name"), ("last", "name")} <= pairs and ("full", "name") not in pairs:
         text = re.sub(r"(?i)\bfull names?\b", "first name and last name", text)
 
-    def both(found: re.Match[str]) -> str:
-        one, other, noun = (stem(word.lower()) for word in found.groups())
-        split = {(one, noun), (other, noun)} <= pairs
-        return f"{found[1]} {found[3]} and {found[2]} {found[3]}" if split else found[0]
+    def each(found: re.Match[str]) -> str:
+        words, noun = [*re.findall(r"\w+", found[1]), found[2]], found[3]
+        count = len(list(takewhile(lambda w: (stem(w.lower()), stem(noun.lower())) in pairs, words[::-1])))
+        if count < 2:
+            return found[0]
+        others = "".join(f"{word}, " for word in words[:-count])
+        return others + " and ".join(f"{word} {noun}" for word in words[-count:])
 
-    return re.sub(r"\b(\w+) and (\w+) (\w+)", both, text)
+    return re.sub(r"\b((?:\w+, ){0,3}\w+),? and (\w+) (\w+)", each, text)

@@ -197,6 +197,11 @@ class Linker:
             if (describes or is_test) and not tested and (yes := likeness.true_value(field, cells)):
                 self.mentions.remove(mention)
                 self._add_value(mention.start, mention.end, {field.name: yes})
+            elif any(end == mention.start for _, end in self.stray()) and (
+                code := likeness.initial_code(lead, field, cells)
+            ):
+                self.mentions.remove(mention)
+                self._add_value(mention.start - 1, mention.end, {field.name: code})
 
     def _link_names(self) -> None:
         """Longer and fuller matches take their words first."""
@@ -228,17 +233,21 @@ class Linker:
             if cues and not fields:
                 continue
             exact = best[1] == 1 and not (cues and end - start == 1)
-            if not exact and any(m.end == start and not m.table for m in self.mentions):
+            vague = not exact or self._stems[start:end] == ["name"]
+            if vague and any(m.end == start and not m.table for m in self.mentions) and not self._is_listed(start):
                 self._take(start, end)  # the tail of a compound, as in "staff members"
                 continue
             keys = [w for w in winners if isinstance(w, Field) and w.is_key and w.column.unique]
             if keys and not exact and not {"id", "code"} & set(self._stems[start:end]):
                 table = table or keys[0].table.name  # "orders", for a column of order ids
             self.mentions.append(
-                Mention(start=start, end=end, fields=fields, table=table, exact=exact)
+                Mention(start=start, end=end, fields=fields, table=table, exact=exact, whole=best[1] == 1)
             )
             if not (cues and end - start == 1):  # "total" may be both a column and an operation
                 self._take(start, end)
+
+    def _is_listed(self, position: int) -> bool:
+        return "," in self._text[self._tokens[position - 1].end() : self._tokens[position].start()]
 
     def _match(
         self, start: int, words: tuple[str, ...], label: str

@@ -2,7 +2,7 @@
 
 from scoregraph.graphs.analyst.question import words as english
 from scoregraph.graphs.analyst.question.ranking import sort_start
-from scoregraph.graphs.analyst.question.reading import Mention
+from scoregraph.graphs.analyst.question.reading import Mention, Value
 from scoregraph.graphs.analyst.question.sentence import NOTHING, Sentence, date_field
 from scoregraph.graphs.analyst.question.words import GRAINS, HIGH, LOW
 
@@ -83,6 +83,8 @@ def read_subject(sentence: Sentence) -> None:
     if opening in _KINDS_OF_FIELD:
         named = sentence.mention_after(0, english.word_set("is are the was"))
         texts = [field for field in sentence.in_play() if field.kind == "text" and not field.is_key]
+        parents = [link.parent for link in sentence.view.profile.links if link.table in reading.tables]
+        texts = texts or list(filter(None, map(sentence.view.label_of, parents)))
         fitting = [field for field in texts if _KINDS_OF_FIELD[opening] & set(field.words)]
         fields = [field.name for field in fitting or texts]
         reading.subject = Mention(start=0, end=1, fields=fields, exact=False)
@@ -115,7 +117,7 @@ def _subject_after(sentence: Sentence, position: int) -> None:
     ):
         beyond = sentence.mention_after(mention.end - 1, frozenset({"s"}))
         vague = mention.table or (not mention.exact and not sentence.numeric(beyond))
-        compound = beyond and beyond.exact and vague and not beyond.table
+        compound = beyond and beyond.whole and vague and not beyond.table
         reading.subject = beyond if compound else sentence.named(mention)
     elif not mention and sentence.is_stray(at):
         labels = [label.name for t in reading.tables if (label := sentence.view.label_of(t))]
@@ -148,11 +150,10 @@ def read_shown(sentence: Sentence) -> None:
     chosen = [*filter(None, [reading.subject]), *columns, *(tables if homes else tables[:1])]
     distinct = {tuple(mention.fields): mention for mention in chosen if mention.fields}
     reading.shown = sorted(distinct.values(), key=lambda mention: mention.start)
-    if (
-        reading.subject
-        and reading.subject.table
-        and any(sentence.home(c) == reading.subject.table for c in columns)
-    ):
+    subject, requests = reading.subject, sentence.find(_REQUESTS, 1)
+    named = subject and subject.table and any(sentence.home(c) == subject.table for c in columns)
+    listed = subject and not subject.start and requests and any(c.start > requests for c in columns)
+    if named or listed:
         reading.shown = [mention for mention in reading.shown if mention is not reading.subject]
 
 
@@ -166,9 +167,10 @@ def _in_main_clause(sentence: Sentence, mention: Mention) -> bool:
     for position in range(mention.start + 1):
         cue = sentence.cues[position]
         sorts = position == sorting or (cue == "by" and sorting is not None and position > sorting)
-        if named and (cue in _CLAUSES or position in ends or sorts):
+        adds = cue == "with" and sentence.word(position - 1) in ("together", "along")
+        if named and not adds and (cue in _CLAUSES or position in ends or sorts):
             inside = False
-        elif cue in _REQUESTS or (cue == "and" and sentence.word(position + 1) in ("their", "its")):
+        elif adds or cue in _REQUESTS or (cue == "and" and sentence.word(position + 1) in ("their", "its")):
             inside = True
         named = named or sentence.mention_at(position) is not None
     return inside
@@ -185,7 +187,7 @@ def _describes_row(sentence: Sentence, mention: Mention) -> bool:
     if not earlier or earlier[-1].table or sentence.numeric(mention):
         return False
     between = sentence.words[earlier[-1].end : mention.start]
-    return between[:2] == ["of", "the"] and len(between) <= 3 and earlier[-1].exact
+    return between[:2] == ["of", "the"] and len(between) <= 3 and earlier[-1].whole
 
 
 def _is_free(sentence: Sentence, mention: Mention) -> bool:
@@ -193,7 +195,9 @@ def _is_free(sentence: Sentence, mention: Mention) -> bool:
     for phrase in (*reading.values, *reading.bounds):
         tested = set(getattr(phrase, "places", None) or getattr(phrase, "fields", ()))
         gap = max(phrase.start - mention.end, mention.start - phrase.end)
-        if fields & tested and not mention.table and (gap <= 2 or hasattr(phrase, "places")):
+        again = any(m.fields == mention.fields and m.start > mention.start for m in reading.mentions)
+        near = not again if isinstance(phrase, Value) else gap <= 2
+        if fields & tested and not mention.table and near:
             return False
     if any(fields & set(e.fields) and mention.start >= e.start - 1 for e in reading.extremes):
         return False
@@ -216,4 +220,7 @@ def _is_free(sentence: Sentence, mention: Mention) -> bool:
         and sentence.word(mention.start - 1) in ("all", "among", "across")
         and reading.extremes
     )
-    return not (modifies or scope)
+    # "The highest price of the books" asks for a price.
+    first, *_ = reading.mentions
+    measured = any(e.start < first.start and set(e.fields) & set(first.fields) for e in reading.extremes)
+    return not (modifies or scope or (mention.table and measured and sentence.word(first.end) in ("of", "for", "in")))

@@ -3,7 +3,7 @@
 import re
 
 from scoregraph.graphs.analyst.question import words as english
-from scoregraph.graphs.analyst.question.reading import Extreme, Mention
+from scoregraph.graphs.analyst.question.reading import Bound, Extreme, Mention
 from scoregraph.graphs.analyst.question.sentence import MODIFIERS, Sentence, date_field
 from scoregraph.graphs.analyst.question.words import HIGH, LOW, OPERATIONS
 from scoregraph.graphs.analyst.view import Field
@@ -36,6 +36,23 @@ def read_extremes(sentence: Sentence) -> None:
             sentence.reading.unknown.append(word)
 
 
+def read_extreme_as_condition(sentence: Sentence) -> None:
+    """In "how many work in the office with the most desks", the superlative picks the rows."""
+    reading = sentence.reading
+    if len(reading.extremes) != 1 or reading.subject or reading.groups or reading.top:
+        return
+    (extreme,) = reading.extremes
+    computes = sentence.find(OPERATIONS["sum"] | OPERATIONS["avg"] | {"many", "count", "number"})
+    leads = computes is not None and computes < extreme.start and sentence.word(computes + 1) != "and"
+    clause = sentence.word(extreme.start - 2) in ("with", "has", "have", "having", "had")
+    totals = sentence.cue(extreme.start + 1) in OPERATIONS["sum"] | OPERATIONS["avg"]
+    if leads and clause and extreme.fields and not totals and {"count", "sum", "avg"} & set(reading.operations):
+        operator, against = (">=", "MAX") if extreme.descending else ("<=", "MIN")
+        place = {"start": extreme.start, "end": extreme.start + 1}
+        reading.bounds.append(Bound(**place, operator=operator, fields=extreme.fields, against=against))
+        reading.extremes = []
+
+
 def _ranked_by(sentence: Sentence, position: int) -> list[Field] | None:
     """No fields for a count, and None if nothing is ranked."""
     reading, word, following = (
@@ -50,7 +67,9 @@ def _ranked_by(sentence: Sentence, position: int) -> list[Field] | None:
         dated = date_field(reading, sentence.view) or _dated_as_text(sentence)
         if word in ("first", "last") and (not dated or sentence.says("listed|list|chart|table")):
             dated = sentence.row_order() or dated
-        return _ordered(sentence, after) or ([dated] if dated else None)
+        timed = [f for f in _ordered(sentence, after) if not f.is_measure or f.is_serial]
+        by_age = word in ("oldest", "youngest")
+        return timed or ([dated] if dated else _ordered(sentence, after) if by_age else None)
     counting = word in ("most", "least", "fewest") or following == "number"
     if following in english.FREQUENT:
         return []
@@ -93,6 +112,7 @@ def sort_start(sentence: Sentence) -> int | None:
     for position, word in enumerate(sentence.words):
         rest = " ".join(sentence.words[position:])
         phrase = re.match(r"in (\w+ ){0,2}order\b|order (the \w+ |them )?by\b", rest)
+        phrase = phrase or re.match(r"from (the )?(high|low|most|least|\w+est) to\b", rest)
         if sentence.cues[position] in OPERATIONS["sort"] or (phrase and word != "_"):
             return position
     return None
@@ -106,6 +126,8 @@ def read_sort(sentence: Sentence) -> None:
     by = sentence.find({"by"}, start) or sentence.find({"of"}, start) or start
     mentions = [m for m in reading.mentions if m.fields and not m.table]
     keys = [mention for mention in mentions if mention.start > by][:1] or mentions[-1:]
+    if sentence.words[start] == "from" and "count" in reading.operations:
+        keys = []  # "from most to fewest" is about the count
     reading.sort = [name for mention in keys for name in mention.fields]
     if sentence.is_stray(by + 1) and not any(mention.start > by for mention in mentions):
         reading.sort = [f.name for f in sentence.in_play() if f.is_measure] or reading.sort

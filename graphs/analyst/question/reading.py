@@ -20,6 +20,7 @@ class Mention(Phrase):
     fields: list[str] = []
     table: str | None = None
     exact: bool = True
+    whole: bool = False  # all of the name is there, even if it is also a common word
 
     @property
     def is_only_table(self) -> bool:
@@ -89,6 +90,8 @@ class Reading(BaseModel):
     lacking: str | None = None
     both: bool = False
     but_not: bool = False
+    through: list[str] = []  # where two columns link to one table, those that are meant
+    having: str | None = None  # a table in which there has to be a row
     gap: bool = False
     inner_from: int | None = None  # conditions from this word on pick the rows to compare with
     ambiguous: list[tuple[str, str]] = []  # two fields that one word fits equally

@@ -1,10 +1,10 @@
 """Reads a question with rules alone: what it filters, groups, computes and ranks."""
 
-from scoregraph.graphs.analyst.question import comparing, conditions, projection, ranking
+from scoregraph.graphs.analyst.question import comparing, conditions, projection, ranking, roles
 from scoregraph.graphs.analyst.question import words as english
 from scoregraph.graphs.analyst.question.linking import Cells, Linker
 from scoregraph.graphs.analyst.question.periods import Period
-from scoregraph.graphs.analyst.question.reading import Computation, Reading, Value
+from scoregraph.graphs.analyst.question.reading import Computation, Mention, Reading, Value
 from scoregraph.graphs.analyst.question.sentence import MODIFIERS, Sentence, date_field
 from scoregraph.graphs.analyst.question.words import HIGH, LOW, OPERATIONS
 from scoregraph.graphs.analyst.view import ROW_ORDER, View
@@ -22,12 +22,15 @@ def understand(text: str, periods: list[Period], view: View, cells: Cells) -> Re
     projection.read_groups(sentence)
     projection.read_subject(sentence)
     ranking.read_extremes(sentence)
+    ranking.read_extreme_as_condition(sentence)
     ranking.read_sort(sentence)
     conditions.read_negation(sentence)
+    conditions.read_existence(sentence)
     _read_measures(sentence)
     projection.read_shown(sentence)
     _read_computations(sentence)
     _read_strays(sentence)
+    roles.read_roles(sentence)
     _read_dates(sentence)
     _read_ambiguity(sentence)
     return sentence.reading
@@ -39,7 +42,12 @@ def _settle_tables(sentence: Sentence) -> None:
 
     def within(names: list[str], *preferred: list[str]) -> list[str]:
         kept = ([name for name in names if view[name].table.name in t] for t in preferred)
-        return next(filter(None, kept), names)
+        return next(filter(None, kept), None) or nearest(names)
+
+    def nearest(names: list[str]) -> list[str]:
+        paths = [view.path([*named, *sure], view[name].table.name) for name in names]
+        steps = [len(view.profile.tables) if path is None else len(path) for path in paths]
+        return [name for name, count in zip(names, steps, strict=True) if count == min(steps)]
 
     named = [mention.table for mention in reading.mentions if mention.table]
     options = [mention.fields for mention in reading.mentions if not mention.table]
@@ -54,7 +62,9 @@ def _settle_tables(sentence: Sentence) -> None:
             if m.table and 0 <= mention.start - m.end <= (sentence.word(m.end) == "s")
         ]
         later = next((m for m in reading.mentions if m.table and m.start >= mention.end), None)
-        if later and {"of", "for", "in"} & set(sentence.words[mention.end : later.start]):
+        leads = not any(m.table and m.end <= mention.start for m in reading.mentions)
+        joints = {"of", "for", "in"} if leads else {"of"}
+        if later and joints & set(sentence.words[mention.end : later.start]):
             owners += [] if sentence.word(later.start - 2) == "number" else [later.table]
         owners += [*named[:1]]
         label = view.label_of(owners[0]) if owners and owners[0] and not mention.table else None
@@ -63,6 +73,8 @@ def _settle_tables(sentence: Sentence) -> None:
             mention.fields = [label.name]  # in a table of regions, `region` is the name
         each = [[table] for table in filter(None, [mention.table, *owners])]
         mention.fields = within(mention.fields, *each, named, sure)
+        if sentence.find(OPERATIONS["not"], mention.end) is not None:
+            mention.fields = [_parent_key(name, view) for name in mention.fields]
     for value in reading.values:
         said = [n for n in value.places if any(n in m.fields for m in reading.mentions)]
         value.places = {n: value.places[n] for n in within(said or list(value.places), named, sure)}
@@ -71,12 +83,24 @@ def _settle_tables(sentence: Sentence) -> None:
         reading.tables = [view.profile.tables[0].name]
 
 
+def _parent_key(name: str, view: View) -> str:
+    """Things that have no related rows are found only in their own table."""
+    field = view[name]
+    for link in view.profile.links:
+        if (link.table, link.columns) == (field.table.name, [field.column.name]):
+            return view.real(link.parent, link.parent_columns[0]).name
+    return name
+
+
 def _read_operations(sentence: Sentence) -> None:
     reading, cues = sentence.reading, sentence.cues
     found = [name for name, words in OPERATIONS.items() if words & set(cues)]
     for position, cue in enumerate(cues):
         pair = f"{cue} {sentence.cue(position + 1)}"
-        is_label = sentence.cue(position - 1) in ("each", "per")  # "for each number of doors"
+        # "For each number of doors", or "the phone number of".
+        is_label = sentence.cue(position - 1) in ("each", "per") or (
+            pair == "number of" and sentence.word(position - 1) in ("phone", "telephone", "cell")
+        )
         if is_label or (pair not in ("how many", "number of") and cue != "count"):
             continue
         counted = sentence.mention_after(position + (cue != "count"))
@@ -84,7 +108,7 @@ def _read_operations(sentence: Sentence) -> None:
         numbers = [f for f in sentence.numeric(counted) if not (f.is_serial or f.is_year)]
         if counted and numbers and not counted.table:
             found = [name for name in found if name != "count"]
-            plain = "avg" not in found and sentence.find(HIGH | LOW) is None
+            plain = "avg" not in found and (sentence.find(HIGH | LOW) is None or sentence.says("and what"))
             found += ["sum"] * (pair == "how many" and (plain or numbers[0].is_additive))
         elif sentence.cue(position - 1) not in HIGH | LOW:
             found.append("count")
@@ -144,10 +168,14 @@ def _read_computations(sentence: Sentence) -> None:
         return
     if len(reading.extremes) == 1:
         (extreme,) = reading.extremes
-        adjective = sentence.mention_at(extreme.start) and not sentence.says("how|age|price")
+        said = sentence.mention_at(extreme.start)
+        adjective = said and said.end - said.start == 1 and not sentence.says("how|age|price")
         by_place = extreme.fields == [ROW_ORDER]
         reading.ranked = bool(beside or reading.top or adjective or by_place or not extreme.fields)
     if reading.ranked:
+        counted = sentence.says("and (the |its )?(number of|how many|count)|with (the|its) count")
+        if counted and not reading.extremes[0].fields:
+            reading.computations = [Computation(function="COUNT", fields=[])]
         return
     wanted = stated + [
         Computation(function="MAX" if extreme.descending else "MIN", fields=extreme.fields)
@@ -155,7 +183,11 @@ def _read_computations(sentence: Sentence) -> None:
         if extreme.fields
     ]
     if "count" in operations:
-        wanted.append(Computation(function="COUNT", fields=_counted(sentence)))
+        counted = reading.counted
+        wanted.append(Computation(function="COUNT", fields=_counted(sentence, counted)))
+        joined = counted and "distinct" in operations and sentence.word(counted.end) == "and"
+        if counted and joined and (second := sentence.mention_at(counted.end + 1)):
+            wanted.append(Computation(function="COUNT", fields=_counted(sentence, second)))
     additive = [name for name in measures if view[name].is_additive]
     labels = [
         f for m in (*reading.groups, *beside) for f in sentence.fields(m) if f.name not in measures
@@ -183,14 +215,19 @@ def _read_computations(sentence: Sentence) -> None:
         ]
 
 
-def _counted(sentence: Sentence) -> list[str]:
+def _counted(sentence: Sentence, counted: Mention | None) -> list[str]:
     """The fields whose different values are counted; none if it is rows."""
-    reading = sentence.reading
-    if not reading.counted:
+    reading, view = sentence.reading, sentence.view
+    if not counted:
         return []
     tested = {name for value in reading.values for name in value.places}
-    fields = [f for f in sentence.fields(reading.counted) if f.name not in tested]
-    if reading.counted.table:
+    fields = [f for f in sentence.fields(counted) if f.name not in tested]
+    if table := counted.table:
+        used = [view[name].table.name for name in tested] + list(filter(None, [reading.having]))
+        used += reading.tables if "distinct" in reading.operations else []
+        keys = [f for f in view.of_table(table) if f.column.unique]
+        if keys and not reading.lacking and any(view.is_below(other, table) for other in used):
+            return [keys[0].name]  # a join would repeat its rows
         fields = [field for field in fields if field.is_key or "distinct" in reading.operations]
     return [field.name for field in fields if not field.column.unique or field.column.empty]
 

@@ -35,7 +35,7 @@ OPERATIONS = {
     "sort": word_set(
         "sort sorted ordered rank ranked ranking ascending descending alphabetical alphabetically"
     ),
-    "not": word_set("not never no without except excluding exclude outside neither nor"),
+    "not": word_set("not never no without except excluding exclude outside neither nor nobody none"),
     "trend": word_set("trend trends"),
     "percent": word_set("percentage percent proportion fraction"),
     "difference": word_set("ratio growth difference"),
@@ -113,6 +113,7 @@ _SYNONYMS = {
     "rich richer richest wealthiest poorer poorest": "worth wealth income earnings salary",
     "hot hotter hottest warmest cold colder coldest": "temperature temp",
     "far farther farthest furthest nearest closest": "distance",
+    "duration": "duration minutes hours seconds days length time",
     "phone telephone mobile": "phone cell mobile",
     "movie film song book episode album": "title",
     "people populous populated inhabitants residents": "population attendance",
@@ -168,6 +169,8 @@ def singular(word: str) -> str:
 def akin(one: str, other: str) -> bool:
     """Whether two stems are forms of one word, such as "direct" and "director"."""
     short, long = sorted((one, other), key=len)
+    if long == f"{short[:-1]}ment" and short.endswith("ll"):
+        return True
     endings = ("e", "r", "er", "or", "ion", "ation", "al", "ment", "ance", "ship", "ity")
     return short == long or (
         len(short) > 2 and long.startswith(short) and long[len(short) :] in endings
