@@ -155,8 +155,8 @@ class Actions:
             other = earlier[index]
             if _facts(other) == _facts(result):
                 return True
-            new = _facts(other) not in map(_facts, earlier[:index])
-            if new and self._wrote(other) and not self._wrote(result):
+            changed = self._wrote(other) and not self._wrote(result)
+            if changed and _facts(other) not in map(_facts, earlier[:index]):
                 return False
         return False
 

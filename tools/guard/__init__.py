@@ -62,7 +62,6 @@ class Guard:
         for name in (*self._rules.quota, *self._rules.daily_quota):
             if self._own and name not in self._own:
                 raise WiringError(f"A quota names {name}, which is not one of the guard's tools.")
-        register_environment()
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -93,6 +92,7 @@ class Guard:
     async def _run(
         self, proposals: Sequence[Proposal], tools: Mapping[str, Tool], run_id: str | None = None
     ) -> list[ToolResult]:
+        register_environment()
         caller = await find_caller(run_id, self._tenant, self._settings)
         results: list[ToolResult] = []
         while len(results) < len(proposals):
