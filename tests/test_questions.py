@@ -257,3 +257,9 @@ async def test_of_two_links_to_one_table_the_question_picks_one(ask, question, r
                INSERT INTO trips VALUES ('A', 'B'), ('A', 'B'), ('B', 'A');"""
         )
     assert (await ask(question, "rail.db"))["rows"] == rows
+
+
+async def test_numbers_that_name_things_are_counted_and_amounts_are_added(ask):
+    write("t.csv", "Trip,Stops\n1007,2\n1021,5\n1050,3\n")
+    assert (await ask("How many trips were there?", "t.csv"))["rows"] == [[3]]
+    assert (await ask("How many stops were there?", "t.csv"))["rows"] == [[10]]

@@ -92,7 +92,7 @@ class Field:
     def is_serial(self) -> bool:
         """Whether it numbers the rows: 1, 2, 3."""
         column = self.column
-        whole = type(column.low) is int and column.unique and column.low in (0, 1)
+        whole = type(column.low) is int and column.unique
         return whole and column.high - column.low + 1 == column.distinct > 5
 
     @property
@@ -161,12 +161,16 @@ class View:
         simple = r"[a-z_][a-z0-9_]*" if self.profile.dialect == "postgres" else r"[^\W\d]\w*"
         return exp.to_identifier(name, not re.fullmatch(simple, name) or name.lower() in _KEYWORDS)
 
-    def path(self, joined: list[str], goal: str, through: Collection[str] = ()) -> list[tuple[str, Link]] | None:
+    def path(
+        self, joined: list[str], goal: str, through: Collection[str] = ()
+    ) -> list[tuple[str, Link]] | None:
         """The shortest chain of links from `joined` to `goal`, each with the table that it adds."""
         paths: dict[str, list[tuple[str, Link]]] = {table: [] for table in joined}
         queue, links = list(joined), self.profile.links
         if through:
-            links = sorted(links, key=lambda k: self.real(k.table, k.columns[0]).name not in through)
+            links = sorted(
+                links, key=lambda k: self.real(k.table, k.columns[0]).name not in through
+            )
         for table in queue:
             for link in links:
                 for near, far in ((link.table, link.parent), (link.parent, link.table)):

@@ -82,7 +82,9 @@ class Patcher:
         for phrase in re.split(r"[\n,;:]", prose.LIST_MARK.sub("", reply)):
             if 0 < len(prose.words(phrase)) <= 8:
                 pattern = prose.phrase_pattern(phrase.strip(' ."*')).pattern
-                text = re.sub(rf"(?i)(?<![*\w]){pattern}(?!\*)", lambda m: mark(m[0]), text, count=1)
+                text = re.sub(
+                    rf"(?i)(?<![*\w]){pattern}(?!\*)", lambda m: mark(m[0]), text, count=1
+                )
         return text
 
     async def choose(self, phrases: list[str]) -> str:

@@ -94,7 +94,9 @@ class _Grammar:
         conditions += [
             (bound.end, self._compares(bound))
             for bound in reading.bounds
-            if bound not in [*self._having, but] and bound.fields and (bound.start >= split) == inner
+            if bound not in [*self._having, but]
+            and bound.fields
+            and (bound.start >= split) == inner
         ]
         conditions.sort()
         text = ""
@@ -121,7 +123,9 @@ class _Grammar:
 
     def _others(self, bound: Bound, name: str) -> str:
         rows = f"FROM data{self._where(inner=True) if bound.against else ''}"
-        if bound.against and self._reading.inner_from is None:  # the extreme of the rows asked about
+        if (
+            bound.against and self._reading.inner_from is None
+        ):  # the extreme of the rows asked about
             rows = f"FROM data{self._where(but=bound)}"
         if bound.at:
             direction = "DESC" if bound.at.descending else "ASC"

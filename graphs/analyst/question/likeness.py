@@ -80,7 +80,9 @@ def distributed(text: str, view: View) -> str:
 
     def each(found: re.Match[str]) -> str:
         words, noun = [*re.findall(r"\w+", found[1]), found[2]], found[3]
-        count = len(list(takewhile(lambda w: (stem(w.lower()), stem(noun.lower())) in pairs, words[::-1])))
+        count = len(
+            list(takewhile(lambda w: (stem(w.lower()), stem(noun.lower())) in pairs, words[::-1]))
+        )
         if count < 2:
             return found[0]
         others = "".join(f"{word}, " for word in words[:-count])

@@ -234,14 +234,25 @@ class Linker:
                 continue
             exact = best[1] == 1 and not (cues and end - start == 1)
             vague = not exact or self._stems[start:end] == ["name"]
-            if vague and any(m.end == start and not m.table for m in self.mentions) and not self._is_listed(start):
+            if (
+                vague
+                and any(m.end == start and not m.table for m in self.mentions)
+                and not self._is_listed(start)
+            ):
                 self._take(start, end)  # the tail of a compound, as in "staff members"
                 continue
             keys = [w for w in winners if isinstance(w, Field) and w.is_key and w.column.unique]
             if keys and not exact and not {"id", "code"} & set(self._stems[start:end]):
                 table = table or keys[0].table.name  # "orders", for a column of order ids
             self.mentions.append(
-                Mention(start=start, end=end, fields=fields, table=table, exact=exact, whole=best[1] == 1)
+                Mention(
+                    start=start,
+                    end=end,
+                    fields=fields,
+                    table=table,
+                    exact=exact,
+                    whole=best[1] == 1,
+                )
             )
             if not (cues and end - start == 1):  # "total" may be both a column and an operation
                 self._take(start, end)

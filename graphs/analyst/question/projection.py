@@ -83,7 +83,9 @@ def read_subject(sentence: Sentence) -> None:
     if opening in _KINDS_OF_FIELD:
         named = sentence.mention_after(0, english.word_set("is are the was"))
         texts = [field for field in sentence.in_play() if field.kind == "text" and not field.is_key]
-        parents = [link.parent for link in sentence.view.profile.links if link.table in reading.tables]
+        parents = [
+            link.parent for link in sentence.view.profile.links if link.table in reading.tables
+        ]
         texts = texts or list(filter(None, map(sentence.view.label_of, parents)))
         fitting = [field for field in texts if _KINDS_OF_FIELD[opening] & set(field.words)]
         fields = [field.name for field in fitting or texts]
@@ -170,7 +172,11 @@ def _in_main_clause(sentence: Sentence, mention: Mention) -> bool:
         adds = cue == "with" and sentence.word(position - 1) in ("together", "along")
         if named and not adds and (cue in _CLAUSES or position in ends or sorts):
             inside = False
-        elif adds or cue in _REQUESTS or (cue == "and" and sentence.word(position + 1) in ("their", "its")):
+        elif (
+            adds
+            or cue in _REQUESTS
+            or (cue == "and" and sentence.word(position + 1) in ("their", "its"))
+        ):
             inside = True
         named = named or sentence.mention_at(position) is not None
     return inside
@@ -195,7 +201,9 @@ def _is_free(sentence: Sentence, mention: Mention) -> bool:
     for phrase in (*reading.values, *reading.bounds):
         tested = set(getattr(phrase, "places", None) or getattr(phrase, "fields", ()))
         gap = max(phrase.start - mention.end, mention.start - phrase.end)
-        again = any(m.fields == mention.fields and m.start > mention.start for m in reading.mentions)
+        again = any(
+            m.fields == mention.fields and m.start > mention.start for m in reading.mentions
+        )
         near = not again if isinstance(phrase, Value) else gap <= 2
         if fields & tested and not mention.table and near:
             return False
@@ -222,5 +230,11 @@ def _is_free(sentence: Sentence, mention: Mention) -> bool:
     )
     # "The highest price of the books" asks for a price.
     first, *_ = reading.mentions
-    measured = any(e.start < first.start and set(e.fields) & set(first.fields) for e in reading.extremes)
-    return not (modifies or scope or (mention.table and measured and sentence.word(first.end) in ("of", "for", "in")))
+    measured = any(
+        e.start < first.start and set(e.fields) & set(first.fields) for e in reading.extremes
+    )
+    return not (
+        modifies
+        or scope
+        or (mention.table and measured and sentence.word(first.end) in ("of", "for", "in"))
+    )

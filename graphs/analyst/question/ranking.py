@@ -43,13 +43,23 @@ def read_extreme_as_condition(sentence: Sentence) -> None:
         return
     (extreme,) = reading.extremes
     computes = sentence.find(OPERATIONS["sum"] | OPERATIONS["avg"] | {"many", "count", "number"})
-    leads = computes is not None and computes < extreme.start and sentence.word(computes + 1) != "and"
+    leads = (
+        computes is not None and computes < extreme.start and sentence.word(computes + 1) != "and"
+    )
     clause = sentence.word(extreme.start - 2) in ("with", "has", "have", "having", "had")
     totals = sentence.cue(extreme.start + 1) in OPERATIONS["sum"] | OPERATIONS["avg"]
-    if leads and clause and extreme.fields and not totals and {"count", "sum", "avg"} & set(reading.operations):
+    if (
+        leads
+        and clause
+        and extreme.fields
+        and not totals
+        and {"count", "sum", "avg"} & set(reading.operations)
+    ):
         operator, against = (">=", "MAX") if extreme.descending else ("<=", "MIN")
         place = {"start": extreme.start, "end": extreme.start + 1}
-        reading.bounds.append(Bound(**place, operator=operator, fields=extreme.fields, against=against))
+        reading.bounds.append(
+            Bound(**place, operator=operator, fields=extreme.fields, against=against)
+        )
         reading.extremes = []
 
 

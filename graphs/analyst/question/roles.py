@@ -23,10 +23,15 @@ def read_roles(sentence: Sentence) -> None:
         roles = [
             words
             for starts, words in _ROLES.items()
-            if any(word.startswith(start) if len(start) > 3 else word == start for word in field.words for start in starts)
+            if any(
+                word.startswith(start) if len(start) > 3 else word == start
+                for word in field.words
+                for start in starts
+            )
         ]
         named = any(
-            field.name in mention.fields and sum(view.real(k.table, k.columns[0]).name in mention.fields for k in twins) == 1
+            field.name in mention.fields
+            and sum(view.real(k.table, k.columns[0]).name in mention.fields for k in twins) == 1
             for mention in reading.mentions
         )
         if len(twins) > 1 and (named or any(words & said for words in roles)):

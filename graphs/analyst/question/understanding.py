@@ -7,7 +7,7 @@ from scoregraph.graphs.analyst.question.periods import Period
 from scoregraph.graphs.analyst.question.reading import Computation, Mention, Reading, Value
 from scoregraph.graphs.analyst.question.sentence import MODIFIERS, Sentence, date_field
 from scoregraph.graphs.analyst.question.words import HIGH, LOW, OPERATIONS
-from scoregraph.graphs.analyst.view import ROW_ORDER, View
+from scoregraph.graphs.analyst.view import ROW_ORDER, Field, View
 
 _FUNCTIONS = ("sum", "avg", "median")
 
@@ -105,10 +105,12 @@ def _read_operations(sentence: Sentence) -> None:
             continue
         counted = sentence.mention_after(position + (cue != "count"))
         counted = counted or next((m for m in reading.mentions if m.end == position), None)
-        numbers = [f for f in sentence.numeric(counted) if not (f.is_serial or f.is_year)]
+        numbers = [f for f in sentence.numeric(counted) if not _names_things(f, sentence, counted)]
         if counted and numbers and not counted.table:
             found = [name for name in found if name != "count"]
-            plain = "avg" not in found and (sentence.find(HIGH | LOW) is None or sentence.says("and what"))
+            plain = "avg" not in found and (
+                sentence.find(HIGH | LOW) is None or sentence.says("and what")
+            )
             found += ["sum"] * (pair == "how many" and (plain or numbers[0].is_additive))
         elif sentence.cue(position - 1) not in HIGH | LOW:
             found.append("count")
@@ -118,6 +120,13 @@ def _read_operations(sentence: Sentence) -> None:
     if sentence.says("over time"):
         found.append("trend")
     reading.operations = list(dict.fromkeys(found))
+
+
+def _names_things(field: Field, sentence: Sentence, mention: Mention | None) -> bool:
+    """Each number in a column called Trip stands for a trip, so trips are counted, not added."""
+    said, label = sentence.word(mention.end - 1) if mention else "", field.label.lower()
+    plural = said != label == english.singular(said)
+    return field.is_serial or field.is_year or (plural and field.column.unique)
 
 
 def _read_measures(sentence: Sentence) -> None:
@@ -173,8 +182,8 @@ def _read_computations(sentence: Sentence) -> None:
         by_place = extreme.fields == [ROW_ORDER]
         reading.ranked = bool(beside or reading.top or adjective or by_place or not extreme.fields)
     if reading.ranked:
-        counted = sentence.says("and (the |its )?(number of|how many|count)|with (the|its) count")
-        if counted and not reading.extremes[0].fields:
+        with_count = sentence.says("and (the |its )?(number of|how many|count)|with (the|its) count")
+        if with_count and not reading.extremes[0].fields:
             reading.computations = [Computation(function="COUNT", fields=[])]
         return
     wanted = stated + [

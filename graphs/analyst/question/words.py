@@ -35,7 +35,9 @@ OPERATIONS = {
     "sort": word_set(
         "sort sorted ordered rank ranked ranking ascending descending alphabetical alphabetically"
     ),
-    "not": word_set("not never no without except excluding exclude outside neither nor nobody none"),
+    "not": word_set(
+        "not never no without except excluding exclude outside neither nor nobody none"
+    ),
     "trend": word_set("trend trends"),
     "percent": word_set("percentage percent proportion fraction"),
     "difference": word_set("ratio growth difference"),
