@@ -156,7 +156,14 @@ async def test_m4_a_prompt_that_cannot_fit_is_never_sent():
 def test_m4_a_prompt_is_shortened_to_its_budget_and_keeps_the_question(budget, width):
     fields = [f"column_{index}" for index in range(width)]
     messages = prompts.fill(
-        "analyst_flat", budget + 50, ["fields"], examples=[], tables=[], fields=fields, hints=[], question="Why?"
+        "analyst_flat",
+        budget + 50,
+        ["fields"],
+        examples=[],
+        tables=[],
+        fields=fields,
+        hints=[],
+        question="Why?",
     )
     assert prompts.size(messages) <= budget + 50
     assert messages[-1]["content"].endswith("Why?")

@@ -188,6 +188,7 @@ def test_last_and_this_period_meet_and_this_one_holds_today(today, unit):
     ("question", "rows"),
     [
         ("How many races were there?", [[6]]),
+        ("How many races over 8 points were there?", [[2]]),
         ("Which rider is listed after Bo?", [["Cy"]]),
         ("Who was the last rider?", [["Flo"]]),
         ("How many more points does Ann have than Bo?", [[2]]),
@@ -263,3 +264,8 @@ async def test_numbers_that_name_things_are_counted_and_amounts_are_added(ask):
     write("t.csv", "Trip,Stops\n1007,2\n1021,5\n1050,3\n")
     assert (await ask("How many trips were there?", "t.csv"))["rows"] == [[3]]
     assert (await ask("How many stops were there?", "t.csv"))["rows"] == [[10]]
+
+
+async def test_a_column_that_is_named_but_not_used_casts_doubt(ask):
+    output = await ask("How many kinds of product are in the North?")
+    assert output["uncertain"] and "no use of 'product'" in output["answer"]

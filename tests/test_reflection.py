@@ -78,6 +78,13 @@ async def test_a_small_model_gives_the_missing_pieces_and_code_does_the_rest():
     assert [draft["by"] for draft in output["drafts"]] == ["generate", "mend", "improve"]
 
 
+async def test_a_reply_that_goes_round_in_circles_is_cut():
+    with ScriptedModel("Tea is good. " + "It is so hot. " * 30):
+        task = "Describe tea, with no commas"
+        output = (await sg.run("reflection", task, settings=sg.Settings(**SMALL))).output
+    assert output["text"] == "Tea is good. It is so hot."
+
+
 async def test_two_versions_are_never_made_by_splitting_one():
     with ScriptedModel("Tea is fine.\n\nIt is hot.", "Drink tea."):
         task = "Give two versions of a slogan, separated by ---"
@@ -134,6 +141,9 @@ def test_as_a_step_it_resumes_in_the_middle_of_a_round():
         ("Do not use the following words: cheap, free.", "freedom", "cheap"),
         ('The word "tea" should appear at least twice.', "tea, Tea", "tea"),
         ('Include "Acme" and do not say "sale".', "Acme", "Acme sale"),
+        ("Do not use the words cheap, free or best.", "fine", "the best"),
+        ("Use the word tea twice, and the word milk 2 times.", "tea tea milk milk", "tea tea milk"),
+        ("Use the word tea and keep it brief.", "tea", "milk"),
         ("Reply in ALL CAPS.", "YES", "Yes"),
         ("Give exactly two bullet points.", "- a\n- b", "- a\n- b\n- c"),
         ("Organise it in 2 sections.", "# A\nx\n# B\ny", "# A\nx"),

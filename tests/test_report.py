@@ -21,11 +21,13 @@ REGIONS = Finding(
 @pytest.mark.parametrize(
     ("sentence", "stands"),
     [
-        ("North led with 1,200.50, and Zone 5 had 12.25 up to 2025-03-09.", True),
+        ("North led with 1,200.50, and Zone 5 had 12.25 by 2025-03-09.", True),
         ("There were 800 in North East and 1200.5 in North.", True),
         ("North had 800.", False),
         ("North had 800 and North East 1,200.50.", False),
         ("North East had the highest revenue, 800.", False),
+        ("North sold 1,200.50 units.", False),
+        ("North: 1,200.50", False),
         ("North had 1,250.", False),
         ("North had 800% more.", False),
         ("North had 1,200.50, twice as much as ever.", False),

@@ -13,7 +13,7 @@ from scoregraph.core.state import plain
 from scoregraph.graphs.analyst import corrections, knowledge, plotting, wording
 from scoregraph.graphs.analyst.evidence import is_confirmed, rival_of
 from scoregraph.graphs.analyst.query import querying
-from scoregraph.graphs.analyst.query.checks import is_empty
+from scoregraph.graphs.analyst.query.checks import is_empty, loose_ends
 from scoregraph.graphs.analyst.question.asked import read_question
 from scoregraph.graphs.analyst.question.chinese import is_chinese
 from scoregraph.graphs.analyst.state import Analysis, Inquiry, Turn
@@ -101,6 +101,8 @@ def answer(state: Analysis) -> Update:
         notes.append("The query follows a correction that was saved for this source.")
     elif state.small_model and reading.unknown and not is_confirmed(state.drafts):
         doubts.append(f"nothing in the data matches {', '.join(map(repr, reading.unknown))}")
+    if state.small_model and draft.by != "recall" and not draft.problems:
+        doubts += loose_ends(parsed, reading, view)
     other = ""
     if (rival := rival_of(state.drafts)) and rival.sql:
         doubts.append("the question can be read in two ways")

@@ -29,6 +29,13 @@ _TEXT = {
     "other": ("Read the other way: {}", "另一种理解：{}"),
     "none": ("no value", "无"),
 }
+_REASONS = {
+    "nothing in the data matches ": "数据中找不到",
+    "the question can be read in two ways": "问题有两种理解",
+    "the query may not fit the question, as ": "查询可能与问题不符：",
+    "it makes no use of ": "查询没有用到",
+    "it joins four tables or more, along links that were guessed": "查询连接了至少四张表",
+}
 
 
 def answer(draft: Attempt, query: exp.Query, reading: Reading, doubts: list[str]) -> str:
@@ -41,7 +48,10 @@ def answer(draft: Attempt, query: exp.Query, reading: Reading, doubts: list[str]
     if tied := _ties(draft):
         sentences.append(_TEXT["tie"][zh].format(", ".join(tied)))
     if doubts:
-        sentences.append(_TEXT["doubt"][zh].format("; ".join(d.rstrip(".") for d in doubts)))
+        reasons = "; ".join(doubt.rstrip(".") for doubt in doubts)
+        for english, chinese in _REASONS.items() if zh else ():
+            reasons = reasons.replace(english, chinese)
+        sentences.append(_TEXT["doubt"][zh].format(reasons))
     return " ".join(sentences) + "\n" + describing.method(query, reading.language)
 
 

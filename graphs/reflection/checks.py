@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,8 @@ __all__ = [
 
 Unit = Literal["words", "sentences", "characters"]
 # The order of mending: what is done later is not undone by what was done before.
-SHAPE, ADD, END, SIGNS, WRAP = range(5)
+FIRST, SHAPE, ADD, END, SIGNS, WRAP = range(6)
+_MOST_REPEATS = 6  # more than a chorus has
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,16 @@ def valid_json() -> Check:
         return 1, ""
 
     return Check("JSON", measure, edits.only_json, patch=Patcher.as_json)
+
+
+def no_loop() -> Check:
+    """A small model can get stuck, and say one thing until its tokens run out."""
+
+    def measure(text: str) -> tuple[float, str]:
+        uses = Counter(piece.strip() for piece in prose.pieces(text) if len(prose.words(piece)) > 2)
+        return max(uses.values(), default=0) <= _MOST_REPEATS, "Don't repeat yourself."
+
+    return Check("repetition", measure, edits.without_repeats, FIRST)
 
 
 def matches(pattern: str, what: str, at_least: int = 1, at_most: int | None = None) -> Check:

@@ -9,9 +9,11 @@ from pydantic import BaseModel, Field
 from scoregraph.core import bridge
 from scoregraph.core.context import Context
 from scoregraph.core.errors import ModelError, WiringError
-from scoregraph.graphs.reflection.checks import Check
+from scoregraph.graphs.reflection.checks import Check, no_loop
 from scoregraph.graphs.reflection.demands import demands
 from scoregraph.graphs.reflection.state import Critique, Draft, Reflection
+
+_NO_LOOP = no_loop()
 
 
 class Critic:
@@ -36,7 +38,12 @@ class _Given(Critic):
 
 class _Derived(Critic):
     def checks(self, task: str) -> Sequence[Check]:
-        return demands(task)
+        return [*demands(task), _NO_LOOP]
+
+    async def judge(self, draft: Any, state: Any, context: Context) -> list[Critique]:
+        """That a text doesn't loop is no sign that it does its task."""
+        critiques = await super().judge(draft, state, context)
+        return [c for c in critiques if c.fails or c.critic != _NO_LOOP.name]
 
 
 class _Function(Critic):

@@ -19,6 +19,8 @@ _USE = r"(?:us(?:e|ing)|includ(?:e|ing)|contain\w*|mention\w*|say(?:ing)?|have|a
 _NAMED_TERMS = re.compile(
     rf"(?i)(?:{_NOUN}\b[^\x01]{{0,25}}?)?{_TERMS}"  # the words "tea" and "milk"
     rf"|{_NOUN}:\s*[\w ,'-]+\.?$"  # these words: tea, milk
+    # the words tea and milk
+    r"|(?:(?<=the )words?|keywords?) \w+(?:, \w+)*,? (?:and|or) \w+(?= in\b| at\b|\s*[.,]|\s*$)"
     r"|(?<=the )(?:key)?word (?!count|limit)\w+"  # the word tea
 )
 _VERB_BEFORE = re.compile(
@@ -31,6 +33,7 @@ _POSITION = re.compile(r"(?i)\b(start|begin|end|finish)(s|ed|ing|ning)?\b|one of
 _JSON = re.compile(
     r"(?i)\b(in|as|into|valid|use|using)( an?| valid)? JSON\b|JSON (format|block|only)"
 )
+_MARKS = "(double quot|quotations? marks)"
 _SIGNS = {
     "commas?|逗号": ",，",
     "exclamation (?:mark|point)s?": "!",
@@ -88,15 +91,17 @@ class _Reader:
                 yield checks.length(*amount, unit)
 
     def _vocabulary(self, clause: str) -> Iterator[Check]:
+        verb = None
         for found in _NAMED_TERMS.finditer(clause):
             before, after = clause[: found.start()], clause[found.end() :]
             noun = re.match(f"(?i){_NOUN}:?\\s*", found[0])
-            verb, passive = _VERB_BEFORE.search(before), _VERB_AFTER.match(after)
+            shared = verb if before.endswith("and the ") else None  # "use X twice and the word Y"
+            verb, passive = _VERB_BEFORE.search(before) or shared, _VERB_AFTER.match(after)
             demanded = passive or (verb and (noun or not verb[1].strip()))
             if not demanded or _POSITION.search(before[-45:] + found[0]):
                 continue
             terms = self._terms(found[0][noun.end() if noun else 0 :])
-            scope = re.split(r"(?i)\band\b|,", before)[-1] if verb else after[:40]
+            scope = re.split(r"(?i)\band\b|,", verb.string)[-1] if verb else after[:40]
             if times := amount_of(after[:60], "times?", bounded=True):
                 yield from (checks.required(term, *times) for term in terms)
             elif terms and re.search(NOT, scope, re.IGNORECASE):
@@ -163,7 +168,7 @@ class _Reader:
         if re.search(r"(?i)placeholder", text) and re.search(r"\[|square bracket", task):
             yield markup.placeholders((amount_of(text, r"(?:\w+ )?placeholders?") or [1])[0] or 1)
         if re.search(
-            r"(?i)(wrap|put|enclose|surround)[^.]{0,60}(double quot|quotations? marks)", text
+            rf"(?i)(wrap|put|enclose|surround)[^.]{{0,60}}{_MARKS}|{_MARKS}[^.]{{0,30}}around", text
         ):
             yield markup.quoted()
         if found := re.search(r"(?is)one of (?:the following|these)[\w ]*:\s*(.+)", task):

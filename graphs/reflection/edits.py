@@ -59,6 +59,13 @@ def end_with(text: str, phrase: str) -> str:
     return f"{re.sub(early, '', text, flags=re.IGNORECASE).rstrip()}\n\n{phrase}".lstrip()
 
 
+def without_repeats(text: str) -> str:
+    firsts: dict[str, str] = {}
+    for piece in prose.pieces(text):
+        firsts.setdefault(piece.strip(), piece)
+    return "".join(firsts.values()).strip()
+
+
 def unfenced(text: str) -> str:
     return re.sub(r"\A\s*```\w*|```\s*\Z", "", text)
 

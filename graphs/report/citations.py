@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from scoregraph.graphs.analyst.question.words import word_set
 from scoregraph.graphs.reflection import prose
 from scoregraph.graphs.report.state import Finding
 
@@ -18,6 +19,10 @@ _UNCOUNTED = re.compile(
 _MOVES = re.compile(
     r"(?i)\b(increas|decreas|ros|ris|fell|fall|gr[eo]w|declin|drop|improv|stead|stab|consistent"
     r"|upward|downward|surg)\w*|增长|下降|上升"
+)
+_JOINING = word_set(
+    """and or but while whereas in on for at by from to with of as the was were is are came each
+    respectively followed overall total during which over against compared"""
 )
 _CURRENCY = re.compile(r"[$€£¥]|\b(dollars?|euros?)\b")
 _RANKS = {
@@ -51,11 +56,17 @@ def cite(sentence: str, findings: Sequence[Finding]) -> list[Piece] | str:
     bare = _without_names(sentence, findings)
     if word := _UNCOUNTED.search(bare) or _MOVES.search(bare) or _CURRENCY.search(bare):
         return f'The results don\'t show "{word[0]}".'
+    if not sentence.rstrip('"*').endswith((".", "。", "!", "！")):
+        return "It is not a whole sentence."
     pieces, start = [], 0
     for figure in _FIGURE.finditer(bare):
         source = next((f for f in findings if _gives(f, figure, sentence, bare)), None)
         if not source:
             return f"The results don't have {figure[0]} for what it is said of."
+        unit = re.match(r" ([a-z]+)", bare[figure.end() :])
+        own = {word for column in source.columns for word in column.lower().split("_")}
+        if unit and unit[1] not in own and unit[1] not in _JOINING:
+            return f'The results don\'t say that {figure[0]} counts "{unit[1]}".'
         pieces += [Piece(sentence[start : figure.start()]), Piece(figure[0], source)]
         start = figure.end()
     for finding in findings:

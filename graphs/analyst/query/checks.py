@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from scoregraph.graphs.analyst.query.expansion import resolve
 from scoregraph.graphs.analyst.question.reading import Reading
+from scoregraph.graphs.analyst.question.words import is_plain
 from scoregraph.graphs.analyst.view import ROW_ORDER, Field, View
 from scoregraph.tools.data.profile import Result, fold
 
@@ -38,6 +39,22 @@ def result_problems(result: Result, query: exp.Query, reading: Reading) -> list[
     if asks_number and len(result.rows) > 1 and not grouped:
         return ["it lists rows, and the question asks how many"]
     return []
+
+
+def loose_ends(query: exp.Query, reading: Reading, view: View) -> Iterator[str]:
+    """Signs that a small model's query, though it passes, rests on a guess."""
+    if any(item.is_star for item in query.selects):
+        return
+    for mention in reading.mentions:
+        fields, words = (
+            [view[name] for name in mention.fields],
+            reading.words[mention.start : mention.end],
+        )
+        meant = fields and not mention.table and not all(is_plain(word.lower()) for word in words)
+        if meant and not any(field.is_serial or _uses(query, field, view) for field in fields):
+            yield f"it makes no use of {' '.join(words)!r}"
+    if any(len(select.args.get("joins", [])) > 2 for select in query.find_all(exp.Select)):
+        yield "it joins four tables or more, along links that were guessed"
 
 
 def is_empty(result: Result) -> bool:

@@ -88,6 +88,8 @@ def _place(sentence: Sentence, bound: Bound) -> None:
     earlier = [m for m in reversed(mentions) if m.end <= bound.start]
     later = [m for m in mentions if m.start >= bound.end]
     led = bool(earlier and earlier[0].end == bound.start and sentence.numeric(earlier[0], equals))
+    if led and not equals and all(f.is_serial for f in sentence.numeric(earlier[0])):
+        led = not sentence.numeric(sentence.mention_at(bound.end))  # "trips over 50 km"
     unit = None if led else sentence.mention_after(bound.end - 1, frozenset({"different"}))
     noun = unit or english.singular(sentence.word(bound.end)) in english.ROWS | {"time"}
     counts = noun and not (sentence.numeric(unit) and not (unit and unit.table))

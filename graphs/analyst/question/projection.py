@@ -26,6 +26,7 @@ def read_groups(sentence: Sentence) -> None:
             _group(sentence, sentence.grain(position))
         elif (
             word in ("each", "per", "every")
+            or (word == "different" and verb == "for")
             or (by and not passive)
             or (sentence.says("grouped by") and by)
         ):
@@ -164,6 +165,9 @@ def _in_main_clause(sentence: Sentence, mention: Mention) -> bool:
     ends = {phrase.start for phrase in (*reading.values, *reading.bounds)}
     if reading.inner_from is not None and mention.start >= reading.inner_from:
         return False
+    closes = mention.end == len(sentence.words) and not mention.table
+    if closes and sentence.says("how (much|long) (does|do|did)") and sentence.numeric(mention):
+        return True  # "how much does the oldest one weigh"
     ends |= {extreme.start for extreme in reading.extremes if not _leads(sentence, extreme.start)}
     sorting = sort_start(sentence)
     for position in range(mention.start + 1):

@@ -98,7 +98,7 @@ def _read_operations(sentence: Sentence) -> None:
     for position, cue in enumerate(cues):
         pair = f"{cue} {sentence.cue(position + 1)}"
         # "For each number of doors", or "the phone number of".
-        is_label = sentence.cue(position - 1) in ("each", "per") or (
+        is_label = sentence.cue(position - 1) in ("each", "per", "different") or (
             pair == "number of" and sentence.word(position - 1) in ("phone", "telephone", "cell")
         )
         if is_label or (pair not in ("how many", "number of") and cue != "count"):
@@ -115,6 +115,8 @@ def _read_operations(sentence: Sentence) -> None:
         elif sentence.cue(position - 1) not in HIGH | LOW:
             found.append("count")
             reading.counted = reading.counted or counted
+    if sentence.says("for different"):
+        found = [name for name in found if name != "distinct"]
     if "count" in found and sentence.says("total (number|count|how many)|many .*total"):
         found = [name for name in found if name != "sum"]
     if sentence.says("over time"):
@@ -182,7 +184,9 @@ def _read_computations(sentence: Sentence) -> None:
         by_place = extreme.fields == [ROW_ORDER]
         reading.ranked = bool(beside or reading.top or adjective or by_place or not extreme.fields)
     if reading.ranked:
-        with_count = sentence.says("and (the |its )?(number of|how many|count)|with (the|its) count")
+        with_count = sentence.says(
+            "and (the |its )?(number of|how many|count)|with (the|its) count"
+        )
         if with_count and not reading.extremes[0].fields:
             reading.computations = [Computation(function="COUNT", fields=[])]
         return
