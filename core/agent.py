@@ -92,12 +92,17 @@ class Agent(Generic[S]):
         It shares that run's audit log and limits, and resumes from its own last finished step.
         If it fails, this raises.
         """
-        config: RunnableConfig = {"recursion_limit": 2 * self.limits.steps + 10}
+        config: RunnableConfig = {"recursion_limit": self._recursion_limit}
         values = await self._graph.ainvoke(self._read_input(given), config)
         state = self.state.model_validate(values)
         if failure := state.trail.failure:
             raise failure.as_error()
         return state
+
+    @property
+    def _recursion_limit(self) -> int:
+        """High enough that our own limit on steps, which keeps the output, is met first."""
+        return 2 * self.limits.steps + 10
 
     @functools.cached_property
     def _graph(self) -> CompiledStateGraph[Any, Any, Any, Any]:

@@ -1,6 +1,7 @@
 """What a step's action can reach besides the state."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -78,6 +79,11 @@ class Context:
     async def note(self, message: str) -> None:
         """Add a line to the run's audit log."""
         await self._record("note", message=message)
+
+    @property
+    def _file_name(self) -> str:
+        """The run's id, which a user may have chosen, as a name that stays in its folder."""
+        return re.sub(r"[^\w-]", lambda sign: f"%{ord(sign[0]):x}", self.run_id)[:200]
 
     async def _record(self, kind: str, **data: Any) -> None:
         await self._scope.record(kind, self._agent, self._step, **data)

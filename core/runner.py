@@ -122,7 +122,7 @@ async def _drive(
     config: RunnableConfig = {
         "configurable": {"thread_id": run.thread},
         "metadata": {"run": run.run_id},
-        "recursion_limit": 2 * agent.limits.steps + 10,
+        "recursion_limit": agent._recursion_limit,
     }
     failure = None
     with scope.entered():

@@ -1,6 +1,5 @@
 """The analyst's actions."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +71,7 @@ def chart(state: Analysis, context: Context) -> Update:
             if asked
             else []
         }
-    name = re.sub(r"[^\w-]", lambda sign: f"%{ord(sign[0]):x}", context.run_id)[:200]
-    path = Path(state.chart_path or context.settings.home / "charts" / f"{name}.png")
+    path = Path(state.chart_path or context.settings.home / "charts" / f"{context._file_name}.png")
     notes = []
     try:
         if not charts.draw(spec, path):

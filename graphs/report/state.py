@@ -15,7 +15,6 @@ class Finding(BaseModel):
     number: int
     question: str
     asked: bool = False
-    answer: str = ""
     method: str = ""
     sql: str | None = None
     columns: list[str] = []

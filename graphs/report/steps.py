@@ -1,7 +1,6 @@
 """The report agent's actions."""
 
 import itertools
-import re
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +49,7 @@ async def plan(report: Report, context: Context) -> Update:
         for part in outline.sections
     ]
     sections[0].compares = ruled and span is not None
-    name = re.sub(r"[^\w-]", lambda sign: f"%{ord(sign[0]):x}", context.run_id)[:200]
-    out = Path(report.out or context.settings.home / "reports" / name)
+    out = Path(report.out or context.settings.home / "reports" / context._file_name)
     return {
         "sources": report.sources,
         "title": planning.title_of(report.task),
@@ -76,12 +74,12 @@ async def research(report: Report) -> Update:
         finding.error = str(error)
         return {"sections": report.sections}
     output = analyst._read_output(found)
-    finding.answer, _, finding.method = (found.answer or "").partition("\n")
+    answer, _, finding.method = (found.answer or "").partition("\n")
     finding.sql, finding.columns, finding.chart = output["sql"], output["columns"], output["chart"]
     finding.rows, finding.more_rows = output["rows"][:_KEPT_ROWS], len(output["rows"][_KEPT_ROWS:])
     finding.doubts = found.doubts
     finding.notes = [note for note in found.notes if not note.startswith("No chart")]
-    finding.error = None if finding.sql else finding.answer
+    finding.error = None if finding.sql else answer
     return {"sections": report.sections}
 
 
