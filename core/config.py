@@ -64,6 +64,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     model: str | None = None
     strong_model: str | None = None
+    embedding_model: str | None = None
     fallback_models: list[str] = []
     base_url: str | None = None
     api_key: SecretStr | None = None

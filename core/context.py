@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scoregraph.core import audit
 from scoregraph.core.config import Settings
@@ -17,6 +17,9 @@ from scoregraph.core.limits import Limits
 from scoregraph.core.models.model import Model
 from scoregraph.core.state import State, Usage
 from scoregraph.core.storable import storable
+
+if TYPE_CHECKING:
+    from scoregraph.core.memory.store import Memory
 
 Listener = Callable[[audit.Event], None]
 
@@ -33,6 +36,8 @@ class Scope:
     tools: tuple[Any, ...] = ()  # those given with the run
     folder: str | None = None  # whose files the run may use
     on_text: Callable[[str], None] | None = None  # hears an answer while it is being written
+    thread: str | None = None
+    user: str | None = None
     hosted: State | None = None  # the outermost agent's state, when another program drives it
 
     @contextmanager
@@ -58,10 +63,11 @@ current_context: ContextVar["Context | None"] = ContextVar("context", default=No
 
 
 class Context:
-    """An action's second argument: `model`, `strong_model`, `settings`, `run_id` and `note`."""
+    """An action's second argument. Its attributes are described in docs/agents.md."""
 
     def __init__(self, scope: Scope, agent: str, step: str, limits: Limits, usage: Usage) -> None:
         self.run_id = scope.run_id
+        self.thread, self.tenant, self.user = scope.thread or scope.run_id, scope.tenant, scope.user
         self.settings = scope.settings
         self.model = Model(self, strong=False)
         self.strong_model = Model(self, strong=True)
@@ -71,6 +77,15 @@ class Context:
         self._loop = asyncio.get_running_loop()
         self._timeouts: list[asyncio.Timeout] = []
         self._untimed = 0.0
+
+    @property
+    def memory(self) -> "Memory":
+        """That of the run's tenant and user."""
+        from scoregraph.core.memory.store import Memory
+
+        memory = Memory(tenant=self.tenant, user=self.user or "default", settings=self.settings)
+        memory._run_id = self.run_id
+        return memory
 
     def model_named(self, name: str) -> Model:
         """A model other than the two tiers, with the same fallbacks."""

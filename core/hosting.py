@@ -43,7 +43,9 @@ async def scope_of(agent: Agent[Any], thread: str, state: State) -> AsyncIterato
         raise LostRun(f"Run {run_id} has ended, or another process is carrying it on.")
     try:
         async with lease.kept():
-            with Scope(run_id, host.settings, lease, hosted=state).entered() as scope:
+            with Scope(
+                run_id, host.settings, lease, hosted=state, thread=thread
+            ).entered() as scope:
                 yield scope
     except GraphInterrupt as pause:
         await runs.settle(lease, runs.outcome(agent, state, pause.args[0]))

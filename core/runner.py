@@ -32,6 +32,7 @@ async def start(
     thread: str | None = None,
     run_id: str | None = None,
     tenant: str = "default",
+    user: str | None = None,
     origin: dict[str, Any],
     tools: tuple[Any, ...] = (),
     listener: Listener | None = None,
@@ -41,7 +42,7 @@ async def start(
     run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
     database = await connect(settings)
     thread = run_id if thread is None else thread
-    run = await runs.create(database, run_id, thread, agent.name, origin, fields, tenant)
+    run = await runs.create(database, run_id, thread, agent.name, origin, fields, tenant, user)
     if run.status == "failed":
         return run
     return await carry_on(agent, run, settings, tools=tools, listener=listener)
@@ -69,8 +70,12 @@ async def carry_on(
     database = await connect(settings)
     lease = Lease(database, run.run_id)
     if await _take_over(database, lease, run, patient):
-        folder, on_text = run.origin.get("files"), getattr(listener, "on_text", None)
-        scope = Scope(run.run_id, settings, lease, listener, run.tenant, tools, folder, on_text)
+        scope = Scope(
+            *(run.run_id, settings, lease, listener, run.tenant, tools, run.origin.get("files")),
+            on_text=getattr(listener, "on_text", None),
+            thread=run.thread,
+            user=run.user,
+        )
         answers = {} if answer is None else {asked[0]: storable(answer)}
         try:
             # A run started from inside another's step must not pass for its subgraph.

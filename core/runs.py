@@ -44,6 +44,7 @@ class Run(Outcome):
     input: dict[str, Any] = Field(exclude=True, repr=False)
     origin: dict[str, Any] = Field(exclude=True, repr=False)
     tenant: str = Field(exclude=True, repr=False)
+    user: str | None = Field(validation_alias="user_id", exclude=True, repr=False)
     owner: str | None = Field(exclude=True, repr=False)
     lease_until: datetime | None = Field(exclude=True, repr=False)
 
@@ -86,17 +87,20 @@ async def create(
     origin: dict[str, Any],
     fields: dict[str, Any],
     tenant: str = "default",
+    user: str | None = None,
 ) -> Run:
     """Store a new run. Asking again for the same one returns it as it stands."""
-    _check_names(run_id, thread, tenant)
+    check_names(run_id=run_id, thread=thread, tenant=tenant, user=user)
     latest = await search(database, thread=thread, limit=1)
-    if latest and (latest[0].agent, latest[0].tenant) != (agent, tenant):
-        raise InputError(f"Thread {thread} belongs to another agent or tenant. Use a new thread.")
+    if latest and not _is_same_party(latest[0], agent, tenant, user):
+        raise InputError(
+            f"Thread {thread} belongs to another agent, tenant or user. Use a new thread."
+        )
     try:
         rows = await database.fetch(
-            """INSERT INTO scoregraph.runs (id, tenant, thread, agent, origin, input)
-               VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (id) DO NOTHING RETURNING *""",
-            (run_id, tenant, thread, agent, as_json(origin), as_json(fields)),
+            """INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin, input)
+               VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT (id) DO NOTHING RETURNING *""",
+            (run_id, tenant, user, thread, agent, as_json(origin), as_json(fields)),
         )
     except psycopg.errors.UniqueViolation:
         (other,) = await search(database, thread=thread, limit=1)
@@ -108,14 +112,14 @@ async def create(
                 f"{other.run_id}`, or end it with `scoregraph cancel {other.run_id}`."
             ) from None
     run = Run(**rows[0]) if rows else await get(database, run_id)
-    if (run.agent, run.input, run.tenant, run.thread) != (agent, fields, tenant, thread):
+    if (run.input, run.thread) != (fields, thread) or not _is_same_party(run, agent, tenant, user):
         raise InputError(f"Run {run_id} exists already, with other input. Use a new run id.")
     return run
 
 
 async def note_external(database: Database, run_id: str, tenant: str) -> None:
     """A row for a run of the user's own program, which its guarded calls are logged under."""
-    _check_names(run_id, run_id, tenant)
+    check_names(run_id=run_id, tenant=tenant)
     rows = await database.transact(
         (
             """INSERT INTO scoregraph.runs (id, tenant, thread, agent, origin, input, status)
@@ -128,10 +132,15 @@ async def note_external(database: Database, run_id: str, tenant: str) -> None:
         raise InputError(f"Run {run_id} belongs to an agent or another tenant. Use a new run id.")
 
 
-def _check_names(run_id: str, thread: str, tenant: str) -> None:
-    for what, name in (("run id", run_id), ("thread", thread), ("tenant", tenant)):
-        if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+def check_names(**names: str | None) -> None:
+    for what, name in names.items():
+        if name is not None and not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+            what = what.replace("_", " ")
             raise InputError(f"A {what} is 1 to {_LONGEST_NAME} printable characters.")
+
+
+def _is_same_party(run: Run, agent: str, tenant: str, user: str | None) -> bool:
+    return (run.agent, run.tenant, run.user or "default") == (agent, tenant, user or "default")
 
 
 async def get(database: Database, run_id: str) -> Run:

@@ -27,6 +27,7 @@ class Scorer:
     """`function` takes the state or, if the scorer has `parts`, the list of their values.
 
     `fields` and `steps` are the names it relies on, which are checked at compile time.
+    `about(state)` says what is being scored, where the name alone doesn't.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Scorer:
     parts: tuple["Scorer", ...] = ()
     fields: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
+    about: Callable[[Any], str] | None = None
 
     def __call__(self, state: Any) -> float:
         return self.score(state).value
@@ -42,11 +44,12 @@ class Scorer:
         parts = tuple(part.score(state) for part in self.parts)
         try:
             value = self.function([part.value for part in parts] if parts else state)
+            name = f"{self.name}({self.about(state)})" if self.about else self.name
         except Exception as error:
             raise ScoreError(f"Scorer {self.name} raised {describe(error)}") from error
         if not isinstance(value, Real) or not 0 <= float(value) <= 1:
             raise ScoreError(f"Scorer {self.name} returned {value!r}; a score is from 0 to 1.")
-        return Score(self.name, float(value), parts)
+        return Score(name, float(value), parts)
 
     def walk(self) -> Iterator["Scorer"]:
         yield self

@@ -21,6 +21,7 @@ class Declarations(TypedDict, total=False):
     name: str
     description: str
     preconditions: Sequence[Function]
+    postconditions: Sequence[Function]
     effects: Sequence[str]
     failures: Mapping[type[Exception], str]
     timeout: float
@@ -42,6 +43,7 @@ class Tool:
     description: str
     risk: Risk = "dangerous"
     preconditions: Sequence[Function] = ()
+    postconditions: Sequence[Function] = ()
     effects: Sequence[str] = ()
     failures: Mapping[type[Exception], str] = field(default_factory=dict)
     timeout: float = 60
@@ -65,13 +67,15 @@ class Tool:
             "timeout, per_minute and cache must be above 0": any(
                 n is not None and not n > 0 for n in (self.timeout, self.per_minute, self.cache)
             ),
-            "effects and preconditions must be lists": isinstance(self.effects, str)
-            or callable(self.preconditions),
+            "effects and conditions must be lists": isinstance(self.effects, str)
+            or callable(self.preconditions)
+            or callable(self.postconditions),
         }.items():
             if found:
                 raise WiringError(f"In tool {self.name}, {problem}.")
         known = {*self.signature.schema.get("properties", ()), KEY}
-        for helper in filter(None, [*self.preconditions, self.probe, self.reconcile]):
+        conditions = [*self.preconditions, *self.postconditions]
+        for helper in filter(None, [*conditions, self.probe, self.reconcile]):
             for name, parameter in inspect.signature(helper).parameters.items():
                 needed = parameter.default is parameter.empty
                 if needed and name not in known and parameter.kind != parameter.VAR_KEYWORD:

@@ -16,7 +16,7 @@ from scoregraph.core.storable import storable
 Kind = Literal[
     "unknown_tool", "invalid_arguments", "precondition", "forbidden", "quota", "rate_limited",
     "timeout", "unavailable", "refused", "error", "rejected", "expired", "unknown_outcome",
-    "waiting", "not_run",
+    "waiting", "not_run", "postcondition",
 ]  # fmt: skip
 _LONGEST_MESSAGE = 600
 

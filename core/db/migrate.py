@@ -30,8 +30,20 @@ def migrate(url: str) -> None:
             connection.execute(f"CREATE TABLE IF NOT EXISTS {table} (v integer PRIMARY KEY)")
             for version in range(_version(connection, table) + 1, max(scripts) + 1):
                 if version in scripts:
-                    connection.execute(scripts[version])
+                    _apply(connection, scripts[version])
                     connection.execute(f"INSERT INTO {table} VALUES (%s)", (version,))
+
+
+def _apply(connection: psycopg.Connection[Any], script: str) -> None:
+    try:
+        connection.execute(script)
+    except psycopg.Error as error:
+        if '"vector"' not in str(error) and "halfvec" not in str(error):
+            raise
+        raise SetupError(
+            "This Postgres needs pgvector 0.8 or later. Install it, and as a superuser run "
+            "`CREATE EXTENSION vector` (or `ALTER EXTENSION vector UPDATE`) in this database."
+        ) from None
 
 
 def connect_options(url: str) -> dict[str, Any]:

@@ -78,12 +78,14 @@ class Model:
         *,
         schema: dict[str, Any] | None = None,
         max_tokens: int | None = None,
+        temperature: float = 0,
+        seed: int | None = None,
         on_text: Callable[[str], None] | None = None,
     ) -> Reply:
         """One turn in OpenAI's message format. `on_text` hears the reply as it grows."""
         room = max_tokens or await self._room()
         return await self._complete(
-            Request(list(messages), room, schema=schema, tools=list(tools), on_text=on_text)
+            Request(list(messages), room, temperature, seed, schema, list(tools), on_text)
         )
 
     async def prompt(self, name: str, shorten: Sequence[str] = (), **values: Any) -> list[Message]:

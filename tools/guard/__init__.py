@@ -119,6 +119,8 @@ class Guard:
             arguments = call.arguments
             await caller.record("call", call=call_id, tool=name, arguments=arguments)
             result = await self._dispatch(caller, call, tools)
+            if isinstance(result, ToolResult) and not result.error and call.tool.postconditions:
+                await checks.check_outcome(caller, call.with_arguments(result.arguments))
         except Refusal as refusal:
             result = ToolResult(tool=name, arguments=arguments, error=refusal.failure)
         if isinstance(result, Approval):
@@ -126,6 +128,7 @@ class Guard:
             return result
         result.value = shorten(result.value, self._most)
         seconds = time.monotonic() - began
+        await caller.count(result, seconds)
         await caller.record("tool", call=call_id, **result.model_dump(), seconds=seconds)
         return result
 

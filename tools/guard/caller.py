@@ -14,8 +14,13 @@ from scoregraph.core.context import Context, current_context
 from scoregraph.core.db.database import Database, Row, Statement, connect
 from scoregraph.core.errors import WiringError
 from scoregraph.core.lease import Lease
+from scoregraph.core.memory import records
+from scoregraph.core.memory.entry import owner_of
 from scoregraph.core.storable import storable
 from scoregraph.tools.contract import Tool
+from scoregraph.tools.results import ToolResult
+
+_OWN_FAULTS = ("timeout", "unavailable", "refused", "error", "postcondition")
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,13 @@ class Caller:
     async def write(self, *statements: Statement) -> list[Row]:
         """One transaction, refused if the run has passed to another owner."""
         return await (self.lease.write if self.lease else self.database.transact)(*statements)
+
+    async def count(self, result: ToolResult, seconds: float) -> None:
+        """Add the call to its tool's record, unless the outcome was not the tool's doing."""
+        if result.note or (result.error and result.error.kind not in _OWN_FAULTS):
+            return
+        owner = owner_of(self.tenant, self.context.user if self.context else None)
+        await self.write(records.adding(owner, result.tool, not result.error, seconds))
 
     async def record(self, kind: str, **data: Any) -> None:
         if self.context:

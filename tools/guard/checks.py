@@ -79,6 +79,20 @@ async def check_conditions(caller: Caller, call: Call) -> None:
             raise Refusal("precondition", str(objection))
 
 
+async def check_outcome(caller: Caller, call: Call) -> None:
+    """A tool may report success, and have done nothing."""
+    for condition in call.tool.postconditions:
+        wanted = sentence_of(condition)
+        try:
+            held = await _ask(condition, caller, call)
+        except Refusal as refusal:
+            message = f"It ran, but this could not be checked: {wanted} {refusal.failure.message}"
+            raise Refusal("unknown_outcome", message, "Don't repeat it. Tell the user.") from None
+        if not held:
+            message = f"It ran, but afterwards this was not true: {wanted}"
+            raise Refusal("postcondition", message, "Try another way, or tell the user.")
+
+
 async def _ask(helper: Function, caller: Caller, call: Call) -> Any:
     try:
         async with asyncio.timeout(call.tool.timeout):

@@ -1,0 +1,122 @@
+"""Stores what a thread's checkpoints have in common once.
+
+A checkpoint holds each changed field whole, so a growing list would take quadratic room. Here a
+long text, an object in a list, and each full block of a list become a piece, named by its hash,
+and the checkpoint holds that name. Names are strings, so a text field stays a text field.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from scoregraph.core.db.database import Database, Statement
+from scoregraph.core.errors import SetupError
+
+_VALUE, _BLOCK = _MARKS = "\ufdd0", "\ufdd1"  # noncharacters, which are for a program's own use
+_LONG_TEXT = 400
+_BLOCK_ITEMS = 16
+_PLAIN = (str, dict, list, int, float, type(None))
+
+
+class Packer:
+    """`stored` are the hashes that are known to be in the database already."""
+
+    def __init__(self, serializer: SerializerProtocol, thread: str, stored: set[str]) -> None:
+        self.new: dict[str, tuple[str, bytes]] = {}
+        self._serializer, self._thread, self._stored = serializer, thread, stored
+
+    def pack(self, value: Any) -> Any:
+        if type(value) is str:
+            apart = len(value) >= _LONG_TEXT or value.startswith(_MARKS)
+            return _VALUE + self._keep([value], raw=True) if apart else value
+        if type(value) is dict:
+            return {key: self.pack(item) for key, item in value.items()}
+        if type(value) is not list:
+            return value
+        items = [
+            self.pack(item) if isinstance(item, _PLAIN) else _VALUE + self._keep([item], raw=True)
+            for item in value
+        ]
+        full = len(items) - len(items) % _BLOCK_ITEMS
+        blocks = (items[at : at + _BLOCK_ITEMS] for at in range(0, full, _BLOCK_ITEMS))
+        return [*(_BLOCK + self._keep(block, raw=False) for block in blocks), *items[full:]]
+
+    def statements(self) -> list[Statement]:
+        # The new time tells a prune under way that the piece is wanted again.
+        sql = """INSERT INTO scoregraph.pieces (thread, hash, type, blob) VALUES (%s, %s, %s, %s)
+                 ON CONFLICT (thread, hash) DO UPDATE SET stored_at = now(), blob = excluded.blob"""
+        return [(sql, (self._thread, name, *self.new[name])) for name in sorted(self.new)]
+
+    def _keep(self, items: list[Any], raw: bool) -> str:
+        kind, blob = self._serializer.dumps_typed(items)
+        name = hashlib.blake2b(blob, digest_size=12, person=b"raw" * raw).hexdigest()
+        if name not in self._stored:
+            self.new[name] = kind, blob
+        return name
+
+
+async def gather(
+    database: Database, serializer: SerializerProtocol, thread: str, value: Any
+) -> dict[str, list[Any]]:
+    """The pieces that `value` names, directly or through blocks."""
+    found: dict[str, list[Any]] = {}
+    wanted = set(_names(value))
+    while wanted:
+        rows = await database.fetch(
+            "SELECT hash, type, blob FROM scoregraph.pieces WHERE thread = %s AND hash = ANY(%s)",
+            (thread, [name[1:] for name in wanted]),
+        )
+        if len(rows) < len(wanted):
+            raise SetupError(f"A checkpoint of thread {thread} was pruned while it was read.")
+        found |= {row["hash"]: serializer.loads_typed((row["type"], row["blob"])) for row in rows}
+        inner = _names([found[name[1:]] for name in wanted if name[0] == _BLOCK])
+        wanted = {name for name in inner if name[1:] not in found}
+    return found
+
+
+async def drop_unused(database: Database, serializer: SerializerProtocol, thread: str) -> None:
+    (clock,) = await database.fetch(
+        """SELECT now(), EXISTS (SELECT FROM scoregraph.runs
+                                 WHERE thread = %s AND status = 'running') AS busy""",
+        (thread,),
+    )
+    if clock["busy"]:  # its owner may name a piece again without storing it again
+        return
+    rows = await database.fetch(
+        """SELECT type, blob, NULL::jsonb AS inline FROM checkpoint_blobs
+           WHERE thread_id = %(thread)s
+           UNION ALL SELECT type, blob, NULL FROM checkpoint_writes WHERE thread_id = %(thread)s
+           UNION ALL SELECT NULL, NULL, checkpoint -> 'channel_values' FROM checkpoints
+                     WHERE thread_id = %(thread)s""",
+        {"thread": thread},
+    )
+    values = [
+        serializer.loads_typed((row["type"], row["blob"])) if row["blob"] else row["inline"]
+        for row in rows
+    ]
+    used = await gather(database, serializer, thread, values)
+    await database.fetch(
+        "DELETE FROM scoregraph.pieces WHERE thread = %s AND stored_at < %s AND hash != ALL(%s)",
+        (thread, clock["now"], list(used)),
+    )
+
+
+def unpack(value: Any, found: dict[str, list[Any]]) -> Any:
+    if type(value) is str and value.startswith(_VALUE):
+        return found[value[1:]][0]
+    if type(value) is dict:
+        return {key: unpack(item, found) for key, item in value.items()}
+    if type(value) is not list:
+        return value
+    blocks = (found[i[1:]] if type(i) is str and i.startswith(_BLOCK) else [i] for i in value)
+    return [unpack(item, found) for block in blocks for item in block]
+
+
+def _names(value: Any) -> Iterator[str]:
+    if type(value) is str and value.startswith(_MARKS):
+        yield value
+    elif type(value) in (dict, list):
+        for item in value.values() if type(value) is dict else value:
+            yield from _names(item)

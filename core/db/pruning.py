@@ -1,0 +1,49 @@
+"""Deletes checkpoints that no run needs in order to go on."""
+
+from scoregraph.core.db import pieces
+from scoregraph.core.db.checkpoints import SERIALIZER
+from scoregraph.core.db.database import Database
+
+# Kept: all of a run that can go on, as its subgraphs have checkpoints of their own, and the
+# thread's last state, which its next run starts from.
+_OLD = """
+    DELETE FROM checkpoints c USING scoregraph.runs run
+    WHERE c.thread_id = %(thread)s AND run.thread = c.thread_id AND run.id = c.metadata ->> 'run'
+      AND run.updated_at <= now() - %(days)s * interval '1 day'
+      AND (run.status IN ('succeeded', 'cancelled') OR run.status = 'failed' AND EXISTS (
+           SELECT FROM scoregraph.runs WHERE thread = run.thread AND number > run.number))
+      AND c.checkpoint_id != (SELECT max(checkpoint_id) FROM checkpoints
+                              WHERE thread_id = %(thread)s AND checkpoint_ns = '')
+    RETURNING c.checkpoint_ns, c.checkpoint_id, c.checkpoint -> 'channel_versions' AS versions"""
+_PRUNE = f"""
+    WITH gone AS ({_OLD}),
+    writes AS (DELETE FROM checkpoint_writes w USING gone WHERE w.thread_id = %(thread)s
+               AND (w.checkpoint_ns, w.checkpoint_id) = (gone.checkpoint_ns, gone.checkpoint_id)),
+    unused AS (
+        SELECT checkpoint_ns, key, value FROM gone, jsonb_each_text(versions)
+        EXCEPT
+        SELECT checkpoint_ns, key, value
+        FROM checkpoints c, jsonb_each_text(checkpoint -> 'channel_versions')
+        WHERE thread_id = %(thread)s
+          AND checkpoint_id NOT IN (SELECT checkpoint_id FROM gone)),
+    blobs AS (DELETE FROM checkpoint_blobs b USING unused u WHERE b.thread_id = %(thread)s
+              AND (b.checkpoint_ns, b.channel, b.version) = (u.checkpoint_ns, u.key, u.value))
+    SELECT count(*) AS count FROM gone"""
+
+
+async def prune(database: Database, days: float) -> int:
+    """Returns how many checkpoints went. Runs, audit logs and memories stay."""
+    threads = await database.fetch(
+        """SELECT thread_id FROM checkpoints
+           WHERE EXISTS (SELECT FROM scoregraph.runs WHERE thread = thread_id
+                         AND updated_at <= now() - %s * interval '1 day')
+           GROUP BY thread_id HAVING count(*) > 1""",
+        (days,),
+    )
+    total = 0
+    for row in threads:
+        (gone,) = await database.fetch(_PRUNE, {"thread": row["thread_id"], "days": days})
+        if gone["count"]:
+            await pieces.drop_unused(database, SERIALIZER, row["thread_id"])
+        total += gone["count"]
+    return total

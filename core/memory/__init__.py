@@ -1,0 +1,1 @@
+"""What agents remember, in Postgres, for one tenant and user at a time."""

@@ -1,0 +1,91 @@
+"""Finds what users say about themselves, and which facts can't both hold.
+
+A fact is the user's own sentence, so no model can make one up. Two facts with one topic contradict
+each other. Only what a person has one of gets a topic: a second allergy doesn't end the first.
+"""
+
+import re
+
+from scoregraph.core.memory.passages import sentences
+from scoregraph.core.memory.terms import terms
+
+_LONGEST = 300
+_ASKED_TO_KEEP = re.compile(
+    r"(?:please )?(?:remember|note|keep in mind)(?: that|[:,]) ?(.+)|请?记住[：:，,]?(.+)", re.I
+)
+_OPENER = re.compile(
+    r"^(?:(?:hi|hello|hey|actually|also|and|but|by the way|btw|fyi|oh|no|well|update|correction"
+    r"|now|these days)\b[\s,:!]*|(?:你好|其实|对了|另外|现在)[，,]?)+",
+    re.I,
+)
+_CLAUSE = re.compile(r",? (?:and|but) (?=(?:I|my)\b)|[,;] (?=(?:I|my)\b)|[，；](?=我)", re.I)
+_ABOUT_SELF = re.compile(r"(?:I|I'm|I've|my|our|we|call me)\b|我|叫我", re.I)
+_REQUEST = re.compile(
+    r"[?？]$|[吗呢]。?$|什么|哪|几"
+    r"|\b(?:I|we)(?: (?:need|want|wonder|would|have to|think|see|mean|said)|'d)"
+    r"\b|\b(?:you|please|trying to|looking for|wondering|sorry)\b|我想|我要|请|帮",
+    re.I,
+)
+_CHANGE = re.compile(
+    r"\b(?:no longer|any ?more|stopped|quit|gave up|don't|do not|not|never)\b|不再|已经不|不", re.I
+)
+_FILLER = re.compile(r"\b(?:now|just|recently|currently|actually|really|still)\s|现在|已经|刚|最近")
+_ONE_EACH = {
+    "name": r"my name is|i(?:'m| am) called|call me|我叫|叫我|我的名字",
+    "home": r"(?:i|we)(?:'ve| have|'m| am)? (?:no longer |don't )?(?:live|living|based|moved|"
+    r"relocated) (?:in|to|from)\b|我们?不?(?:住在|搬到|搬去|家在)",
+    "employer": r"i(?:'m| am)? (?:no longer |started )?work(?:ing)? (?:at|for)\b"
+    r"|我在.{1,20}(?:工作|上班)",
+    "job": r"i work as\b|my job is|我的?(?:职业|工作)是",
+    "age": r"i(?:'m| am| turned) \d+(?: years|\W*$| now)|我(?:今年)?\d+岁",
+    "diet": r"i(?:'m| am| became| went)(?: not| no longer)?(?: an?)? "
+    r"(?:vegan|vegetarian|pescatarian)",
+    "marriage": r"i(?:'m| am| got)(?: not| no longer)? (?:married|single|divorced|engaged)\b",
+    "car": r"i drive an? |my car is an? ",
+}
+_MINE = re.compile(
+    r"(?:my|our) (?:new |current )?(?P<thing>[\w' -]{1,40}?) (?:is|has changed to|changed to) "
+    r"(?P<naming>called|named)?|我的?(?P<wu>(?:最喜欢的)?[^，。是叫]{1,10})(?:是|改成|换成|(?P<jiao>叫))"
+)
+_ONE_THING = re.compile(
+    r"favou?rite|preferred|\b(?:name|address|e-?mail|phone|number|birthday|city|town|country|zone|"
+    r"timezone|language|budget|deadline|size|title|role|team|manager|boss|office|currency|editor|"
+    r"salary|rent|goal|doctor|dentist|code)$|最喜欢|名字|地址|邮箱|电话|手机|生日|预算|老板|经理|号码"
+)
+_FEELING = re.compile(
+    r"i (?:no longer |don't |do not )?(?:like|love|enjoy|hate|dislike|can't stand) (.+)"
+    r"|我不?再?很?(?:喜欢|讨厌|爱)(.+)"
+)
+
+
+def stated_in(text: str) -> list[str]:
+    found = []
+    for sentence in sentences(text[:5000].replace("’", "'")):
+        sentence = _OPENER.sub("", sentence)
+        if kept := _ASKED_TO_KEEP.fullmatch(sentence):
+            found.append((kept[1] or kept[2]).strip())
+            continue
+        for clause in _CLAUSE.split(sentence):
+            if _ABOUT_SELF.match(clause) and not _REQUEST.search(clause) and terms(clause):
+                found.append(clause)
+    return [fact for fact in dict.fromkeys(found) if len(fact) <= _LONGEST]
+
+
+def topic_of(fact: str) -> str | None:
+    text = _FILLER.sub("", _OPENER.sub("", fact.replace("’", "'")).lower()).strip()
+    text = re.sub(r"^(?:the )?user(?:'s)?\b", lambda m: "my" if "'" in m[0] else "i", text)
+    text = re.sub(r"^i (?:is|has)\b", "i am", re.sub(r"^i (\w{3,})s\b", r"i \1", text))
+    for topic, form in _ONE_EACH.items():
+        if re.match(form, text):
+            return topic
+    if (mine := _MINE.match(text)) and _ONE_THING.search(thing := mine["thing"] or mine["wu"]):
+        return " ".join(terms(thing.replace("favourite", "favorite")))
+    if feeling := _FEELING.match(text):
+        return "feeling about " + " ".join(terms(_CHANGE.sub("", feeling[1] or feeling[2])))
+    return None
+
+
+def negates(new: str, old: str) -> bool:
+    """As "I no longer smoke" does "I smoke", and the other way round."""
+    bare = [set(terms(_CHANGE.sub("", _OPENER.sub("", fact)))) - {"again"} for fact in (new, old)]
+    return bare[0] == bare[1] and bool(_CHANGE.search(new)) != bool(_CHANGE.search(old))

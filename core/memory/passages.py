@@ -1,0 +1,25 @@
+"""Cuts a text into passages short enough for an embedding to do each justice."""
+
+import re
+
+_BYTES = 700  # about 150 English words, or 230 Chinese signs
+_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？；])|\n+")
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _BREAK.split(text) if part.strip()]
+
+
+def split(text: str) -> list[str]:
+    """Whole sentences where it can, and whole words where it can't."""
+    passages: list[list[str]] = []
+    room = 0
+    for sentence in sentences(text):
+        width = _BYTES * len(sentence) // len(sentence.encode())
+        for part in re.findall(rf"\S.{{0,{width}}}(?!\S)|\S{{1,{width}}}", sentence):
+            if (size := len(part.encode())) > room:
+                passages.append([])
+                room = _BYTES
+            passages[-1].append(part)
+            room -= size + 1
+    return [" ".join(parts) for parts in passages]

@@ -1,0 +1,59 @@
+"""How memories rank, as scorers."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from scoregraph.core.memory.entry import Entry
+from scoregraph.core.scorers import scorer, weighted
+
+_HALF_LIFE_DAYS = 30
+
+
+@dataclass
+class Match:
+    """How a memory's best passage meets a query. `partner` is the other half of its exchange."""
+
+    entry: Entry
+    likeness: float = 0
+    shared_terms: float = 0
+    partner: "Match | None" = None
+
+
+@scorer
+def meaning(match: Match) -> float:
+    return match.likeness
+
+
+@scorer
+def keywords(match: Match) -> float:
+    return match.shared_terms
+
+
+own_text = weighted({meaning: 1, keywords: 0.7})
+
+
+@scorer
+def exchange(match: Match) -> float:
+    """A reply often names what its question only hints at, and the other way round."""
+    return own_text(match.partner or match)
+
+
+@scorer
+def first_hand(match: Match) -> float:
+    """A model's reply says much, and little that is known."""
+    return match.entry.role != "assistant"
+
+
+@scorer
+def recency(match: Match) -> float:
+    days = (datetime.now(UTC) - match.entry.used_at).total_seconds() / 86400
+    return float(0.5 ** (max(days, 0) / _HALF_LIFE_DAYS))
+
+
+@scorer
+def importance(match: Match) -> float:
+    return match.entry.importance
+
+
+relevance = scorer(weighted({own_text: 0.6, exchange: 0.4, first_hand: 0.11}), "relevance")
+rank = weighted({relevance: 0.92, recency: 0.03, importance: 0.05})

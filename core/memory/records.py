@@ -1,0 +1,49 @@
+"""Each tool's record of success and time, over its latest calls."""
+
+import uuid
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from scoregraph.core.db.database import Database, Statement
+
+_LATEST = 20  # few enough that a tool that was mended regains its name
+
+
+class Record(BaseModel):
+    calls: int = 0
+    successes: int = 0
+    seconds: float = 0
+
+
+def adding(owner: str, tool: str, ok: bool, seconds: float) -> Statement:
+    return (
+        "INSERT INTO scoregraph.tool_calls VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
+        (uuid.uuid4(), owner, tool, ok, seconds),
+    )
+
+
+async def read(database: Database, owner: str, tools: Iterable[str] | None) -> dict[str, Record]:
+    if tools is None:
+        known = "SELECT DISTINCT tool FROM scoregraph.tool_calls WHERE owner = %s ORDER BY tool"
+        tools = [row["tool"] for row in await database.fetch(known, (owner,))]
+    rows = await database.fetch(
+        """SELECT name, count(ok) AS calls, count(*) FILTER (WHERE ok) AS successes,
+                  coalesce(avg(seconds), 0) AS seconds
+           FROM unnest(%s::text[]) name LEFT JOIN LATERAL (
+               SELECT * FROM scoregraph.tool_calls WHERE owner = %s AND tool = name
+               ORDER BY at DESC LIMIT %s) latest ON true
+           GROUP BY name""",
+        (list(tools), owner, _LATEST),
+    )
+    return {row["name"]: Record(**row) for row in rows}
+
+
+def trimming(owner: str) -> Statement:
+    return (
+        """DELETE FROM scoregraph.tool_calls WHERE key IN (
+               SELECT key FROM (SELECT key, row_number() OVER (PARTITION BY tool ORDER BY at DESC)
+                                FROM scoregraph.tool_calls WHERE owner = %s) ranked
+               WHERE row_number > %s)""",
+        (owner, _LATEST),
+    )

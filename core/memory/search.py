@@ -1,0 +1,122 @@
+"""Finds candidates by vector and by rare keyword, and ranks them."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import numpy as np
+
+from scoregraph.core.db.database import Row
+from scoregraph.core.memory import ranking
+from scoregraph.core.memory.entry import Entry, Kind
+from scoregraph.core.memory.ranking import Match
+from scoregraph.core.memory.shelf import EXACT_UP_TO, Shelf, literal
+from scoregraph.core.memory.terms import rarity, terms
+
+_CANDIDATES = 100
+_MOST_POSTINGS = 2000  # commoner terms still score, but bring no candidates of their own
+_MOST_TERMS = 200
+_FEW = 200  # among fewer passages, their mean says little
+_SCOPE = "owner = %(owner)s AND model = %(model)s AND kind = ANY(%(kinds)s)"
+# `+ 0` keeps the planner from an index that holds all owners' vectors.
+_EXACTLY = "(embedding <#> %(vector)s::halfvec) + 0"
+# What all of a user's memories have in common tells none from another, so it is taken away.
+_FIND = """
+    WITH near AS MATERIALIZED (
+        SELECT memory FROM scoregraph.passages WHERE {scope} ORDER BY {distance} LIMIT %(most)s),
+    holding AS MATERIALIZED (
+        SELECT memory, owner, model, kind, terms FROM scoregraph.passages
+        WHERE terms && %(rare)s::text[]),
+    worded AS (
+        SELECT memory FROM holding WHERE {scope}
+        ORDER BY (SELECT sum((%(weights)s::float8[])[array_position(%(terms)s::text[], term)])
+                  FROM unnest(%(rare)s::text[]) term WHERE term = ANY(terms)) DESC, memory
+        LIMIT %(most)s),
+    usual AS MATERIALIZED (
+        SELECT avg(embedding) * %(share)s::halfvec AS part FROM (
+            SELECT embedding FROM scoregraph.passages WHERE {scope} ORDER BY memory LIMIT 500) s),
+    found AS (SELECT memory AS id FROM near UNION SELECT memory FROM worded),
+    paired AS (SELECT id FROM found
+               UNION SELECT partner FROM found JOIN scoregraph.memories USING (id))
+    SELECT m.*, p.* FROM paired JOIN scoregraph.memories m USING (id), usual, LATERAL (
+        SELECT array_agg(text ORDER BY n) AS passages,
+               array_agg(1 - (embedding - part <=> %(vector)s::halfvec - part) ORDER BY n)
+                   AS cosines,
+               array_agg((SELECT coalesce(sum(weight), 0)
+                          FROM unnest(%(terms)s::text[], %(weights)s::float8[]) q (term, weight)
+                          WHERE term = ANY(terms)) ORDER BY n) AS weights
+        FROM scoregraph.passages WHERE memory = m.id AND model = %(model)s) p
+    WHERE m.owner = %(owner)s AND p.passages IS NOT NULL"""
+
+
+async def search(
+    shelf: Shelf, query: str, kinds: Sequence[Kind], limit: int, above: float
+) -> list[Entry]:
+    asked = terms(query)[:_MOST_TERMS]
+    holders = await counts(shelf, [*asked, *(f"#{kind}" for kind in get_args(Kind))])
+    if not (among := sum(holders.get(f"#{kind}", 0) for kind in kinds)):
+        return []
+    total = sum(count for term, count in holders.items() if term[0] == "#")
+    weights = {term: rarity(term, holders.get(term, 1), total) for term in asked}
+    known = sorted((term for term in asked if term in holders), key=holders.__getitem__)
+    postings = 0
+    rare = [term for term in known if (postings := postings + holders[term]) <= _MOST_POSTINGS]
+    await shelf.embed_anew()
+    (vector,) = await shelf.embedder.embed([query])
+    width, most = len(vector), max(_CANDIDATES, 2 * limit)
+    indexed = await shelf.has_index(width, wanted=among > EXACT_UP_TO)
+    distance = f"embedding::halfvec({width}) <#> %(vector)s::halfvec({width})"
+    rows = await shelf.database.transact(
+        (
+            f"""SET LOCAL hnsw.ef_search = {_CANDIDATES}; SET LOCAL jit = off;
+                SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL enable_seqscan = off""",
+            None,
+        ),
+        shelf.statement(
+            _FIND.format(scope=_SCOPE, distance=distance if indexed else _EXACTLY),
+            kinds=list(kinds),
+            vector=literal(vector),
+            share=literal(np.full(width, among / (among + _FEW))),
+            most=most,
+            rare=[shelf.term(term) for term in rare],
+            terms=[shelf.term(term) for term in known],
+            weights=[weights[term] for term in known],
+        ),
+    )
+    # A few shared words of a long query are the best that there is, but count for less.
+    best = max((weight for row in rows for weight in row["weights"]), default=0)
+    full = (best * sum(weights.values())) ** 0.5 or 1
+    trust = shelf.embedder.trust(query)
+    return _ranked([_match(shelf, row, full, trust) for row in rows], above)[:limit]
+
+
+async def counts(shelf: Shelf, wanted: Sequence[str]) -> dict[str, int]:
+    """How many of the owner's passages hold each term, if any do."""
+    marked = {shelf.term(term): term for term in wanted}
+    rows = await shelf.fetch(
+        "SELECT * FROM scoregraph.terms WHERE term = ANY(%(terms)s)", terms=list(marked)
+    )
+    return {marked[row["term"]]: row["holders"] for row in rows}
+
+
+def _match(shelf: Shelf, row: Row, full: float, trust: float) -> Match:
+    entry, options = Entry(**row), []
+    for text, cosine, weight in zip(row["passages"], row["cosines"], row["weights"], strict=True):
+        shared = min(1.0, weight / full)
+        # Where the embedding can't read the query, keywords stand in for it.
+        likeness = min(1.0, max(0.0, trust * cosine + (1 - trust) * shared))
+        options.append((Match(entry, likeness, shared), text))
+    match, passage = max(options, key=lambda option: ranking.own_text(option[0]))
+    entry.excerpt = entry.text if entry.kind == "document" else passage
+    return match
+
+
+def _ranked(matches: list[Match], above: float) -> list[Entry]:
+    by_id = {match.entry.id: match for match in matches}
+    scored = []
+    for match in matches:
+        match.partner = by_id.get(match.entry.partner or "")
+        if max(ranking.own_text(match), ranking.exchange(match)) > above:
+            score = ranking.rank.score(match)
+            match.entry.score = score.plain()
+            scored.append((score.value, match.entry.created_at, match.entry))
+    return [entry for *_, entry in sorted(scored, key=lambda s: s[:2], reverse=True)]

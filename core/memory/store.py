@@ -1,0 +1,236 @@
+"""Memory as programs and steps use it."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_args
+
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.config import Settings
+from scoregraph.core.db.database import Statement, connect
+from scoregraph.core.errors import InputError
+from scoregraph.core.memory import consolidation, documents, facts, records, search
+from scoregraph.core.memory.entry import IMPORTANCE, Entry, Kind, Status, digest, owner_of
+from scoregraph.core.memory.shelf import Shelf
+from scoregraph.core.models.embeddings import Embedder
+from scoregraph.core.runs import check_names
+from scoregraph.core.storable import storable
+
+_LONGEST_TEXT = 400_000
+_MOST_RESULTS = 500
+_BATCH = 200
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class Memory:
+    """One user's memory, which no other user or tenant can reach. See docs/memory.md."""
+
+    def __init__(
+        self, *, tenant: str = "default", user: str = "default", settings: Settings | None = None
+    ) -> None:
+        check_names(tenant=tenant, user=user)
+        self._party = {"tenant": tenant, "user": user}
+        self._owner, self._settings = owner_of(tenant, user), settings or Settings()
+        self._run_id: str | None = None
+
+    async def add(
+        self,
+        text: str,
+        *,
+        kind: Kind = "fact",
+        topic: str | None = None,
+        replaces: Sequence[str] = (),
+        importance: float | None = None,
+        data: Mapping[str, Any] | None = None,
+    ) -> Entry:
+        """A new fact supersedes those of its `topic`, those it negates, and those it `replaces`."""
+        _check_kinds([kind])
+        if importance is not None and not 0 <= importance <= 1:
+            raise InputError(f"Importance is from 0 to 1, not {importance}.")
+        shelf, text = await self._shelf(), _checked(text)
+        topic = storable(topic) or (facts.topic_of(text) if kind == "fact" else None)
+        entry = self._entry(kind, text, [text], topic=topic, data=dict(data or {}))
+        entry.importance = entry.importance if importance is None else importance
+        alike = await search.search(shelf, text, ["fact"], 10, 0) if kind == "fact" else []
+        ids = [*replaces, *(old.id for old in alike if facts.negates(text, old.text))]
+        await shelf.change(
+            self._reviving(shelf, [entry.id]),
+            *await shelf.adding([entry]),
+            shelf.retiring(
+                "id != %(by)s AND kind = %(kind)s AND (topic = %(topic)s OR id = ANY(%(ids)s))",
+                *("superseded", entry.id),
+                kind=kind,
+                topic=topic,
+                ids=storable(ids),
+            ),
+        )
+        return (await shelf.entries("id = %(id)s", id=entry.id))[0]
+
+    async def add_exchange(
+        self, said: str, reply: str | None, *, thread: str, at: datetime | None = None
+    ) -> builtins.list[Entry]:
+        """A user's message and the reply to it. Each helps a search to find the other."""
+        turn, at = self._run_id or uuid.uuid4().hex, (at or datetime.now(UTC)).astimezone(UTC)
+        known = {"source": storable(thread), "created_at": at, "used_at": at}
+        entries = [
+            self._entry("message", _checked(text), [turn, role], role=role, **known)
+            for role, text in (("user", said), ("assistant", reply))
+            if text and text.strip()
+        ]
+        if len(entries) == 2:
+            entries[0].partner, entries[1].partner = entries[1].id, entries[0].id
+        if entries:
+            shelf = await self._shelf()
+            await shelf.change(*await shelf.adding(entries))
+        return entries
+
+    async def add_document(
+        self, path: str | os.PathLike[str], *, encoding: str | None = None
+    ) -> builtins.list[Entry]:
+        """A text, Markdown or PDF file. Adding it again replaces what it held before."""
+        file = await in_thread(Path(path).resolve)
+        source, shelf = storable(str(file)), await self._shelf()
+        entries = [
+            self._entry("document", text, [source, place, text], source=source, place=place)
+            for place, text in storable(await in_thread(documents.read, file, encoding))
+        ]
+        own = "kind = 'document' AND source = %(source)s"
+        had = {old.id for old in await shelf.entries(f"{own} AND status = 'active'", source=source)}
+        new = [entry for entry in entries if entry.id not in had]
+        for batch in (new[at : at + _BATCH] for at in range(0, len(new), _BATCH)):
+            reviving = self._reviving(shelf, [entry.id for entry in batch])
+            await shelf.change(reviving, *await shelf.adding(batch))
+        outdated = f"""DELETE FROM scoregraph.memories
+                       WHERE owner = %(owner)s AND {own} AND id != ALL(%(ids)s)"""
+        await shelf.change(shelf.statement(outdated, source=source, ids=[e.id for e in entries]))
+        return entries
+
+    async def search(
+        self, query: str, *, kinds: Sequence[Kind] = KINDS, limit: int = 10, above: float = 0.05
+    ) -> builtins.list[Entry]:
+        """The best first. A memory whose text matches no better than `above` is left out."""
+        if not 0 < limit <= _MOST_RESULTS:
+            raise InputError(f"A search gives 1 to {_MOST_RESULTS} results, not {limit}.")
+        if not (query := storable(query[:4000]).strip()):
+            raise InputError("A search needs some text to look for.")
+        return await search.search(await self._shelf(), query, _check_kinds(kinds), limit, above)
+
+    async def use(self, entries: Iterable[Entry]) -> None:
+        """Note that these were of use. Each gains a tenth of the importance that it lacks."""
+        await (await self._shelf()).fetch(
+            """UPDATE scoregraph.memories
+               SET uses = uses + 1, used_at = now(), importance = 1 - 0.9 * (1 - importance)
+               WHERE owner = %(owner)s AND id = ANY(%(ids)s)""",
+            ids=[entry.id for entry in entries],
+        )
+
+    async def list(
+        self,
+        *,
+        kinds: Sequence[Kind] = KINDS,
+        status: Status | None = "active",
+        limit: int | None = None,
+    ) -> builtins.list[Entry]:
+        """The newest first. With `status=None`, all that is stored."""
+        return await (await self._shelf()).entries(
+            """kind = ANY(%(kinds)s) AND status = coalesce(%(status)s, status)
+               ORDER BY number DESC LIMIT %(limit)s""",
+            kinds=_check_kinds(kinds),
+            status=status,
+            limit=limit,
+        )
+
+    async def tool_records(self, tools: Iterable[str] | None = None) -> dict[str, records.Record]:
+        return await records.read(await connect(self._settings), self._owner, tools)
+
+    async def consolidate(self) -> dict[str, int]:
+        """Merge duplicates and archive what has faded. Returns how many of each."""
+        return await consolidation.consolidate(await self._shelf())
+
+    async def restore(self, *ids: str) -> builtins.list[Entry]:
+        """Make archived, merged or superseded memories active again."""
+        shelf = await self._shelf()
+        for entry in await self._named(shelf, ids):
+            rivals = "id != %(by)s AND kind = %(kind)s AND topic = %(topic)s"
+            await shelf.change(
+                self._reviving(shelf, [entry.id]),
+                await shelf.indexing([entry]),
+                shelf.retiring(rivals, "superseded", entry.id, kind=entry.kind, topic=entry.topic),
+            )
+        return await self._named(shelf, ids)
+
+    async def forget(self, *ids: str, source: str | None = None, everything: bool = False) -> int:
+        """Delete for good: by id, by document or thread, or all. Returns how many went."""
+        from scoregraph.core.memory import forgetting
+
+        if not (ids or source or everything):
+            raise InputError("Say what to forget: ids, a document or thread, or everything.")
+        shelf = await self._shelf()
+        await self._named(shelf, ids)
+        sources = storable([source, str(await in_thread(Path(source).resolve))] if source else [])
+        chosen = "(%(all)s OR source = ANY(%(sources)s))"
+        threads = await shelf.fetch(
+            f"""SELECT DISTINCT source FROM scoregraph.memories
+                WHERE owner = %(owner)s AND kind = 'message' AND {chosen}""",
+            all=everything,
+            sources=sources,
+        )
+        names = [row["source"] for row in threads]
+        await forgetting.end_threads(shelf.database, self._party, names)
+        if everything:
+            await shelf.fetch("DELETE FROM scoregraph.tool_calls WHERE owner = %(owner)s")
+        return await forgetting.forget(
+            *(shelf, self._party),
+            f"""(id = ANY(%(ids)s) OR {chosen}
+                 OR run_id IN (SELECT id FROM scoregraph.runs WHERE thread = ANY(%(threads)s)))""",
+            ids=[*ids],
+            all=everything,
+            sources=sources,
+            threads=names,
+        )
+
+    async def _holds(self, kinds: Sequence[Kind]) -> bool:
+        return bool(await search.counts(await self._shelf(), [f"#{kind}" for kind in kinds]))
+
+    async def _shelf(self) -> Shelf:
+        return Shelf(await connect(self._settings), self._owner, Embedder(self._settings))
+
+    async def _named(self, shelf: Shelf, ids: Sequence[str]) -> builtins.list[Entry]:
+        found = await shelf.entries("id = ANY(%(ids)s)", ids=storable([*ids]))
+        if unknown := sorted(set(ids) - {entry.id for entry in found}):
+            raise InputError(f"There is no memory {unknown[0]}. `scoregraph memory list` has ids.")
+        return found
+
+    def _entry(self, kind: Kind, text: str, identity: Sequence[str], **fields: Any) -> Entry:
+        return Entry(
+            id=digest(self._owner, kind, identity)[:16],
+            kind=kind,
+            text=text,
+            importance=IMPORTANCE[kind],
+            run_id=self._run_id,
+            **fields,
+        )
+
+    def _reviving(self, shelf: Shelf, ids: Sequence[str]) -> Statement:
+        return shelf.statement(
+            """UPDATE scoregraph.memories SET status = 'active', replaced_by = NULL, used_at = now()
+               WHERE owner = %(owner)s AND id = ANY(%(ids)s)""",
+            ids=[*ids],
+        )
+
+
+def _checked(text: str) -> str:
+    if not 0 < len(text.strip()) <= _LONGEST_TEXT:
+        raise InputError(f"A memory is 1 to {_LONGEST_TEXT:,} characters of text.")
+    return str(storable(text.strip()))
+
+
+def _check_kinds(kinds: Sequence[Kind]) -> list[Kind]:
+    if isinstance(kinds, str) or not set(kinds) <= set(KINDS):
+        raise InputError(f"The kinds of memory are {', '.join(KINDS)}; give them as a list.")
+    return [*kinds]

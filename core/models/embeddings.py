@@ -1,0 +1,79 @@
+"""Texts as vectors of length 1, from the local model or an OpenAI-compatible endpoint."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.config import Settings
+from scoregraph.core.errors import ModelError, ModelUnavailable
+from scoregraph.core.local import minilm
+from scoregraph.core.models.endpoint import locate
+from scoregraph.core.secrets import mask
+
+Vectors = NDArray[Any]
+_BATCH = 64
+
+
+class Embedder:
+    """`name` goes with every stored vector, so that two models' are never compared."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        given = settings.embedding_model
+        self.is_local = given in (None, "local")
+        options = settings.models.get(given or "")
+        self.name = minilm.REPOSITORY if self.is_local else (options and options.id) or str(given)
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        batches = [texts[at : at + _BATCH] for at in range(0, len(texts), _BATCH)]
+        work = self._locally if self.is_local else self._remotely
+        return unit(np.concatenate([await in_thread(work, batch) for batch in batches]))
+
+    def tokens(self, text: str) -> Vectors:
+        """Of the local model only. It blocks."""
+        return minilm.load(self._settings.home).tokens(text)
+
+    def trust(self, text: str) -> float:
+        """The local model reads the Latin script. To it, any two Chinese texts look alike."""
+        letters = [sign for sign in text[:2000] if sign.isalpha()]
+        foreign = sum(sign > "\u024f" for sign in letters)
+        return max(0.0, 1 - 3 * foreign / len(letters)) if self.is_local and letters else 1.0
+
+    def _locally(self, texts: Sequence[str]) -> Vectors:
+        return np.array([self.tokens(text).mean(axis=0) for text in texts])
+
+    def _remotely(self, texts: Sequence[str]) -> Vectors:
+        import openai
+
+        endpoint = locate(self._settings, self._settings.embedding_model)
+        model = f"Embedding model {endpoint.name} at {endpoint.address}"
+        client = openai.OpenAI(
+            base_url=endpoint.url,
+            api_key=endpoint.key,
+            timeout=endpoint.timeout,
+            max_retries=endpoint.options.attempts - 1,
+        )
+        try:
+            with client:
+                reply = client.embeddings.create(
+                    model=endpoint.id, input=list(texts), encoding_format="float"
+                )
+            rows = sorted(reply.data, key=lambda row: row.index)
+            vectors = np.array([row.embedding for row in rows], dtype=np.float32)
+        except openai.APIConnectionError:
+            raise ModelUnavailable(f"{model} can't be reached.") from None
+        except openai.APIStatusError as error:
+            said = "" if error.status_code in (401, 403) else f": {mask(error.message)[:300]}"
+            raise ModelError(f"{model} answered HTTP {error.status_code}{said}") from None
+        except (ValueError, TypeError, AttributeError):
+            vectors = np.empty(0, dtype=np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            raise ModelError(f"{model} did not give a vector for each text.")
+        return vectors
+
+
+def unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9))
