@@ -12,7 +12,7 @@ from typing import Any
 from scoregraph.core.agent import Agent
 from scoregraph.core.errors import InputError, ScoregraphError, describe
 
-SHIPPED = ("analyst", "react", "reflection", "report")
+SHIPPED = ("analyst", "react", "reflection", "report", "thinker")
 
 importing: ContextVar[str | None] = ContextVar("importing", default=None)
 

@@ -28,6 +28,7 @@ async def run(
     tools: Iterable[Any] = (),
     folder: File | None = None,
     tenant: str = "default",
+    user: str | None = None,
     thread: str | None = None,
     run_id: str | None = None,
     settings: Settings | None = None,
@@ -36,6 +37,7 @@ async def run(
     """Run an agent until it ends or waits for a person.
 
     `tools` are tools or files of them, and `folder` is one whose files the agent may use.
+    With a `user`, it draws on that user's memory, and the conversation is added to it.
     A run that fails is returned, not raised. With the `run_id` of an earlier run of the same
     input, that run is carried on or returned, and nothing is done twice.
     """
@@ -57,6 +59,7 @@ async def run(
         thread=thread,
         run_id=run_id,
         tenant=tenant,
+        user=user,
         origin=origin,
         tools=given,
         listener=on_event,
@@ -72,6 +75,8 @@ async def ask(
     chart: File | None = None,
     chart_kind: str | None = None,
     options: Mapping[str, Any] | None = None,
+    tenant: str = "default",
+    user: str | None = None,
     thread: str | None = None,
     run_id: str | None = None,
     settings: Settings | None = None,
@@ -95,7 +100,14 @@ async def ask(
     }
     fields = {name: value for name, value in given.items() if value is not None}
     return await run(
-        "analyst", fields, thread=thread, run_id=run_id, settings=settings, on_event=on_event
+        "analyst",
+        fields,
+        tenant=tenant,
+        user=user,
+        thread=thread,
+        run_id=run_id,
+        settings=settings,
+        on_event=on_event,
     )
 
 
@@ -128,6 +140,7 @@ async def correct(
         "analyst",
         given,
         tenant=stored.tenant,
+        user=stored.user,
         thread=stored.thread,
         settings=settings,
         on_event=on_event,

@@ -115,6 +115,8 @@ def show_run(run: Run, answered: bool = False, brief: bool = False) -> None:
                 line(to_json(run.output, indent=2).decode())
         elif not answered:
             line(text)
+        if run.agent in SHIPPED and (sources := run.output.get("sources")):
+            line(f"Sources: {'; '.join(map(compact, sources))}", "dim")
         notes = run.output.get("notes") if text and isinstance(run.output, dict) else None
         for note in notes if isinstance(notes, list) else ():
             line(f"Note: {note}", "yellow")

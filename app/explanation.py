@@ -63,11 +63,22 @@ def _explained(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
             more = "".join(f"; {k}: {compact(data[k])}" for k in ("edited", "reason") if data[k])
             when = f"{event.at.astimezone():%Y-%m-%d %H:%M:%S}"
             yield f"  {data['id']}: {data['decision']}, by {data['by']} at {when}{more}", "magenta"
+        case "plan":
+            for goal in data["subgoals"]:
+                indent = "  " * goal["id"].count(".")
+                yield f"    {indent}{goal['id']} [{goal['status']}] {goal['text']}", "blue"
+        case "replan":
+            why = f"{data['subgoal']} is {data['cause'].replace('no_way', 'stuck')}"
+            yield f"  Subgoal {why}: {data['reason']} {data['change']}", "yellow"
+        case "recall":
+            for memory in data["memories"]:
+                row = f"{memory['kind']} {memory['id']}  {memory['score']['value']:.2f}"
+                yield f"  recalled {row}  {_parts(memory['score']) if prompts else ''}", "blue"
         case _:
             facts = "; ".join(
                 f"{k} {compact(v)}" if len(data) > 1 else compact(v)
                 for k, v in data.items()
-                if v is not None
+                if v not in (None, "")
             )
             yield f"  {event.kind}: {facts if prompts else facts[:400]}", "yellow"
 

@@ -6,7 +6,17 @@ from pathlib import Path
 
 from scoregraph import ScoregraphError
 
-NAMES = ["analyst", "analyst_scale", "crash", "reflection"]
+NAMES = [
+    "analyst",
+    "analyst_scale",
+    "checkpoints",
+    "crash",
+    "memory",
+    "memory_scale",
+    "reflection",
+    "thinker",
+    "tool_selection",
+]
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from platformdirs import user_cache_path
 
+from scoregraph.core.local import minilm
 from scoregraph.core.local.ollama import LocalModels
 from scoregraph.core.local.postgres import LocalPostgres
 
@@ -51,8 +52,14 @@ def database_url(new_database):
     return new_database()
 
 
+@pytest.fixture(scope="session")
+def embeddings():
+    minilm.load(SHARED_HOME)
+    return SHARED_HOME / "embeddings"
+
+
 @pytest.fixture(autouse=True)
-def isolated(database_url, tmp_path, monkeypatch):
+def isolated(database_url, embeddings, tmp_path, monkeypatch):
     """No test sees the developer's settings, and none can start a download by accident."""
     for name in list(os.environ):
         if name.startswith(("SCOREGRAPH_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
@@ -61,6 +68,8 @@ def isolated(database_url, tmp_path, monkeypatch):
     monkeypatch.setenv("SCOREGRAPH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SCOREGRAPH_MODEL", "none-configured")
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home" / "embeddings").symlink_to(embeddings)
 
 
 @pytest.fixture

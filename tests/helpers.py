@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+import psycopg
+
 from scoregraph.testing import Reply
 
 ROOT = Path(__file__).parent.parent
@@ -104,3 +106,12 @@ def calls(*made):
 
 def results(request):
     return [message["content"] for message in request["messages"] if message["role"] == "tool"]
+
+
+def everything_stored(url):
+    with psycopg.connect(url) as connection:
+        tables = connection.execute(
+            """SELECT schemaname || '.' || tablename FROM pg_tables
+               WHERE schemaname IN ('public', 'scoregraph')"""
+        ).fetchall()
+        return repr([connection.execute(f"SELECT * FROM {name}").fetchall() for (name,) in tables])

@@ -29,6 +29,8 @@ def model(request):
             "sql": "SELECT region, SUM(revenue), SUM(units) FROM sales GROUP BY region"
         },
         "Outline": {"sections": [{"title": "Regions", "questions": ["Total revenue by region"]}]},
+        "Proposal": {"answer": "Done."},
+        "Plan": {"subgoals": []},
         "Kind": {"kind": "refund"},
         "_Opinion": {"fault": "None.", "score": 9},
     }.get(schema.get("title"), "Green tea is Mild.")

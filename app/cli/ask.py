@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from scoregraph.app.cli.common import Json, RunArgument, RunId, Thread, drive
+from scoregraph.app.cli.common import Json, RunArgument, RunId, Tenant, Thread, User, drive
 
 if TYPE_CHECKING:
     from scoregraph.core.context import Listener
@@ -40,6 +40,8 @@ def ask(
     sheet: Annotated[str | None, Option(help="Read only this sheet of a workbook.")] = None,
     thread: Thread = None,
     run_id: RunId = None,
+    user: User = None,
+    tenant: Tenant = "default",
     as_json: Json = False,
 ) -> None:
     """Ask data a question, and get a checked answer."""
@@ -68,6 +70,8 @@ def ask(
             options={name: value for name, value in options.items() if value is not None},
             thread=thread,
             run_id=run_id,
+            user=user,
+            tenant=tenant,
             on_event=progress,
         )
         if out and run.status == "succeeded" and run.output["sql"]:

@@ -6,14 +6,27 @@ from contextlib import suppress
 
 import typer
 
-from scoregraph.app.cli.common import AgentName, Folder, Thread, Tools, reporting_errors
+from scoregraph.app.cli.common import (
+    AgentName,
+    Folder,
+    Tenant,
+    Thread,
+    Tools,
+    User,
+    reporting_errors,
+)
 from scoregraph.app.cli.deciding import ask_inline, read_line
 
 
 def chat(
-    agent: AgentName, tools: Tools = None, folder: Folder = None, thread: Thread = None
+    agent: AgentName,
+    tools: Tools = None,
+    folder: Folder = None,
+    thread: Thread = None,
+    user: User = "default",
+    tenant: Tenant = "default",
 ) -> None:
-    """Talk with an agent. Ctrl-C stops a turn; Ctrl-D or `exit` leaves."""
+    """Talk with an agent, which remembers. Ctrl-C stops a turn; Ctrl-D or `exit` leaves."""
     from scoregraph import InputError, blocking
     from scoregraph.app import agents, api, display, equipment
     from scoregraph.core import runs
@@ -27,6 +40,8 @@ def chat(
         equipment.gather(tools or ())
         equipment.in_folder(str(folder) if folder else None)
         found = blocking(runs.search(blocking(connect(Settings())), thread=thread, limit=1))
+        if found and (found[0].tenant, found[0].user or "default") != (tenant, user):
+            raise InputError(f"Thread {thread} belongs to another tenant or user.")
     unfinished = next((run for run in found if run.status in ("running", "waiting")), None)
     display.line(f"Thread {thread}. Ctrl-D or `exit` leaves.", "dim", display.err)
     while True:
@@ -47,6 +62,8 @@ def chat(
                 folder=folder,
                 thread=thread,
                 run_id=run_id,
+                user=user,
+                tenant=tenant,
                 on_event=show,
             )
         else:

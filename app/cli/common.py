@@ -29,6 +29,8 @@ Tools = Annotated[
     list[Path] | None, typer.Option(metavar="FILE.py", help="A file of tools; may be repeated.")
 ]
 Folder = Annotated[Path | None, typer.Option(help="A folder whose files the agent may use.")]
+User = Annotated[str | None, typer.Option(metavar="NAME", help="Whose memory to use.")]
+Tenant = Annotated[str, typer.Option(metavar="NAME", help="Keeps one team's data from another's.")]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", show_default=False)]
 
 FAILED, BAD_INPUT, WAITING, INTERRUPTED = 1, 2, 3, 130

@@ -11,8 +11,10 @@ from scoregraph.app.cli.common import (
     Json,
     RunArgument,
     RunId,
+    Tenant,
     Thread,
     Tools,
+    User,
     drive,
     reporting_errors,
     text_or_json,
@@ -31,6 +33,8 @@ def run(
     folder: Folder = None,
     thread: Thread = None,
     run_id: RunId = None,
+    user: User = None,
+    tenant: Tenant = "default",
     as_json: Json = False,
 ) -> None:
     """Run an agent."""
@@ -45,6 +49,8 @@ def run(
             folder=folder,
             thread=thread,
             run_id=run_id,
+            user=user,
+            tenant=tenant,
             on_event=show,
         ),
         as_json,
@@ -126,3 +132,17 @@ def explain(
             print(json.dumps(event.model_dump(mode="json")))
     else:
         show_explanation(stored, events, prompts)
+
+
+@app.command()
+def prune(
+    days: Annotated[float, typer.Option(min=0, max=36_500, help="Spare runs this recent.")] = 30,
+) -> None:
+    """Delete the checkpoints of old, finished runs. Threads and paused runs can still go on."""
+    from scoregraph import Settings, blocking
+    from scoregraph.core.db import pruning
+    from scoregraph.core.db.database import connect
+
+    with reporting_errors():
+        count = blocking(pruning.prune(blocking(connect(Settings())), days))
+    print(f"Deleted {count} checkpoints.")

@@ -1,7 +1,10 @@
-"""Answers "what does this column or term mean?" from the glossary and the profile."""
+"""Answers "what does this column or term mean?" from the glossary, documents and the profile."""
 
 import re
 
+from scoregraph import Context
+from scoregraph.core.memory.passages import sentences
+from scoregraph.core.memory.terms import terms
 from scoregraph.graphs.analyst.question.words import name_words, stem
 from scoregraph.graphs.analyst.view import Field, View
 
@@ -37,7 +40,29 @@ def term_asked(question: str, view: View) -> str | None:
     return found[1] if found and defined else None
 
 
-def explain(term: str, view: View, chinese: bool) -> str:
+def bare_term(question: str, view: View) -> str | None:
+    """The term in "What is churn?", if the data has no word of it."""
+    found = re.fullmatch(r"what(?: is|'s| are) (?:an? )?([\w -]{1,40})\??", question, re.IGNORECASE)
+    columns = {word for field in view.fields.values() for word in field.words}
+    return found[1] if found and not columns & set(_key(found[1])) else None
+
+
+async def quotes(term: str, context: Context) -> list[str]:
+    """What the user's documents say of the term, word for word and with the place."""
+    if not (wanted := set(terms(term))) or not context._scope.lease:
+        return []
+    found = []
+    for entry in await context.memory.search(f"What does {term} mean?", kinds=["document"]):
+        said = [s for s in sentences(entry.text) if wanted <= set(terms(s))][:2]
+        under_heading = wanted <= set(terms((entry.place or "").rpartition(" > ")[2]))
+        if said := sentences(entry.text)[:2] if under_heading else said:
+            found.append((entry, f"{' '.join(said)} [{entry.citation}]"))
+    if found := found[:2]:
+        await context.memory.use(entry for entry, _ in found)
+    return [quote for _, quote in found]
+
+
+def explain(term: str, view: View, quoted: list[str], chinese: bool) -> str:
     fields = list(view.fields.values())
     if term == _EVERYTHING:
         return " ".join(
@@ -50,8 +75,8 @@ def explain(term: str, view: View, chinese: bool) -> str:
     if not (named or meanings):
         named = [field for field in fields if key and set(key) <= set(field.words)]
     said = [m if m.endswith((".", "。")) else f"{m}." for m in meanings]
-    said += [_facts(field, chinese) for field in named[:3]]
-    if not meanings:
+    said += [*quoted, *(_facts(field, chinese) for field in named[:3])]
+    if not (meanings or quoted):
         if chinese:
             said.append(
                 "术语表中没有它的定义，可用 --glossary 提供。"

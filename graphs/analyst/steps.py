@@ -34,6 +34,9 @@ async def understand(state: Analysis, context: Context) -> Update:
     workspace = await in_thread(open_workspace, state)
     if term := knowledge.term_asked(state.question, workspace.view):
         return {"term": term}
+    term = knowledge.bare_term(state.question, workspace.view)
+    if term and await knowledge.quotes(term, context):
+        return {"term": term}
     reading = await in_thread(read_question, state, workspace)
     small = await context.strong_model.is_small()
     examples = await corrections.recall(context, state, reading, workspace.view.profile.dialect)
@@ -42,9 +45,10 @@ async def understand(state: Analysis, context: Context) -> Update:
     return {"reading": reading, "small_model": small, "examples": examples, "lack": lack}
 
 
-def define(state: Analysis) -> Update:
-    view = open_workspace(state).view
-    return {"answer": knowledge.explain(state.term or "", view, is_chinese(state.question))}
+async def define(state: Analysis, context: Context) -> Update:
+    view, term = (await in_thread(open_workspace, state)).view, state.term or ""
+    quotes = await knowledge.quotes(term, context)
+    return {"answer": knowledge.explain(term, view, quotes, is_chinese(state.question))}
 
 
 async def query(state: Analysis) -> Update:

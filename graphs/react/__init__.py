@@ -17,6 +17,18 @@ def has_more_parts(state: Conversation) -> bool:
     return state.answer is not None and len(state.parts) > 1
 
 
+def is_long(state: Conversation) -> bool:
+    return state.is_long
+
+
+def has_memories(state: Conversation) -> bool:
+    return state.has_memories
+
+
+def has_answered_a_user(state: Conversation) -> bool:
+    return state.has_user and state.answer is not None
+
+
 def no_model(state: Conversation) -> bool:
     return state.outage is not None
 
@@ -38,9 +50,17 @@ def react(
         Conversation,
         start=["begin"],
         steps=[
-            Step(do.begin, then=["reason"]),
-            Step(do.reason, score=0.5 * missing("answer"), then=["act", "next_part", "fall_back"]),
-            Step(do.next_part, score=when(has_more_parts), then=["next_part", "reason"]),
+            Step(do.begin, then=["summarize", "recall", "reason"]),
+            Step(do.summarize, score=when(is_long), then=["recall", "reason"]),
+            Step(do.recall, score=0.9 * when(has_memories), then=["reason"]),
+            Step(
+                do.reason,
+                score=0.5 * missing("answer"),
+                then=["act", "next_part", "fall_back", "remember"],
+            ),
+            Step(
+                do.next_part, score=when(has_more_parts), then=["next_part", "reason", "remember"]
+            ),
             Step(do.act, score=when(has_calls) * after("reason"), then=["observe"]),
             Step(do.observe, score=after("act"), then=["stop", "ask_person", "reason"]),
             Step(
@@ -50,9 +70,10 @@ def react(
             ),
             Step(do.stop, score=spent + threshold("repeats", 1), then=[]),
             Step(do.fall_back, score=when(no_model), then=[]),
+            Step(do.remember, score=0.2 * when(has_answered_a_user), then=[]),
         ],
-        limits=limits or Limits(steps=4 * iterations + 16, attempts=iterations + 4, seconds=600),
-        keep=["messages", "open"],
+        limits=limits or Limits(steps=4 * iterations + 20, attempts=iterations + 4, seconds=600),
+        keep=["messages", "open", "summary", "first_request"],
         output=output,
     )
 

@@ -20,10 +20,6 @@ class Part(BaseModel):
     only_if: Literal["yes", "no"] | None = None
 
 
-class Verdict(BaseModel):
-    answer: Literal["yes", "no", "unknown"]
-
-
 def split(task: str) -> list[Part]:
     parts, start = [Part(text="")], 0
     for joint in _JOINT.finditer(task):
@@ -33,9 +29,3 @@ def split(task: str) -> list[Part]:
             parts[-1].only_if = "yes" if joint["yes"] or joint["shi"] else "no"
     parts[-1].text = task[start:]
     return parts if len(parts) <= 4 and all(part.text for part in parts) else [Part(text=task)]
-
-
-def is_question(text: str) -> bool:
-    """Whether it only asks. "Can you send it?" asks for something to be done."""
-    polite = re.search(r"(?i)\b(can|could|would|will) you\b|please|请|帮|能不能|可以", text)
-    return text.rstrip().endswith(("?", "？")) and not polite and not re.search(r"[.!。] ", text)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from scoregraph.core.state import State
 from scoregraph.graphs.react.parts import Part
+from scoregraph.graphs.remembering import Recalled
 from scoregraph.tools.results import ToolResult
 
 
@@ -22,6 +23,12 @@ class OpenCalls(BaseModel):
 class Conversation(State):
     task: str = Field(min_length=1, max_length=200_000)
     messages: list[dict[str, Any]] = []
+    first_request: str | None = None  # kept word for word, whatever a summary makes of it
+    summary: str = ""
+    is_long: bool = False
+    has_memories: bool = False
+    has_user: bool = False
+    recalled: list[Recalled] = []
     open: OpenCalls | None = None
     small_model: bool = False
     parts: list[Part] = []  # the one in hand, and those after it

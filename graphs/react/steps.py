@@ -7,11 +7,14 @@ from typing import Any
 
 from langgraph.types import interrupt
 
+from scoregraph import prompts
 from scoregraph.core.context import Context
-from scoregraph.core.errors import LimitReached, ModelUnavailable
-from scoregraph.graphs.react import fallback, parts, replies
+from scoregraph.core.errors import LimitReached, ModelError, ModelUnavailable
+from scoregraph.graphs import remembering
+from scoregraph.graphs.react import fallback, offer, parts, replies, summary
 from scoregraph.graphs.react.state import Conversation, OpenCalls
-from scoregraph.graphs.react.turns import Turn
+from scoregraph.graphs.react.turns import Move, Turn
+from scoregraph.graphs.speech import Verdict, is_question
 from scoregraph.prompts import Message
 from scoregraph.tools.builtin.dates import find_date, spot
 from scoregraph.tools.guard import Guard
@@ -23,6 +26,8 @@ Update = dict[str, Any]
 
 _NUDGE = "\n(You had this result already. Do something else, or give your answer.)"
 _SMALL_RESULT = 2000
+_FIRST_REQUEST = 1000
+_FOLLOW_UP = 25  # characters: a shorter task leans on the one before
 _REFUSED = ("rejected", "expired", "forbidden", "quota", "unknown_outcome")
 
 
@@ -34,23 +39,47 @@ class Actions:
 
     async def begin(self, state: Conversation, context: Context) -> Update:
         """Adds the task to the history, after the real results of any calls left open."""
-        messages, small = state.messages, False
+        messages, small, is_long = state.messages, False, False
         if state.open:
             results = await outcomes(state.open.run_id, state.open.calls, _SMALL_RESULT)
             messages += _answered(messages[-1], results)
         with suppress(ModelUnavailable):
             small = await context.strong_model.is_small()
+            is_long = bool(messages) and prompts.size(messages) > await summary.room(context)
         todo = parts.split(state.task) if small else [parts.Part(text=state.task)]
         messages.append({"role": "user", "content": todo[0].text})
-        return {"messages": messages, "open": None, "parts": todo, "small_model": small}
+        return {
+            "messages": messages,
+            "open": None,
+            "parts": todo,
+            "small_model": small,
+            "is_long": is_long,
+            "has_memories": await remembering.has_memories(context),
+            "has_user": context.user is not None,
+        }
+
+    async def summarize(self, state: Conversation, context: Context) -> Update:
+        """The history is replaced only by a valid summary. Otherwise the next turn tries again."""
+        try:
+            text, count = await summary.fold(context, state.summary, state.messages)
+        except ModelError as error:
+            await context.note(f"The history is kept as it is. {error}")
+            return {}
+        first = state.first_request or state.messages[0]["content"][:_FIRST_REQUEST]
+        return {"summary": text, "first_request": first, "messages": state.messages[count:]}
+
+    async def recall(self, state: Conversation, context: Context) -> Update:
+        in_view = [message["content"] for message in state.messages]
+        return {"recalled": await remembering.recall(context, state.task, in_view)}
+
+    async def remember(self, state: Conversation, context: Context) -> Update:
+        return {
+            "notes": state.notes + await remembering.remember(context, state.task, state.answer)
+        }
 
     async def reason(self, state: Conversation, context: Context) -> Update:
-        turn = Turn(context, self.guard.tools, self.instructions, self._barred(state))
         try:
-            if calls := self._by_rule(state):
-                message = replies.calling(calls)
-            else:
-                message, calls = await turn.take(state.messages, state.parts[0].text)
+            message, calls = await self._move(state, context)
         except ModelUnavailable as error:
             return {"outage": str(error)}
         number = state.iterations + 1
@@ -68,7 +97,7 @@ class Actions:
             verdict = "unknown"
             if state.results and not state.results[-1].error:  # or the reply is a guess
                 prompt = await model.prompt("react_verdict", question=done.text, reply=reply)
-                verdict = (await model.typed(prompt, parts.Verdict)).answer
+                verdict = (await model.typed(prompt, Verdict)).answer
             if verdict != part.only_if:
                 note = f'Skipped, as the answer is "{verdict}": {part.text}'
                 return {"parts": [done, *later], "notes": [*state.notes, note]}
@@ -82,11 +111,10 @@ class Actions:
             "answer": None,
         }
 
-    async def act(self, state: Conversation) -> Update:
+    async def act(self, state: Conversation, context: Context) -> Update:
         assert state.open
-        return {
-            "results": state.results + await self.guard._run(state.open.calls, self.guard.tools)
-        }
+        tools = offer.with_finder(self.guard.tools, context)
+        return {"results": state.results + await self.guard._run(state.open.calls, tools)}
 
     async def observe(self, state: Conversation) -> Update:
         assert state.open
@@ -127,6 +155,34 @@ class Actions:
             "notes": [state.outage],
         }
 
+    async def _move(self, state: Conversation, context: Context) -> Move:
+        task, recalled, tools = state.parts[0].text, state.recalled, self.guard.tools
+        if state.small_model and not state.iterations:  # it would call a tool, whatever is said
+            told = state.has_user and remembering.is_statement(task)
+            if told or remembering.answers(task, recalled):
+                text = await remembering.reply(context, task, recalled, (), self.instructions)
+                return {"role": "assistant", "content": text or "…"}, []
+        if calls := self._by_rule(state):
+            return replies.calling(calls), calls
+        asked = [m["content"] for m in state.messages if m["role"] == "user"]
+        need = " ".join(asked[-2:]) if len(task) < _FOLLOW_UP else task
+        results = state.results[state.part_start :]
+        # A small model is slow to read a changed list, and takes a new tool as a thing to try.
+        results = [r for r in results if r.tool == offer.FINDER or not state.small_model]
+        shown, messages = await offer.shown(tools, context, need, results), state.messages
+        if recalled := [r for r in recalled if r.matches or not state.small_model]:
+            (informed,) = prompts.render("recalled", recalled=recalled, task=task)
+            at = max(
+                i for i, m in enumerate(messages) if m["content"] == task and m["role"] == "user"
+            )
+            messages, task = [*messages[:at], informed, *messages[at + 1 :]], informed["content"]
+        instructions = self.instructions
+        if state.summary:
+            instructions += f"\nThe user's first request: {state.first_request}"
+            instructions += f"\nSummary of the earlier conversation: {state.summary}"
+        turn = Turn(context, shown, instructions, self._barred(state), tools)
+        return await turn.take(messages, task)
+
     def _by_rule(self, state: Conversation) -> list[replies.Proposed]:
         """A small model makes dates up, so a day that the task names is looked up for it."""
         shipped = self.guard.tools.get(find_date.name) is find_date
@@ -142,11 +198,11 @@ class Actions:
         if not state.small_model:
             return {result.tool for result in results[-1:] if state.repeats}
         barred = {result.tool for result in results[:1] if result.tool == find_date.name}
-        if parts.is_question(state.parts[0].text):
+        if is_question(state.parts[0].text):
             barred |= {name for name, tool in tools.items() if tool.risk != "read"}
         faltered = state.repeats or state.failures
         if faltered and any(not result.error for result in results if result.tool not in barred):
-            return set(tools) if state.repeats or state.failures > 1 else barred
+            return {*tools, offer.FINDER} if state.repeats or state.failures > 1 else barred
         return barred | {results[-1].tool} if state.repeats or state.failures > 1 else barred
 
     def _is_known(self, result: ToolResult, earlier: list[ToolResult]) -> bool:
@@ -161,7 +217,8 @@ class Actions:
         return False
 
     def _wrote(self, result: ToolResult) -> bool:
-        return not result.error and self.guard.tools[result.tool].risk != "read"
+        tool = self.guard.tools.get(result.tool)
+        return not result.error and tool is not None and tool.risk != "read"
 
 
 def output(state: Conversation) -> Update:
@@ -182,6 +239,7 @@ def output(state: Conversation) -> Update:
         "answer": answer,
         "calls": [result.model_dump(exclude_none=True) for result in state.results],
         "iterations": state.iterations,
+        "sources": remembering.sources(state.recalled, state.task, state.answer),
         "notes": list(dict.fromkeys([*state.notes, *undone * bool(state.answer)])),
     }
 

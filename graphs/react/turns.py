@@ -14,6 +14,7 @@ from scoregraph.graphs.react import actions, history, replies
 from scoregraph.graphs.react.replies import Proposed
 from scoregraph.prompts import Message
 from scoregraph.tools.contract import Tool
+from scoregraph.tools.outline import outline
 
 Move = tuple[Message, list[Proposed]]
 _TRIES = 3
@@ -30,9 +31,10 @@ class Turn:
         tools: Mapping[str, Tool],
         instructions: str,
         barred: Collection[str] = (),
+        unlisted: Collection[str] = (),
     ) -> None:
         self._model, self._listener = context.strong_model, context._scope.on_text
-        self._tools, self._instructions = tools, instructions
+        self._tools, self._instructions, self._callable = tools, instructions, {*tools, *unlisted}
         self._open = [tool for name, tool in tools.items() if name not in barred]
 
     async def take(self, messages: list[Message], task: str) -> Move:
@@ -72,7 +74,7 @@ class Turn:
             name,
             instructions=self._instructions,
             today=f"{date.today():%A %Y-%m-%d}",
-            tools=map(actions.outline, self._tools.values()),
+            tools=map(outline, self._tools.values()),
         )
         taken = prompts.size(opening) + prompts.count_tokens(json.dumps(specs))
         return opening, history.fit(messages, task, await self._model.budget() - taken)
@@ -87,7 +89,7 @@ class Turn:
             if as_json and _is_done(reply):
                 return {"role": "assistant", "content": ""}, []
             try:
-                return replies.read(reply, self._tools, as_json)
+                return replies.read(reply, self._callable, as_json)
             except replies.Unreadable as error:
                 problem = str(error)
             correction = prompts.render("react_again", reply=reply.text[:300], problem=problem)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from scoregraph.core.errors import InputError, ModelError, ScoregraphError, WiringError
     from scoregraph.core.judged import judged
     from scoregraph.core.limits import Limits
+    from scoregraph.core.memory.store import Memory
     from scoregraph.core.pickers import first, highest
     from scoregraph.core.runs import Run
     from scoregraph.core.scorers import (
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from scoregraph.core.step import Retry, Step
     from scoregraph.graphs.react import react
     from scoregraph.graphs.reflection import checks, reflection
+    from scoregraph.graphs.thinker import thinker
     from scoregraph.graphs.toolbox import builtin_tools
     from scoregraph.tools.contract import tool
     from scoregraph.tools.guard import Guard
@@ -59,27 +61,29 @@ _MODULES = {
     "core.errors": "InputError ModelError ScoregraphError WiringError",
     "core.judged": "judged",
     "core.limits": "Limits",
+    "core.memory.store": "Memory",
     "core.pickers": "first highest",
     "core.runs": "Run",
-    "core.scorers": "Scorer after all_or_nothing failed fixed linear max_of missing not_run power "
-    "product scorer sigmoid sum_of threshold weighted when",
+    "core.scorers": "Scorer after all_or_nothing failed fixed linear max_of missing not_run power"
+    " product scorer sigmoid sum_of threshold weighted when",
     "core.state": "State",
     "core.step": "Retry Step",
     "graphs.react": "react",
     "graphs.reflection": "checks reflection",
+    "graphs.thinker": "thinker",
     "graphs.toolbox": "builtin_tools",
     "tools.contract": "tool",
     "tools.guard": "Guard",
     "tools.results": "ToolError ToolResult",
 }
 __all__ = [
-    "Agent", "Context", "Guard", "InputError", "Limits", "ModelError", "Retry", "Run",
+    "Agent", "Context", "Guard", "InputError", "Limits", "Memory", "ModelError", "Retry", "Run",
     "ScoregraphError", "Scorer", "Settings", "State", "Step", "ToolError", "ToolResult",
     "WiringError", "after", "all_or_nothing", "approve", "ask", "blocking", "builtin_tools",
     "cancel", "checkpointer", "checks", "correct", "explain", "failed", "first", "fixed",
     "highest", "judged", "linear", "max_of", "missing", "not_run", "power", "product", "react",
-    "reflection", "reject", "resume", "run", "scorer", "sigmoid", "sum_of", "threshold", "tool",
-    "weighted", "when",
+    "reflection", "reject", "resume", "run", "scorer", "sigmoid", "sum_of", "thinker", "threshold",
+    "tool", "weighted", "when",
 ]  # fmt: skip
 
 

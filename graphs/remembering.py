@@ -1,0 +1,165 @@
+"""What conversing agents take from memory before a task, and give to it afterwards."""
+
+import re
+import zlib
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from scoregraph import Context, ModelError
+from scoregraph.core.errors import SetupError
+from scoregraph.core.memory import facts
+from scoregraph.core.memory.entry import Entry, Kind
+from scoregraph.core.memory.terms import terms
+from scoregraph.graphs.speech import is_question
+
+_KINDS: list[Kind] = ["fact", "document", "message"]
+_FACTS, _OTHERS = 6, 3
+_TURNS_BETWEEN_CONSOLIDATIONS = 25
+
+
+class Recalled(BaseModel):
+    """`matches` is false for a fact that is shown only because there are so few."""
+
+    kind: Kind
+    text: str
+    citation: str | None = None
+    matches: bool = True
+
+    @property
+    def line(self) -> str:
+        return f"[{self.citation}] {self.text}" if self.citation else self.text
+
+
+class _Outdated(BaseModel):
+    numbers: list[int]
+
+
+async def has_memories(context: Context) -> bool:
+    return bool(context._scope.lease) and await context.memory._holds(_KINDS)
+
+
+async def recall(context: Context, task: str, in_view: Sequence[str] = ()) -> list[Recalled]:
+    """`in_view` are the texts that the model sees anyway."""
+    memory = context.memory
+    try:
+        known = await memory.search(task, kinds=["fact"], limit=_FACTS, above=0.15)
+        found = await memory.search(task, kinds=["document", "message"], limit=12, above=0.17)
+    except (ModelError, SetupError) as error:
+        await context.note(f"Memory could not be searched. {error}")
+        return []
+    # The facts in a message are stored apart, where a newer one can supersede them.
+    spent = {e.id for e in found if e.role == "user" and _is_only_facts_or_asks(e.text)}
+    outdated = await memory.list(kinds=["fact"], status="superseded", limit=200)
+    found = [
+        entry
+        for entry in found
+        if entry.id not in spent
+        and entry.text not in in_view
+        and not (entry.kind == "message" and any(_repeats(entry, old) for old in outdated))
+    ][:_OTHERS]
+    await memory.use([*known, *found])
+    # "Book a table" shares no word with "I am vegetarian", so the newest facts come along.
+    newest = await memory.list(kinds=["fact"], limit=_FACTS)
+    others = [fact for fact in newest if fact.id not in {entry.id for entry in known}]
+    recalled = [
+        *(_shown(fact, matches=False) for fact in others[: _FACTS - len(known)][::-1]),
+        *(_shown(entry) for entry in (*found, *sorted(known, key=lambda f: f.created_at))),
+    ]
+    await context._record(
+        "recall", memories=[{"id": e.id, "kind": e.kind, "score": e.score} for e in known + found]
+    )
+    return recalled
+
+
+async def remember(context: Context, said: str, reply: str | None) -> list[str]:
+    """Returns notes for the user."""
+    memory = context.memory
+    try:
+        await memory.add_exchange(said, reply, thread=context.thread)
+        for fact in facts.stated_in(said):
+            await memory.add(fact, replaces=await _contradicted(context, fact))
+        if zlib.crc32(context.run_id.encode()) % _TURNS_BETWEEN_CONSOLIDATIONS == 0:
+            await memory.consolidate()
+    except (ModelError, SetupError) as error:
+        return [f"This was not remembered. {error}"]
+    return []
+
+
+def answers(task: str, recalled: Sequence[Recalled]) -> bool:
+    """Whether memory holds the answer to a question, so that a small model needs no tool."""
+    if not is_question(task):
+        return False
+    asked, about_self = set(terms(task)), re.search(r"(?i)\b(?:I|my|we|our|you)\b|我", task)
+    return any(
+        memory.matches
+        and (about_self or 2 * len(asked & set(terms(memory.text))) >= len(asked) > 0)
+        for memory in recalled
+        if about_self or memory.kind == "document"
+    )
+
+
+async def reply(
+    context: Context,
+    task: str,
+    recalled: Sequence[Recalled],
+    notes: Sequence[str] = (),
+    instructions: str = "",
+) -> str:
+    """In words alone, from what was recalled and `notes`."""
+    if is_statement(task) and context.user:
+        return "记住了。" if re.search("[\u4e00-\u9fff]", task) else "Noted. I will remember that."
+    known = [*(memory.text for memory in recalled if memory.matches), *notes]
+    model = context.strong_model
+    prompt = await model.prompt(
+        "from_memory", ["known"], known=known, task=task, instructions=instructions
+    )
+    return await model.text(prompt, max_tokens=200)
+
+
+def sources(recalled: Sequence[Recalled], task: str, answer: str | None) -> list[str]:
+    """The documents' passages that the answer has taken something from."""
+    added = set(terms(answer or "")) - set(terms(task))
+    shares = {r.citation: len(added & set(terms(r.text))) for r in recalled[::-1] if r.citation}
+    most = max(shares.values(), default=0)
+    return [citation for citation, share in shares.items() if share > most / 2][::-1]
+
+
+async def _contradicted(context: Context, fact: str) -> list[str]:
+    """Beyond what rules can tell. A small model is not asked, as it would discard true facts."""
+    if facts.topic_of(fact) or await context.strong_model.is_small():
+        return []
+    alike = await context.memory.search(fact, kinds=["fact"], limit=5, above=0.22)
+    if not (alike := [entry for entry in alike if entry.text != fact]):
+        return []
+    try:
+        prompt = await context.strong_model.prompt("outdated", fact=fact, known=alike)
+        numbers = (await context.strong_model.typed(prompt, _Outdated)).numbers
+    except ModelError:
+        return []
+    return [entry.id for number, entry in enumerate(alike, 1) if number in numbers]
+
+
+def _is_only_facts_or_asks(text: str) -> bool:
+    return len(text) < 200 and (text.endswith(("?", "？")) or is_statement(text))
+
+
+def is_statement(text: str) -> bool:
+    """Whether it tells facts about the user, and asks for nothing."""
+    told = set(terms(" ".join(facts.stated_in(text))))
+    chatter = terms("hi hello hey actually also way remember note fyi update 记住 请 好")
+    return bool(told) and set(terms(text)) <= {*told, *chatter}
+
+
+def _repeats(message: Entry, fact: Entry) -> bool:
+    """Whether an old message may hold what is no longer true."""
+    words = set(terms(fact.text))
+    return message.run_id == fact.run_id or 2 * len(words & set(terms(message.text))) > len(words)
+
+
+def _shown(entry: Entry, matches: bool = True) -> Recalled:
+    text = entry.excerpt or entry.text
+    if entry.kind != "document":
+        speaker = "You said" if entry.role == "assistant" else "The user said"
+        text = f"{speaker} on {entry.created_at:%Y-%m-%d}: {text}"
+    return Recalled(kind=entry.kind, text=text, citation=entry.citation, matches=matches)

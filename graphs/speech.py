@@ -1,0 +1,16 @@
+"""What agents share in reading a request."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Verdict(BaseModel):
+    answer: Literal["yes", "no", "unknown"]
+
+
+def is_question(text: str) -> bool:
+    """Whether it only asks. "Can you send it?" asks for something to be done."""
+    polite = re.search(r"(?i)\b(can|could|would|will) you\b|please|请|帮|能不能|可以", text)
+    return text.rstrip().endswith(("?", "？")) and not polite and not re.search(r"[.!。] ", text)

@@ -1,0 +1,188 @@
+"""Proposes actions for the subgoal in hand, takes the chosen one, and reflects on it at once."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from scoregraph import Context, Guard, ModelError
+from scoregraph.core.errors import ModelUnavailable
+from scoregraph.graphs import remembering
+from scoregraph.graphs.speech import Verdict, is_question
+from scoregraph.graphs.thinker import arguments, options, tree, verdicts
+from scoregraph.graphs.thinker.state import Attempt, Cause, Option, Setback, Subgoal, Thinking
+
+Update = dict[str, Any]
+_MOST_ACTIONS = 8  # for one subgoal
+
+
+class Check(BaseModel):
+    reason: str
+    postcondition: Literal["met", "not yet", "failed"]
+
+
+@dataclass(frozen=True)
+class Acting:
+    guard: Guard
+    instructions: str
+    votes: int
+
+    async def propose(self, state: Thinking, context: Context) -> Update:
+        goal, tools = state.next_subgoal, self.guard.tools
+        assert goal
+        if await _is_ruled_out(state, goal, context):
+            await tree.show(state, context)
+            return {"subgoals": state.subgoals}
+        await context.note(f"Subgoal {goal.id}: {goal.text}")
+        update: Update = {"current": goal.id, "subgoals": state.subgoals}
+        if len(state.tried(goal.id)) >= _MOST_ACTIONS:
+            return update | _setback(
+                goal, "no_way", f"{_MOST_ACTIONS} actions did not get it done."
+            )
+        found, answer = options.retry(state, goal, options.open_tools(state, goal, tools)), None
+        if not found and state.small_model:
+            talk = remembering.is_statement(goal.text) or remembering.answers(
+                goal.text, state.recalled
+            )
+            found = [] if talk else await options.by_fit(state, goal, tools, context)
+            answer = "" if talk or (is_question(goal.text) and not state.tried(goal.id)) else None
+        elif not found:
+            said, found = await options.by_model(state, goal, tools, self.instructions, context)
+            if said.question and not (found or state.clarification):
+                return update | {"question": said.question}
+            # Words alone don't make up for an action that failed.
+            failed = any(attempt.verdict == "failed" for attempt in state.tried(goal.id)[-1:])
+            answer = None if failed or said.options else said.answer
+        if not found and answer is not None:
+            tree.settle(state, goal.id, "done", answer or None)
+            return update
+        if not found:
+            return update | _setback(goal, "no_way", "No tool is left that can do it.")
+        records = await context.memory.tool_records(option.tool for option in found)
+        for option in found:
+            option.record = records[option.tool]
+            option.critical = self.votes > 1 and (goal.critical or option.risk == "dangerous")
+        return update | {"options": [options.with_lessons(state, goal, o) for o in found]}
+
+    def taking(self, index: int) -> Callable[[Thinking, Context], Awaitable[Update]]:
+        async def take(state: Thinking, context: Context) -> Update:
+            option, goal = state.options[index], state.subgoal(state.current)
+            update: Update = {"options": []}
+            if option.arguments is not None:
+                return update | {"chosen": option}
+            tool = self.guard.tools[option.tool]
+            try:
+                given = await arguments.fill(state, goal, tool, self.instructions, context)
+            except ModelUnavailable:
+                raise
+            except ModelError as error:
+                return update | _setback(goal, "no_way", str(error))
+            if options.has_failed(state, goal, tool.name, given):
+                state.tried(goal.id)[-1].cause = "broken"
+                setback = _setback(
+                    goal, "broken", f"No other arguments were found for {tool.name}."
+                )
+                return update | setback | {"attempts": state.attempts}
+            name = tool.risk != "read" and arguments.invented(
+                state, goal, tool, given, self.instructions
+            )
+            if name and state.clarification:
+                return update | _setback(
+                    goal, "no_way", f"The {name} for {tool.name} is not known."
+                )
+            if name:
+                return update | {"question": f'For "{goal.text}": which {name.replace("_", " ")}?'}
+            return update | {"chosen": option.model_copy(update={"arguments": given})}
+
+        return take
+
+    def no_option(self, state: Thinking) -> Update:
+        reason = "Every action would cost more than it is likely to bring."
+        return {"options": [], **_setback(state.subgoal(state.current), "no_way", reason)}
+
+    async def vote(self, state: Thinking, context: Context) -> Update:
+        """The call that most samples agree on. With no majority, none is made."""
+        assert state.chosen
+        goal, ballots = state.subgoal(state.current), [state.chosen]
+        for seed in range(1, self.votes):
+            ballots += await self._sample(state, goal, context, temperature=0.7, seed=seed)
+        tally = Counter(map(options.spelled, ballots))
+        await context._record("vote", samples=self.votes, tally=dict(tally))
+        ((call, count),) = tally.most_common(1)
+        if 2 * count <= self.votes:
+            reason = f"No call had a majority among {self.votes} samples."
+            return {"chosen": None, **_setback(goal, "forbidden", reason)}
+        return {"chosen": next(option for option in ballots if options.spelled(option) == call)}
+
+    async def act(self, state: Thinking) -> Update:
+        assert state.chosen
+        result = await self.guard.call(state.chosen.tool, state.chosen.arguments or {})
+        return {"result": result, "chosen": None}
+
+    async def reflect(self, state: Thinking, context: Context) -> Update:
+        assert state.result
+        goal, tool = state.subgoal(state.current), self.guard.tools[state.result.tool]
+        attempt, by = Attempt(subgoal=goal.id, result=state.result, verdict="done"), "rules"
+        state.attempts.append(attempt)
+        if failure := verdicts.failure_of(state.result, tool.risk != "read"):
+            attempt.verdict, (attempt.cause, attempt.reason) = "failed", failure
+        elif state.small_model and (twin := verdicts.served_already(state)):
+            attempt.verdict, attempt.cause = "failed", "no_way"
+            attempt.reason = f"It only repeated the call of subgoal {twin}."
+        # A plan made by rules has one call for each subgoal. A model's postcondition is in words.
+        elif not state.small_model:
+            prompt = await context.strong_model.prompt(
+                "thinker_check", ["attempts"], subgoal=goal, attempts=state.tried(goal.id)[::-1]
+            )
+            check, by = await context.strong_model.typed(prompt, Check), "model"
+            attempt.reason = check.reason
+            if check.postcondition != "met":
+                attempt.verdict = "failed" if check.postcondition == "failed" else "progress"
+                attempt.cause = "outdated" if attempt.verdict == "failed" else None
+        facts = attempt.model_dump(include={"subgoal", "verdict", "cause", "reason"})
+        await context._record("reflection", **facts, by=by)
+        update = {"attempts": state.attempts, "result": None, "subgoals": state.subgoals}
+        if attempt.verdict == "done":
+            tree.settle(state, goal.id, "done")
+        return update | (_setback(goal, attempt.cause, attempt.reason) if attempt.cause else {})
+
+    async def _sample(
+        self, state: Thinking, goal: Subgoal, context: Context, **sampling: Any
+    ) -> list[Option]:
+        assert state.chosen
+        tools, given = self.guard.tools, (self.instructions, context)
+        try:
+            if state.small_model:
+                filled = await arguments.fill(
+                    state, goal, tools[state.chosen.tool], *given, **sampling
+                )
+                return [state.chosen.model_copy(update={"arguments": filled})]
+            _, found = await options.by_model(state, goal, tools, *given, **sampling)
+        except ModelError:
+            return []
+        return sorted(found, key=lambda option: -option.estimate * option.value)[:1]
+
+
+async def _is_ruled_out(state: Thinking, goal: Subgoal, context: Context) -> bool:
+    """Checks the conditions of the subgoal and of those above it. One not known to hold ends it."""
+    if goal.parent and await _is_ruled_out(state, state.subgoal(goal.parent), context):
+        return True
+    if not goal.only_if or goal.note:
+        return False
+    verdict = "unknown"
+    if found := [arguments.finding(a) for a in state.attempts if a.verdict != "failed"][::-1]:
+        model = context.strong_model
+        prompt = await model.prompt("thinker_if", ["found"], found=found, condition=goal.only_if)
+        verdict = (await model.typed(prompt, Verdict)).answer
+    goal.note = f"It is true that {goal.only_if}."
+    if verdict == "no":
+        tree.settle(state, goal.id, "skipped", f"It is not true that {goal.only_if}.")
+    elif verdict == "unknown":
+        tree.settle(state, goal.id, "failed", f"It is not known whether {goal.only_if}.")
+    return verdict != "yes"
+
+
+def _setback(goal: Subgoal, cause: Cause, reason: str) -> Update:
+    return {"setback": Setback(subgoal=goal.id, cause=cause, reason=reason)}

@@ -1,0 +1,96 @@
+"""A plan made by rules, for a small model: the goal's own sentences and clauses."""
+
+import re
+from dataclasses import dataclass
+
+from scoregraph.core.memory.passages import sentences
+
+_VERBS = """add apply approve archive ask assign back book build buy calculate call cancel change
+    charge check clean clear close compare compute confirm convert copy count create delete deploy
+    disable download draft email enable export fetch file find flush forward generate get give
+    import inform install invite issue let list lock log look make mark merge message move notify
+    open order pack page pay post print publish put read record refund release remind remove
+    rename renew reply report reserve reset restart restore run save scale schedule search sell
+    send set share ship show start stop store submit switch tag tell test text transfer translate
+    turn unlock update upgrade upload verify write"""
+_VERB = "(?:" + "|".join(_VERBS.split()) + ")"
+_LOOKS = (
+    "(?:ask|calculate|check|compare|compute|confirm|convert|count|fetch|find|get|give|list|look"
+    "|read|search|show|tell me|test|translate|verify)"
+)
+_QUOTED = r"\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']*'(?!\w)"
+_JOINT = re.compile(
+    rf"(?:[,;]\s*|\s+)(?:and )?(?:then|after that|afterwards|finally),?\s+"
+    rf"|(?:,?\s+and(?: also)?|[,;])\s+(?={_VERB}\s)|[，；]?(?:然后|接着|最后|并且)|，再",
+    re.IGNORECASE,
+)
+_SEQUEL = re.compile(
+    r"(?:and )?(?:then|after that|afterwards|finally|next|first|also)\b,?\s*", re.I
+)
+_LEADING_IF = re.compile(r"(?:if|如果)\s*(.+?)(?:,\s*(?:then )?|，就?)(.+)", re.I)
+_TRAILING_IF = re.compile(r"(.+?),? (?:but )?(?:only )?(if|unless) (.+)", re.I)
+_FINDS_OUT = re.compile(r"(?:check|see|ask|find out|tell me|know)$", re.I)
+_VAGUE = re.compile(
+    rf"(?:please |can you |could you )?(?:{_VERB}|do|fix|handle|sort) "
+    r"(it|that|this|them|those|him|her|something|someone|stuff|the (?:thing|stuff|usual))"
+    r"(?=\W*$| (?:to|for|on|at|in|out|up|now|again|please|the|a)\b)"
+    r"|(?:请|帮我)?(?:把|处理一下)(它|那个|这个)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    clauses: list[str]
+    only_if: str | None
+
+
+def read(goal: str) -> list[Sentence]:
+    quotes: list[str] = []
+
+    def put_away(found: re.Match[str]) -> str:
+        quotes.append(found[0])
+        return f"\ue000{len(quotes) - 1}\ue001"
+
+    def whole(text: str) -> str:
+        return re.sub("\ue000(\\d+)\ue001", lambda n: quotes[int(n[1])], text).strip(" .。,，")
+
+    found: list[Sentence] = []
+    for text in sentences(re.sub(f"{_QUOTED}|\ue000", put_away, goal)):
+        text = re.sub(r"^(?:[-*•]|\d+[.)](?!\d))\s*", "", text)
+        text = text[opener.end() :] if (opener := _SEQUEL.match(text)) else text
+        condition, text = _condition(text, found[-1].text if found else "")
+        if clauses := [whole(part) for part in _JOINT.split(text) if whole(part)]:
+            found.append(Sentence(whole(text), clauses, condition and whole(condition)))
+    return found
+
+
+def vague_word(goal: str) -> str | None:
+    """A word that points at something, where nothing came before it."""
+    found = _VAGUE.match(goal.strip())
+    return found and (found[1] or found[2])
+
+
+def action(clause: str) -> str:
+    """Without the words of a message, which would point to other tools than the one that sends."""
+    return re.split(r"\s(?:that|saying|about|because)\s|[\"“]|[:：]\s", clause + " ")[0] or clause
+
+
+def changes_something(clause: str) -> bool:
+    return bool(re.match(rf"(?:please )?(?!{_LOOKS}\b){_VERB}\s", clause, re.IGNORECASE))
+
+
+def is_background(sentence: str) -> bool:
+    """As "The customer is Ann" is: it tells something, and asks for nothing."""
+    opens = re.match(r"(?:the|my|our|his|her|their|its?|this|he|she|they)\b", sentence, re.I)
+    return bool(opens) and not re.search(r"[?？]|\b(?:must|should|needs?|has to)\b", sentence)
+
+
+def _condition(text: str, before: str) -> tuple[str | None, str]:
+    if leading := _LEADING_IF.fullmatch(text):
+        answer = {"so": "yes", "yes": "yes", "not": "no"}.get(leading[1].lower())
+        return f'the answer to "{before}" is {answer}' if answer else leading[1], leading[2]
+    if (trailing := _TRAILING_IF.fullmatch(text)) and not _FINDS_OUT.search(trailing[1]):
+        return "it is false that " * (trailing[2].lower() == "unless") + trailing[3], trailing[1]
+    return None, text

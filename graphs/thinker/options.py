@@ -1,0 +1,163 @@
+"""The actions that could serve a subgoal."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from scoregraph import Context
+from scoregraph.graphs.speech import is_question
+from scoregraph.graphs.thinker import clauses
+from scoregraph.graphs.thinker.state import Option, Subgoal, Thinking
+from scoregraph.graphs.thinker.utility import OPTIONS
+from scoregraph.tools.contract import Tool
+from scoregraph.tools.outline import outline
+from scoregraph.tools.selection import rank
+
+_ALL_UP_TO = 5
+_LEAST_FIT = 0.2
+_STAND_IN = 0.33  # how like the broken tool another must be, to be tried in its place
+_READ_FOR_A_CHANGE = 0.7
+_TRIES_OF_A_TOOL = 3
+_PRIOR = 0.7  # a small model's own estimates are noise, so it is not asked for one
+
+
+class Proposed(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
+    chance: float = Field(ge=0, le=1)
+    value: float = Field(gt=0, le=1)
+    information: float = Field(default=0, ge=0, le=1)
+
+
+class Proposal(BaseModel):
+    options: list[Proposed] = Field(default=[], max_length=OPTIONS)
+    other_tools: str | None = None
+    answer: str | None = None
+    question: str | None = None
+
+
+def open_tools(state: Thinking, goal: Subgoal, tools: Mapping[str, Tool]) -> dict[str, Tool]:
+    """Not those that broke on this subgoal, nor the one that it is meant to unblock."""
+    failures = [attempt for attempt in state.tried(goal.id) if attempt.verdict == "failed"]
+    names = [attempt.result.tool for attempt in failures]
+    barred = {a.result.tool for a in failures if a.cause == "broken"}
+    barred |= {name for name in names if names.count(name) >= _TRIES_OF_A_TOOL}
+    while goal.unblocks:
+        goal = state.subgoal(goal.parent)
+        barred |= {attempt.result.tool for attempt in state.tried(goal.id)}
+    return {name: tool for name, tool in tools.items() if name not in barred}
+
+
+def retry(state: Thinking, goal: Subgoal, tools: Mapping[str, Tool]) -> list[Option]:
+    """The call that was blocked, once the way is clear."""
+    last = next(reversed(state.tried(goal.id)), None)
+    cleared = [child.status for child in state.children(goal.id) if child.unblocks][-1:]
+    if not last or last.cause != "blocked" or cleared != ["done"] or last.result.tool not in tools:
+        return []
+    name, arguments = last.result.tool, last.result.arguments
+    return [Option(tool=name, arguments=arguments, estimate=0.9, value=1, risk=tools[name].risk)]
+
+
+async def by_fit(
+    state: Thinking, goal: Subgoal, every: Mapping[str, Tool], context: Context
+) -> list[Option]:
+    """For a small model: the tools' fit gives the options, and it fills in the chosen one's."""
+    tools = open_tools(state, goal, every)
+    need = goal.text if goal.unblocks else clauses.action(goal.text)
+    fits = await rank(every.values(), need, context.settings)
+    if clauses.changes_something(goal.text):
+        fits = {
+            n: fit * (_READ_FOR_A_CHANGE if every[n].risk == "read" else 1)
+            for n, fit in fits.items()
+        }
+    if is_question(goal.text):
+        tools = {name: tool for name, tool in tools.items() if tool.risk == "read"}
+    if tried := state.tried(goal.id):  # only the same tool, or one that does the same job
+        first = every[tried[0].result.tool]
+        like = await rank(every.values(), first.description, context.settings)
+        tools = {
+            name: tool
+            for name, tool in tools.items()
+            if like[name] >= _STAND_IN and (tool.risk == "read") == (first.risk == "read")
+        }
+    names = sorted((n for n in tools if fits[n] >= _LEAST_FIT), key=lambda n: -fits[n])[:OPTIONS]
+    return [
+        Option(
+            tool=name,
+            estimate=_PRIOR,
+            value=(fits[name] / fits[names[0]]) ** 2,
+            gain=fits[name] * (tools[name].risk == "read" and not goal.unblocks),
+            risk=tools[name].risk,
+        )
+        for name in names
+    ]
+
+
+async def by_model(
+    state: Thinking,
+    goal: Subgoal,
+    every: Mapping[str, Tool],
+    instructions: str,
+    context: Context,
+    **sampling: Any,
+) -> tuple[Proposal, list[Option]]:
+    tools, need, model = open_tools(state, goal, every), goal.text, context.strong_model
+    for _ in range(3):
+        names = list(tools)
+        if len(every) > _ALL_UP_TO:
+            names = list(await rank(tools.values(), need, context.settings))[:OPTIONS]
+        prompt = await model.prompt(
+            "thinker_propose",
+            ["attempts"],
+            instructions=instructions,
+            state=state,
+            attempts=state.attempts[::-1],
+            subgoal=goal,
+            tools=[outline(tools[name]) for name in names],
+            more=len(names) < len(tools),
+        )
+        proposal = await model.typed(prompt, Proposal, **sampling)
+        if proposal.options or not proposal.other_tools:
+            break
+        need = proposal.other_tools
+    options = [
+        Option(
+            tool=each.tool,
+            arguments=each.arguments,
+            estimate=each.chance,
+            value=each.value,
+            gain=each.information,
+            risk=tools[each.tool].risk,
+        )
+        for each in proposal.options
+        if each.tool in tools and not has_failed(state, goal, each.tool, each.arguments)
+    ]
+    return proposal, options
+
+
+def has_failed(state: Thinking, goal: Subgoal, tool: str, arguments: dict[str, Any]) -> bool:
+    """Whether this very call has been tried, and nothing has been done since."""
+    for attempt in reversed(state.attempts):
+        if attempt.verdict != "failed":
+            return False
+        made = attempt.result
+        same = isinstance(made.arguments, dict) and arguments.items() <= made.arguments.items()
+        if attempt.subgoal == goal.id and made.tool == tool and same:
+            return True
+    return False
+
+
+def with_lessons(state: Thinking, goal: Subgoal, option: Option) -> Option:
+    """Earlier runs' lessons move the estimate: from a tool that broke, to the one that helped."""
+    for lesson in state.lessons:
+        if lesson.cause == "broken" and lesson.tool == option.tool:
+            option.estimate /= 2
+        elif lesson.remedy == option.tool and (lesson.cause == "blocked") == goal.unblocks:
+            option.estimate = (1 + option.estimate) / 2
+    return option
+
+
+def spelled(option: Option) -> str:
+    return json.dumps([option.tool, option.arguments], sort_keys=True, ensure_ascii=False)

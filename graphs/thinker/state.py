@@ -1,0 +1,116 @@
+"""The thinker's state. It is the working memory of the task in hand."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from scoregraph import State, ToolResult
+from scoregraph.core.memory.records import Record
+from scoregraph.graphs.remembering import Recalled
+
+Status = Literal["open", "done", "failed", "skipped"]
+Cause = Literal["blocked", "outdated", "broken", "forbidden", "no_way"]
+
+
+class Subgoal(BaseModel):
+    """Its preconditions are the subgoals that it comes `after`, and `only_if`, in words.
+
+    One with children waits for them. They replace it, unless they only `unblock` it.
+    """
+
+    id: str
+    text: str
+    parent: str | None = None
+    priority: int = 3
+    after: list[str] = []
+    only_if: str | None = None
+    done_when: str
+    unblocks: bool = False
+    critical: bool = False
+    status: Status = "open"
+    note: str | None = None
+
+
+class Option(BaseModel):
+    """An action that could be taken. `estimate` is the model's, of its chance of success."""
+
+    tool: str
+    arguments: dict[str, Any] | None = None
+    estimate: float
+    value: float
+    gain: float = 0
+    risk: str
+    record: Record = Record()
+    critical: bool = False
+
+
+class Attempt(BaseModel):
+    subgoal: str
+    result: ToolResult
+    verdict: Literal["done", "progress", "failed"]
+    cause: Cause | None = None
+    reason: str = ""
+
+
+class Setback(BaseModel):
+    subgoal: str
+    cause: Cause
+    reason: str
+
+
+class Lesson(BaseModel):
+    """What befell `tool`, and the `remedy`: the tool that then helped."""
+
+    text: str
+    tool: str | None = None
+    cause: Cause | None = None
+    remedy: str | None = None
+
+
+class Thinking(State):
+    goal: str = Field(min_length=1, max_length=50_000)
+    earlier: list[tuple[str, str]] = []  # the thread's last goals, and their answers
+
+    small_model: bool = False
+    simple: bool = False
+    recalled: list[Recalled] = []
+    lessons: list[Lesson] = []
+    question: str | None = None
+    clarification: tuple[str, str] | None = None
+    subgoals: list[Subgoal] = []
+    current: str | None = None
+    options: list[Option] = []
+    chosen: Option | None = None
+    result: ToolResult | None = None
+    attempts: list[Attempt] = []
+    setback: Setback | None = None
+    replans: int = 0
+    answer: str | None = None
+    learned: list[str] = []
+    notes: list[str] = []
+
+    def subgoal(self, id: str | None) -> Subgoal:
+        return next(subgoal for subgoal in self.subgoals if subgoal.id == id)
+
+    def children(self, id: str | None) -> list[Subgoal]:
+        return [subgoal for subgoal in self.subgoals if subgoal.parent == id]
+
+    def tried(self, id: str | None) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.subgoal == id]
+
+    @property
+    def next_subgoal(self) -> Subgoal | None:
+        return self._ready(None)
+
+    @property
+    def undone(self) -> list[Subgoal]:
+        return [goal for goal in self.children(None) if goal.status in ("open", "failed")]
+
+    def _ready(self, parent: str | None) -> Subgoal | None:
+        """Down the tree, the most urgent open subgoal whose forerunners are done."""
+        for goal in sorted(self.children(parent), key=lambda goal: -goal.priority):
+            if goal.status == "open" and all(self.subgoal(i).status != "open" for i in goal.after):
+                waits = any(child.status == "open" for child in self.children(goal.id))
+                if found := self._ready(goal.id) if waits else goal:
+                    return found
+        return None

@@ -1,0 +1,169 @@
+import json
+import uuid
+
+import pytest
+
+import scoregraph as sg
+from benchmarks.thinker.worlds import Fault, World
+from scoregraph.graphs.thinker import clauses
+from scoregraph.testing import ScriptedModel
+from tests.helpers import cli
+
+MET = {"reason": "It shows.", "postcondition": "met"}
+NO_LESSONS = {"lessons": []}
+
+
+def option(tool, chance=0.9, value=1, **arguments):
+    return {"tool": tool, "arguments": arguments, "chance": chance, "value": value}
+
+
+def proposing(*options):
+    return {"options": options}
+
+
+def plan(*subgoals):
+    numbered = enumerate(subgoals, 1)
+    return {"subgoals": [{"number": n, "done_when": "It is done.", **s} for n, s in numbered]}
+
+
+async def think(agent, goal, *script, small=False, tenant=None):
+    with ScriptedModel(*script) as model:
+        settings = sg.Settings(models={"scripted": {"small": small}})
+        run = await sg.run(agent, goal, tenant=tenant or uuid.uuid4().hex, settings=settings)
+    return run, model.requests
+
+
+def tree(run):
+    return {goal["id"]: goal["status"] for goal in run.output["subgoals"]}
+
+
+async def test_a_blocked_subgoal_is_unblocked_and_finished_work_is_kept():
+    world = World("warehouse", Fault("blocked", "ship_by_post", "Weigh it first.", "weigh_parcel"))
+    run, requests = await think(
+        sg.thinker(world.tools()),
+        "Send order 7 out, and print its invoice",
+        plan(
+            {"text": "Print the invoice", "priority": 1},
+            {"text": "Send the order", "priority": 5},
+            {"text": "Ship it by post", "part_of": 2, "after": [2]},
+            {"text": "Pack it", "part_of": 2, "priority": 4},
+        ),
+        *(proposing(option("pack_order", order="7")), MET),
+        proposing(option("ship_by_post", order="7")),
+        plan({"text": "Weigh the parcel"}),
+        *(proposing(option("weigh_parcel", order="7")), MET, MET),
+        *(proposing(option("print_invoice", order="7")), MET),
+        *("All done.", {"lessons": ["Weigh a parcel before you ship an order."]}),
+    )
+    order = ["pack_order", "weigh_parcel", "ship_by_post", "print_invoice"]
+    assert [name for name, _ in world.effects] == order
+    assert tree(run) == dict.fromkeys(["1", "2", "2.1", "2.1.1", "2.2"], "done")
+    assert [run.output[key] for key in ("replans", "failures", "recovered")] == [1, 1, 1]
+    assert len(run.output["lessons"]) == 2
+    assert "Subgoal 2.1 has failed: Weigh it first." in requests[4]["messages"][-1]["content"]
+    explained = cli("explain", run.run_id)[0]
+    assert "utility(pack_order)[success[estimate=0.9, record=0, record_weight=0]=0.9" in explained
+    assert "Added 2.1.1 to unblock it." in explained
+
+
+async def test_a_tool_s_record_outweighs_the_model_s_estimate():
+    world, tenant = World("warehouse", Fault("down", "ship_by_post", "Offline.")), uuid.uuid4().hex
+    guard = sg.Guard(world.tools(), tenant=tenant)
+    both = proposing(
+        option("ship_by_post", 0.9, order="7"), option("ship_by_courier", 0.6, order="7")
+    )
+    for _ in range(3):
+        await guard.call("ship_by_post", {"order": "1"}, run_id=uuid.uuid4().hex)
+    run, _ = await think(sg.thinker(guard), "Ship order 7", both, MET, "Shipped.", tenant=tenant)
+    assert [call["tool"] for call in run.output["calls"]] == ["ship_by_courier"]
+    steps = [event.step for event in await sg.explain(run.run_id) if event.kind == "step"]
+    assert ("fast_path" in steps, "plan" in steps) == (True, False)
+
+
+async def test_a_failed_branch_ends_what_needs_it_and_nothing_else():
+    world = World("servers", Fault("silent", "run_tests"))
+    run, _ = await think(
+        sg.thinker(world.tools()),
+        "Test the api, then deploy it, and restart the cache",
+        plan({"text": "Test"}, {"text": "Deploy", "after": [1]}, {"text": "Restart"}),
+        *(proposing(option("run_tests", service="api")), {"answer": "All is fine."}, plan()),
+        *(proposing(option("restart", service="cache")), MET, NO_LESSONS),
+    )
+    assert (run.status, tree(run)) == ("failed", {"1": "failed", "2": "failed", "3": "done"})
+    assert "afterwards this was not true: The change shows in the records." in run.error
+    assert "Not done: Deploy. It needed this first: Test" in run.output["answer"]
+
+
+async def test_a_rejected_call_is_not_worked_around():
+    made = []
+    pay, wire = (sg.tool(lambda: made.append(1), name=name) for name in ("pay", "wire"))
+    agent = sg.thinker([pay, wire])
+    with ScriptedModel(proposing(option("pay"), option("wire", 0.5)), NO_LESSONS):
+        waiting = await sg.run(agent, "Pay the bill", tenant=uuid.uuid4().hex)
+        run = await sg.reject(waiting.waiting[0]["id"], reason="Too dear", agent=agent)
+    assert (run.status, run.output["replans"], made) == ("failed", 0, [])
+    assert "Too dear" in run.output["answer"]
+
+
+async def test_an_ambiguous_goal_gets_one_question():
+    world = World("servers", Fault("", ""))
+    agent, again = sg.thinker(world.tools()), {"question": "Really?"}
+    with ScriptedModel(again | proposing(option("restart", service="api")), MET, "Done.") as model:
+        run = await sg.run(agent, "Restart it", tenant=uuid.uuid4().hex)
+        assert (run.waiting[0]["question"], model.requests) == ('What do you mean by "it"?', [])
+        run = await sg.resume(run.run_id, answer="The api", agent=agent)
+    assert (run.status, world.effects) == ("succeeded", [("restart", {"service": "api"})])
+    assert "The api" in model.requests[0]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(("counts", "made"), [((9, 2, 2), [2]), ((9, 2, 3), [])])
+async def test_a_critical_decision_needs_a_majority(counts, made):
+    world = World("servers", Fault("", ""))
+    run, requests = await think(
+        sg.thinker(world.tools(), votes=3),
+        "Work out the load and scale the api",
+        plan({"text": "Scale the api", "critical": True}),
+        *(proposing(option("scale", service="api", replicas=count)) for count in counts),
+        *([MET, "Scaled."] if made else []),
+    )
+    assert [given["replicas"] for _, given in world.effects] == made
+    assert (run.status == "succeeded") == bool(made)
+    assert [request["temperature"] for request in requests[1:4]] == [0, 0.7, 0.7]
+
+
+async def test_a_small_model_only_fills_in_arguments_and_a_lesson_serves_the_next_run():
+    tenant, goal, made = uuid.uuid4().hex, "Pack order 12, then ship it by post.", []
+    for replies in (3, 2):
+        world = World("warehouse", Fault("down", "ship_by_post", "The service is down."))
+        script = [{"order": "12"}] * replies
+        run, _ = await think(sg.thinker(world.tools()), goal, *script, small=True, tenant=tenant)
+        assert [name for name, _ in world.effects] == ["pack_order", "ship_by_courier"]
+        made.append(len(run.output["calls"]))
+    assert made == [3, 2]
+    assert "ship_by_courier worked in its place" in json.dumps(
+        [event.data for event in await sg.explain(run.run_id)]
+    )
+
+
+async def test_a_small_model_s_made_up_argument_becomes_a_question():
+    world = World("office", Fault("", ""))
+    invented = {"room": "Oak", "day": "Monday"}
+    run, _ = await think(sg.thinker(world.tools()), "Book room Oak", invented, small=True)
+    assert (run.waiting[0]["question"], world.effects) == ('For "Book room Oak": which day?', [])
+
+
+@pytest.mark.parametrize(("verdict", "status"), [("no", "skipped"), ("unknown", "failed")])
+async def test_a_condition_not_known_to_hold_stops_its_subgoal(verdict, status):
+    world = World("servers", Fault("", ""))
+    goal = "Get the latest version of billing. If it is 5.0, deploy it."
+    script = [{"service": "billing"}, {"answer": verdict}]
+    run, _ = await think(sg.thinker(world.tools()), goal, *script, small=True)
+    assert (tree(run), world.effects) == ({"1": "done", "2": status}, [])
+
+
+def test_rules_split_a_goal_only_where_a_new_action_starts():
+    goal = 'Email Ann and Bo "Pack it. Then ship it", then print it and file it. 先备份，然后重启。'
+    assert [sentence.clauses for sentence in clauses.read(goal)] == [
+        ['Email Ann and Bo "Pack it. Then ship it"', "print it", "file it"],
+        ["先备份", "重启"],
+    ]
