@@ -1,4 +1,4 @@
-"""Finds an agent from its name: a shipped one, `module:attribute`, or `file.py:attribute`."""
+"""Finds an agent from its name: a shipped one, an agent file, or a variable in Python."""
 
 import hashlib
 import importlib
@@ -12,7 +12,16 @@ from typing import Any
 from scoregraph.core.agent import Agent
 from scoregraph.core.errors import InputError, ScoregraphError, describe
 
-SHIPPED = ("analyst", "react", "reflection", "report", "thinker")
+SHIPPED = (
+    "analyst",
+    "react",
+    "reflection",
+    "report",
+    "thinker",
+    "secretary",
+    "publisher",
+    "support",
+)
 
 importing: ContextVar[str | None] = ContextVar("importing", default=None)
 
@@ -22,6 +31,10 @@ def find(origin: dict[str, Any]) -> Agent[Any]:
     name = origin["agent"]
     if name in SHIPPED:
         agent = importlib.import_module(f"scoregraph.graphs.{name}").agent
+    elif name.endswith(".toml"):
+        from scoregraph.app import declaration
+
+        agent = declaration.load(Path(name))
     else:
         source, _, attribute = name.rpartition(":")
         agent = getattr(load(source, origin.get("folder")), attribute, None)
@@ -35,10 +48,12 @@ def origin_of(name: str) -> dict[str, Any]:
     source, _, attribute = name.rpartition(":")
     if name in SHIPPED:
         return {"agent": name}
+    if name.endswith(".toml"):
+        return {"agent": str(Path(name).absolute())}
     if not source or not attribute:
         raise InputError(
             f"There is no agent {name}. Name one of {', '.join(SHIPPED)}, or your own as "
-            "module:attribute or file.py:attribute."
+            "agent.toml, module:attribute or file.py:attribute."
         )
     if source.endswith(".py"):
         return {"agent": f"{Path(source).absolute()}:{attribute}"}

@@ -11,11 +11,12 @@ from scoregraph.core import audit, runner, runs
 from scoregraph.core.agent import Agent
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.config import Settings
-from scoregraph.core.context import Listener
+from scoregraph.core.context import Listener, current_context, current_scope
 from scoregraph.core.db.database import connect
-from scoregraph.core.errors import InputError
+from scoregraph.core.errors import InputError, WiringError
 from scoregraph.core.runs import Run
 from scoregraph.core.state import State
+from scoregraph.core.storable import storable
 from scoregraph.tools.guard import approvals
 
 File = str | os.PathLike[str]
@@ -42,11 +43,7 @@ async def run(
     input, that run is carried on or returned, and nothing is done twice.
     """
     _refuse_on_import()
-    if isinstance(agent, str):
-        origin = agents.origin_of(agent)
-        agent = await in_thread(agents.find, origin)
-    else:
-        origin = agent._birthplace.locate(agent)
+    agent, origin = await _located(agent)
     given: tuple[Any, ...] = ()
     if tools or folder:
         origin["tools"], given = await in_thread(equipment.gather, tools)
@@ -55,7 +52,7 @@ async def run(
     return await runner.start(
         agent,
         input,
-        settings or Settings(),
+        _or_usual(settings),
         thread=thread,
         run_id=run_id,
         tenant=tenant,
@@ -63,6 +60,28 @@ async def run(
         origin=origin,
         tools=given,
         listener=on_event,
+    )
+
+
+async def delegate(
+    agent: Agent[Any] | str, input: str | Mapping[str, Any] | State, *, run_id: str
+) -> Run:
+    """From a step, start a run of its own, with this run's tenant, user, tools and folder.
+
+    `explain` links the two. With the same `run_id`, a step that is repeated carries it on.
+    """
+    if not (context := current_context.get()):
+        raise WiringError("delegate() is for a step. Elsewhere, use run().")
+    scope, (agent, origin) = context._scope, await _located(agent)
+    origin |= {key: scope.origin[key] for key in ("tools", "files", "role") if key in scope.origin}
+    await context._record("child", run=run_id, of=agent.name)
+    return await runner.start(
+        *(agent, input, scope.settings),
+        run_id=run_id,
+        tenant=scope.tenant,
+        user=scope.user,
+        origin={**origin, "parent": scope.run_id},
+        tools=scope.tools,
     )
 
 
@@ -125,7 +144,7 @@ async def correct(
     from scoregraph.graphs.analyst import corrections
     from scoregraph.graphs.analyst.state import Analysis
 
-    database = await connect(settings := settings or Settings())
+    database = await connect(settings := _or_usual(settings))
     stored = await runs.get(database, run_id)
     if stored.agent != "analyst":
         raise InputError(f"Run {run_id} is not the analyst's, so it has no query to correct.")
@@ -161,7 +180,7 @@ async def resume(
     `agent` and `tools` are needed only if they are not variables at the top level of a file.
     """
     _refuse_on_import()
-    settings = settings or Settings()
+    settings = _or_usual(settings)
     stored = await runs.get(await connect(settings), run_id)
     if stored.status in ("succeeded", "cancelled") and answer is None:
         return stored
@@ -192,7 +211,7 @@ async def approve(
     answer = approvals.Answer.read(
         {"id": id, "decision": outcome or "approve", "edit": edit, "reason": reason, "by": by}
     )
-    return await _decide(answer, agent, tools, settings or Settings(), on_event)
+    return await _decide(answer, agent, tools, _or_usual(settings), on_event)
 
 
 async def reject(
@@ -207,7 +226,7 @@ async def reject(
 ) -> Run:
     """Refuse a waiting call, and carry its run on."""
     answer = approvals.Answer.read({"id": id, "decision": "reject", "reason": reason, "by": by})
-    return await _decide(answer, agent, tools, settings or Settings(), on_event)
+    return await _decide(answer, agent, tools, _or_usual(settings), on_event)
 
 
 async def _decide(
@@ -233,13 +252,48 @@ async def _decide(
 
 async def cancel(run_id: str, *, settings: Settings | None = None) -> Run:
     """End an unfinished run, in whichever process it is going on."""
-    return await runs.cancel(await connect(settings or Settings()), run_id)
+    return await runs.cancel(await connect(_or_usual(settings)), run_id)
+
+
+async def get_run(run_id: str, *, settings: Settings | None = None) -> Run:
+    """The run as it stands now."""
+    return await runs.get(await connect(_or_usual(settings)), run_id)
+
+
+async def query(
+    sql: str,
+    parameters: Sequence[Any] | Mapping[str, Any] | None = None,
+    *,
+    settings: Settings | None = None,
+) -> list[dict[str, Any]]:
+    """Run SQL on Scoregraph's Postgres, as one transaction, and return the last statement's rows.
+
+    After a lost connection it is sent again, so write it to be safe to repeat. In a step, it is
+    refused once the run has passed to another process.
+    """
+    values = dict(parameters) if isinstance(parameters, Mapping) else parameters and [*parameters]
+    statement, scope = (sql, storable(values) or None), current_scope.get()
+    if scope and scope.lease and settings in (None, scope.settings):
+        return await scope.lease.write(statement)
+    return await (await connect(_or_usual(settings))).transact(statement)
 
 
 async def explain(run_id: str, *, settings: Settings | None = None) -> list[audit.Event]:
     """The run's audit log: each decision, step and model call, in order."""
-    database = await connect(settings or Settings())
+    database = await connect(_or_usual(settings))
     return await audit.read(database, (await runs.get(database, run_id)).run_id)
+
+
+def _or_usual(settings: Settings | None) -> Settings:
+    scope = current_scope.get()
+    return settings or (scope.settings if scope else Settings())
+
+
+async def _located(agent: Agent[Any] | str) -> tuple[Agent[Any], dict[str, Any]]:
+    if isinstance(agent, str):
+        origin = await in_thread(agents.origin_of, agent)
+        return await in_thread(agents.find, origin), origin
+    return agent, await in_thread(agent._birthplace.locate, agent)
 
 
 def _parts_of(

@@ -115,7 +115,11 @@ def show_run(run: Run, answered: bool = False, brief: bool = False) -> None:
                 line(to_json(run.output, indent=2).decode())
         elif not answered:
             line(text)
-        if run.agent in SHIPPED and (sources := run.output.get("sources")):
+        if (
+            isinstance(text, str)
+            and isinstance(run.output, dict)
+            and (sources := run.output.get("sources"))
+        ):
             line(f"Sources: {'; '.join(map(compact, sources))}", "dim")
         notes = run.output.get("notes") if text and isinstance(run.output, dict) else None
         for note in notes if isinstance(notes, list) else ():
@@ -129,6 +133,8 @@ def show_run(run: Run, answered: bool = False, brief: bool = False) -> None:
     if run.status == "external":
         line("The decision is stored. It takes effect when your program goes on.")
     elif not brief:
+        if run.agent == "support":
+            line(f"To reply: scoregraph run support TEXT --thread {run.thread}", "dim", err)
         how = f"See why with: scoregraph explain {run.run_id}"
         line(f"Run {run.run_id}: {run.status}. {how}", "dim", err)
 

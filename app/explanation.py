@@ -11,6 +11,8 @@ from scoregraph.core.runs import Run
 def show_explanation(run: Run, events: list[Event], prompts: bool) -> None:
     usage = run.usage
     line(f"Run {run.run_id} of {run.agent}: {run.status}", "bold")
+    if run.parent:
+        line(f"Started by: scoregraph explain {run.parent}")
     line(f"Input: {compact(run.input)}")
     for event in events:
         indent = "" if event.agent in (run.agent, "guard") else "    "
@@ -63,6 +65,8 @@ def _explained(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
             more = "".join(f"; {k}: {compact(data[k])}" for k in ("edited", "reason") if data[k])
             when = f"{event.at.astimezone():%Y-%m-%d %H:%M:%S}"
             yield f"  {data['id']}: {data['decision']}, by {data['by']} at {when}{more}", "magenta"
+        case "child":
+            yield f"  child run of {data['of']}: scoregraph explain {data['run']}", "magenta"
         case "plan":
             for goal in data["subgoals"]:
                 indent = "  " * goal["id"].count(".")

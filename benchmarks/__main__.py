@@ -14,6 +14,7 @@ NAMES = [
     "memory",
     "memory_scale",
     "reflection",
+    "support",
     "thinker",
     "tool_selection",
 ]

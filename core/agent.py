@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,11 +12,13 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from scoregraph.core import plugins
+from scoregraph.core.bridge import in_thread
 from scoregraph.core.errors import InputError, WiringError, describe
 from scoregraph.core.limits import Limits
 from scoregraph.core.origin import Birthplace
 from scoregraph.core.pickers import Picker, highest
-from scoregraph.core.scorers import Score
+from scoregraph.core.scorers import Score, ScorerLike, scorer
 from scoregraph.core.state import State, plain
 from scoregraph.core.step import Step
 from scoregraph.core.storable import storable
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
     from langgraph.graph.state import CompiledStateGraph
     from langgraph.types import Checkpointer
+
+    from scoregraph.core.config import Settings
+    from scoregraph.core.plugins import Plugin, PluginLike
 
 S = TypeVar("S", bound=State)
 
@@ -75,6 +81,8 @@ class Agent(Generic[S]):
         self.picker = picker or highest()
         self.limits = limits or Limits()
         self.keep = [keep] if isinstance(keep, str) else list(keep)
+        self.model: str | None = None
+        self.plugins: list[PluginLike] = []
         self._output = output or plain
         self._by_name = {step.name: step for step in steps}
         self._birthplace = Birthplace()
@@ -85,6 +93,32 @@ class Agent(Generic[S]):
 
         self._check_wiring()
         return build(self, checkpointer)
+
+    def configured(
+        self,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        limits: Limits | None = None,
+        plugins: Sequence[PluginLike] = (),
+        scorers: Mapping[str, ScorerLike] | None = None,
+    ) -> Agent[S]:
+        """A copy with these changes. `scorers` replace those of the steps that they name."""
+        self._require_known("scorers", "step", scorers or (), self._by_name)
+        steps = [copy.copy(step) for step in self.steps]
+        for step in steps:
+            step.score = scorer((scorers or {}).get(step.name, step.score))
+        changed = Agent(
+            *(name or self.name, self.state, steps),
+            start=self.start,
+            picker=self.picker,
+            limits=limits or self.limits,
+            keep=self.keep,
+            output=self._output,
+        )
+        changed.model = model or self.model
+        changed.plugins = [*self.plugins, *([plugins] if isinstance(plugins, str) else plugins)]
+        return changed
 
     async def within(self, given: str | Mapping[str, Any] | S) -> S:
         """Run as part of the step in progress, and return the final state.
@@ -107,6 +141,25 @@ class Agent(Generic[S]):
     @functools.cached_property
     def _graph(self) -> CompiledStateGraph[Any, Any, Any, Any]:
         return self.compile()
+
+    def _applied(self, settings: Settings) -> Settings:
+        """An agent's own model serves both tiers, in its subgraphs too."""
+        if not self.model:
+            return settings
+        return settings.model_copy(update={"model": self.model, "strong_model": self.model})
+
+    async def _plugins(self, settings: Settings) -> list[Plugin]:
+        given = [*settings.plugins, *self.plugins]
+        return await in_thread(plugins.arranged, given) if given else []
+
+    async def _admit(
+        self, given: str | Mapping[str, Any] | S, settings: Settings
+    ) -> dict[str, Any]:
+        """A run's input as it is stored: validated, and changed by the plugins."""
+        fields = self._read_input(given)
+        if chosen := await self._plugins(settings):
+            return self._read_input(await plugins.before(chosen, self.name, fields))
+        return fields
 
     def _successors(self, after: str | None) -> list[Step]:
         names = self.start if after is None else self._by_name[after].then

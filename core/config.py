@@ -49,12 +49,31 @@ class ModelSettings(BaseModel):
     output_price: float = Field(default=0, ge=0)
 
 
+class SecretarySettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    auto_clarify: bool = False
+    auto_dispatch: bool = False
+
+
+class PublisherSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    site: Path | None = None
+    webhook_url: str | None = Field(default=None, repr=False)
+    webhook_secret: SecretStr | None = None
+    banned: list[str] = []
+    most_words: PositiveInt = 3000
+    daily_cap: PositiveInt = 10
+
+
 class Settings(BaseSettings):
     """Where data lives and which models answer. The fields are described in docs/settings.md."""
 
     model_config = SettingsConfigDict(
         env_prefix="SCOREGRAPH_",
         env_ignore_empty=True,
+        env_nested_delimiter="__",
         toml_file="scoregraph.toml",
         extra="forbid",
         frozen=True,
@@ -69,6 +88,9 @@ class Settings(BaseSettings):
     base_url: str | None = None
     api_key: SecretStr | None = None
     models: dict[str, ModelSettings] = {}
+    plugins: list[str] = []
+    secretary: SecretarySettings = SecretarySettings()
+    publisher: PublisherSettings = PublisherSettings()
 
     def __init__(self, **values: Any) -> None:
         try:

@@ -3,15 +3,17 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoregraph.core import audit
+from scoregraph.core.bridge import in_thread
 from scoregraph.core.config import Settings
-from scoregraph.core.errors import LimitReached
+from scoregraph.core.errors import InputError, LimitReached
 from scoregraph.core.lease import Lease
 from scoregraph.core.limits import Limits
 from scoregraph.core.models.model import Model
@@ -21,6 +23,7 @@ from scoregraph.core.storable import storable
 if TYPE_CHECKING:
     from scoregraph.core.memory.store import Memory
 
+_LONGEST_FILE = 1_000_000
 Listener = Callable[[audit.Event], None]
 
 
@@ -34,11 +37,29 @@ class Scope:
     listener: Listener | None = None
     tenant: str = "default"
     tools: tuple[Any, ...] = ()  # those given with the run
-    folder: str | None = None  # whose files the run may use
+    origin: dict[str, Any] = field(default_factory=dict)  # as the run stores it
     on_text: Callable[[str], None] | None = None  # hears an answer while it is being written
     thread: str | None = None
     user: str | None = None
     hosted: State | None = None  # the outermost agent's state, when another program drives it
+
+    @property
+    def folder(self) -> str | None:
+        """Whose files the run may use."""
+        return self.origin.get("files")
+
+    @property
+    def served(self) -> bool:
+        """Whether a caller of the service started it, who may name nothing outside `folder`."""
+        return "role" in self.origin
+
+    def path(self, name: str) -> Path:
+        """The file that a run's input names."""
+        if not self.served:
+            return Path(name).expanduser()
+        if not self.folder or not re.fullmatch(r"[^/\\\0]+", name.removeprefix(f"{self.folder}/")):
+            raise InputError("Only an uploaded file can be named here, and by its name alone.")
+        return Path(self.folder, Path(name).name)
 
     @contextmanager
     def entered(self) -> Iterator["Scope"]:
@@ -90,6 +111,33 @@ class Context:
     def model_named(self, name: str) -> Model:
         """A model other than the two tiers, with the same fallbacks."""
         return Model(self, strong=False, name=name)
+
+    @property
+    def may_approve(self) -> bool:
+        """False if the run was started through the service by a key that may not approve."""
+        return self._scope.origin.get("role") != "runner"
+
+    async def match(self, text: str, candidates: Sequence[str]) -> list[float]:
+        """How well each candidate fits the text, from 0 to 1, with no call to a language model."""
+        from scoregraph.core.memory.matching import match
+
+        return await match(text, candidates, self.settings)
+
+    async def read_text(self, name: str) -> str:
+        """A UTF-8 file that the run's input names. Through the service, only an upload."""
+
+        def read() -> str:
+            with self._scope.path(name).open(encoding="utf-8-sig") as file:
+                return file.read(_LONGEST_FILE + 1)
+
+        try:
+            text = await in_thread(read)
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "It is not UTF-8 text"
+            raise InputError(f"{name} can't be read. {cause}.") from None
+        if len(text) > _LONGEST_FILE:
+            raise InputError(f"{name} has over {_LONGEST_FILE:,} characters.")
+        return text
 
     async def note(self, message: str) -> None:
         """Add a line to the run's audit log."""

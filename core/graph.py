@@ -39,11 +39,12 @@ def _entry(agent: Agent[Any], fresh: set[str]) -> RunnableCallable:
     """Validates a run's input, and clears what the thread's last run left."""
 
     async def enter(given: Any, thread: str) -> dict[str, Any]:
-        fields = agent._read_input(given)
         scope = current_scope.get()
         trail = Trail(run_id=scope.run_id if scope else str(uuid.uuid4()))
-        if not scope:
-            await hosting.register(agent, thread, trail.run_id, fields)
+        if scope:
+            fields = agent._read_input(given)
+        else:
+            fields = await hosting.register(agent, thread, trail.run_id, given)
         defaults = plain(agent.state.model_validate(fields), fresh)
         return {**defaults, **fields, "trail": trail.model_dump(mode="json")}
 

@@ -21,11 +21,15 @@ from scoregraph.core.lease import Lease, process_name
 from scoregraph.core.state import Failure, State
 
 
-async def register(agent: Agent[Any], thread: str, run_id: str, fields: dict[str, Any]) -> None:
-    if host := hosted_threads.get(thread):
+async def register(agent: Agent[Any], thread: str, run_id: str, given: Any) -> dict[str, Any]:
+    """Returns the run's input."""
+    host = hosted_threads.get(thread)
+    fields = await agent._admit(given, host.settings if host else await in_thread(Settings))
+    if host:
         await runs.supersede(host.database, thread, await in_thread(process_name))
         origin = await in_thread(agent._birthplace.locate, agent)
         await runs.create(host.database, run_id, thread, agent.name, origin, fields)
+    return fields
 
 
 @asynccontextmanager
@@ -35,7 +39,7 @@ async def scope_of(agent: Agent[Any], thread: str, state: State) -> AsyncIterato
         return
     run_id, host = state.trail.run_id, hosted_threads.get(thread)
     if not host:
-        with Scope(run_id, await in_thread(Settings)).entered() as scope:
+        with Scope(run_id, agent._applied(await in_thread(Settings))).entered() as scope:
             yield scope
         return
     lease = Lease(host.database, run_id, await in_thread(process_name))
@@ -44,19 +48,21 @@ async def scope_of(agent: Agent[Any], thread: str, state: State) -> AsyncIterato
     try:
         async with lease.kept():
             with Scope(
-                run_id, host.settings, lease, hosted=state, thread=thread
+                run_id, agent._applied(host.settings), lease, hosted=state, thread=thread
             ).entered() as scope:
                 yield scope
     except GraphInterrupt as pause:
-        await runs.settle(lease, runs.outcome(agent, state, pause.args[0]))
+        await runs.settle(lease, runs.outcome(agent, state, pause.args[0]), agent, host.settings)
         raise
     except (GraphBubbleUp, LostRun):
         raise
     except Exception as error:
-        await runs.settle(lease, runs.outcome(agent, state, failure=Failure.of(error)))
+        await runs.settle(
+            lease, runs.outcome(agent, state, failure=Failure.of(error)), agent, host.settings
+        )
         raise
 
 
 async def finish(agent: Agent[Any], state: State, scope: Scope) -> None:
     if scope.lease and scope.hosted is state:
-        await runs.settle(scope.lease, runs.outcome(agent, state))
+        await runs.settle(scope.lease, runs.outcome(agent, state), agent, scope.settings)

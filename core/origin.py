@@ -18,7 +18,7 @@ class Birthplace:
 
     def locate(self, agent: Any) -> dict[str, Any]:
         place, _, folder = (self.address(agent) or "").partition("\n")
-        if place.startswith("scoregraph."):
+        if place.startswith("scoregraph.graphs."):
             return {"agent": agent.name}
         return {name: text for name, text in (("agent", place), ("folder", folder)) if text}
 

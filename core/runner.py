@@ -38,7 +38,7 @@ async def start(
     listener: Listener | None = None,
 ) -> Run:
     agent._graph  # noqa: B018 - wiring mistakes come to light before anything is stored
-    fields = agent._read_input(given)
+    fields = await agent._admit(given, settings)
     run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
     database = await connect(settings)
     thread = run_id if thread is None else thread
@@ -71,7 +71,7 @@ async def carry_on(
     lease = Lease(database, run.run_id)
     if await _take_over(database, lease, run, patient):
         scope = Scope(
-            *(run.run_id, settings, lease, listener, run.tenant, tools, run.origin.get("files")),
+            *(run.run_id, agent._applied(settings), lease, listener, run.tenant, tools, run.origin),
             on_text=getattr(listener, "on_text", None),
             thread=run.thread,
             user=run.user,
@@ -149,7 +149,7 @@ async def _drive(
         except ValueError as error:
             failure = failure or Failure.of(error)
     interrupts = () if failure else snapshot.interrupts
-    await runs.settle(lease, runs.outcome(agent, state, interrupts, failure))
+    await runs.settle(lease, runs.outcome(agent, state, interrupts, failure), agent, scope.settings)
 
 
 def _is_of(run: Run, snapshot: StateSnapshot) -> bool:

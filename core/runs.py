@@ -10,8 +10,9 @@ import psycopg
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
+from scoregraph.core import plugins
 from scoregraph.core.db.database import Database, as_json
-from scoregraph.core.errors import InputError
+from scoregraph.core.errors import InputError, ScoregraphError
 from scoregraph.core.lease import Lease
 from scoregraph.core.state import Failure, FailureKind, State, Usage
 from scoregraph.core.storable import storable
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from langgraph.types import Interrupt
 
     from scoregraph.core.agent import Agent
+    from scoregraph.core.config import Settings
 
 RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled", "external"]
 _LONGEST_NAME = 200
@@ -40,6 +42,7 @@ class Run(Outcome):
     run_id: str = Field(validation_alias="id")
     agent: str
     thread: str
+    parent: str | None
     created_at: datetime
     input: dict[str, Any] = Field(exclude=True, repr=False)
     origin: dict[str, Any] = Field(exclude=True, repr=False)
@@ -98,9 +101,19 @@ async def create(
         )
     try:
         rows = await database.fetch(
-            """INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin, input)
-               VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT (id) DO NOTHING RETURNING *""",
-            (run_id, tenant, user, thread, agent, as_json(origin), as_json(fields)),
+            """INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin,
+                input, parent)
+               VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (id) DO NOTHING RETURNING *""",
+            (
+                run_id,
+                tenant,
+                user,
+                thread,
+                agent,
+                as_json(origin),
+                as_json(fields),
+                origin.get("parent"),
+            ),
         )
     except psycopg.errors.UniqueViolation:
         (other,) = await search(database, thread=thread, limit=1)
@@ -170,19 +183,28 @@ async def search(
     return [Run(**row) for row in rows]
 
 
-async def settle(lease: Lease, result: Outcome) -> None:
-    """Store how the run stands, and give it up."""
-    await lease.database.fetch(
+async def settle(lease: Lease, result: Outcome, agent: Agent[Any], settings: Settings) -> None:
+    """Store how the run stands, as the plugins make it, and give it up."""
+    chosen: list[plugins.Plugin] = []
+    try:
+        chosen = await agent._plugins(settings)
+        if result.output is not None:
+            result.output = await plugins.transform(chosen, agent.name, result.output)
+    except ScoregraphError as error:  # what a plugin was to take out must not get through
+        result = Outcome(status="failed", error=str(error), error_kind="error", usage=result.usage)
+    rows = await lease.database.fetch(
         """UPDATE scoregraph.runs
            SET status = %s, output = %s, waiting = %s, error = %s, error_kind = %s, usage = %s,
                owner = NULL, lease_until = NULL, updated_at = now()
-           WHERE id = %s AND owner = %s""",
+           WHERE id = %s AND owner = %s RETURNING *""",
         (
             *(result.status, as_json(result.output), as_json(result.waiting)),
             *(storable(result.error), result.error_kind, as_json(result.usage.model_dump())),
             *(lease.run_id, lease.owner),
         ),
     )
+    if rows and result.status != "waiting":
+        await plugins.after(chosen, Run(**rows[0]))
 
 
 _CANCEL = """UPDATE scoregraph.runs

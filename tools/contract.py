@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 from scoregraph.core import bridge
+from scoregraph.core.context import current_context
 from scoregraph.core.errors import WiringError
 from scoregraph.core.origin import Birthplace
 from scoregraph.tools.signature import KEY, Signature, TypedSignature
@@ -73,7 +74,7 @@ class Tool:
         }.items():
             if found:
                 raise WiringError(f"In tool {self.name}, {problem}.")
-        known = {*self.signature.schema.get("properties", ()), KEY}
+        known = {*self.signature.schema.get("properties", ()), KEY, "context"}
         conditions = [*self.preconditions, *self.postconditions]
         for helper in filter(None, [*conditions, self.probe, self.reconcile]):
             for name, parameter in inspect.signature(helper).parameters.items():
@@ -102,6 +103,8 @@ class Tool:
             given = {name: value for name, value in given.items() if name in parameters}
         if KEY in parameters:
             given[KEY] = key
+        if "context" in parameters and "context" not in self.signature.schema["properties"]:
+            given["context"] = current_context.get()
         return await bridge.call(function, **given)
 
 

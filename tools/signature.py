@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from scoregraph.core.context import Context
 from scoregraph.core.errors import InputError, WiringError, describe
 
 KEY = "idempotency_key"
@@ -52,7 +53,9 @@ class TypedSignature(Signature):
             for index, p in enumerate(inspect.signature(function).parameters.values()):
                 if p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY):
                     raise WiringError(f"Tool {name} can take only named arguments, not {p}.")
-                if p.name != KEY:  # aliased, as an argument may be called `json` or `schema`
+                if (
+                    p.name != KEY and hints.get(p.name) is not Context
+                ):  # aliased, as an argument may be called `json` or `schema`
                     kind = Annotated[hints.get(p.name, Any), Field(alias=p.name)]  # type: ignore[valid-type]
                     fields[f"a{index}"] = kind, ... if p.default is p.empty else p.default
             self._model = create_model(name, __config__=config, **fields)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from scoregraph.app.cli import ask, chat, deciding, local, memory, runs
+from scoregraph.app.cli import ask, chat, deciding, local, memory, project, runs
 
 app = typer.Typer(
     help="Agents that explain every step, never repeat a write, and check their answers.",
@@ -19,6 +19,8 @@ app.command()(ask.correct)
 app.command()(chat.chat)
 app.add_typer(runs.app)
 app.add_typer(deciding.app)
+app.add_typer(project.app)
+app.add_typer(project.shop, name="shop")
 app.add_typer(memory.app, name="memory")
 app.add_typer(local.app, name="local")
 

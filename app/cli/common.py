@@ -23,7 +23,7 @@ RunId = Annotated[
 ]
 AgentName = Annotated[
     str,
-    typer.Argument(metavar="AGENT", help="A shipped name, module:attribute or file.py:attribute."),
+    typer.Argument(metavar="AGENT", help="A shipped name, agent.toml, or file.py:attribute."),
 ]
 Tools = Annotated[
     list[Path] | None, typer.Option(metavar="FILE.py", help="A file of tools; may be repeated.")

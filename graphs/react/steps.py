@@ -10,8 +10,8 @@ from langgraph.types import interrupt
 from scoregraph import prompts
 from scoregraph.core.context import Context
 from scoregraph.core.errors import LimitReached, ModelError, ModelUnavailable
-from scoregraph.graphs import remembering
-from scoregraph.graphs.react import fallback, offer, parts, replies, summary
+from scoregraph.graphs import remembering, shortcuts
+from scoregraph.graphs.react import offer, parts, replies, summary
 from scoregraph.graphs.react.state import Conversation, OpenCalls
 from scoregraph.graphs.react.turns import Move, Turn
 from scoregraph.graphs.speech import Verdict, is_question
@@ -144,7 +144,7 @@ class Actions:
 
     async def fall_back(self, state: Conversation) -> Update:
         reads = [name for name, tool in self.guard.tools.items() if tool.risk == "read"]
-        results = await self.guard.call_all(fallback.proposals(state.task, reads))
+        results = await self.guard.call_all(shortcuts.proposals(state.task, reads))
         if not any(not result.error for result in results):
             raise ModelUnavailable(f"{state.outage} The rules that stand in can't answer this.")
         answer = f"No model could be reached, so rules answered what they could.\n{_had(results)}"

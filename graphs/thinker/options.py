@@ -7,10 +7,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from scoregraph import Context
+from scoregraph.graphs import shortcuts
 from scoregraph.graphs.speech import is_question
 from scoregraph.graphs.thinker import clauses
 from scoregraph.graphs.thinker.state import Option, Subgoal, Thinking
 from scoregraph.graphs.thinker.utility import OPTIONS
+from scoregraph.graphs.toolbox import builtin_tools
 from scoregraph.tools.contract import Tool
 from scoregraph.tools.outline import outline
 from scoregraph.tools.selection import rank
@@ -65,6 +67,9 @@ async def by_fit(
 ) -> list[Option]:
     """For a small model: the tools' fit gives the options, and it fills in the chosen one's."""
     tools = open_tools(state, goal, every)
+    shipped = [each.name for each in builtin_tools() if tools.get(each.name) is each]
+    if not state.tried(goal.id) and (calls := shortcuts.proposals(goal.text, shipped)):
+        return [Option(tool=n, arguments=a, estimate=0.9, value=1, risk="read") for n, a in calls]
     need = goal.text if goal.unblocks else clauses.action(goal.text)
     fits = await rank(every.values(), need, context.settings)
     if clauses.changes_something(goal.text):

@@ -11,7 +11,19 @@ if TYPE_CHECKING:
 
     from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
-    from scoregraph.app.api import approve, ask, cancel, correct, explain, reject, resume, run
+    from scoregraph.app.api import (
+        approve,
+        ask,
+        cancel,
+        correct,
+        delegate,
+        explain,
+        get_run,
+        query,
+        reject,
+        resume,
+        run,
+    )
     from scoregraph.core.agent import Agent
     from scoregraph.core.bridge import blocking
     from scoregraph.core.config import Settings
@@ -21,6 +33,8 @@ if TYPE_CHECKING:
     from scoregraph.core.limits import Limits
     from scoregraph.core.memory.store import Memory
     from scoregraph.core.pickers import first, highest
+    from scoregraph.core.plugins import Plugin
+    from scoregraph.core.plugins.scripts import script_scorer
     from scoregraph.core.runs import Run
     from scoregraph.core.scorers import (
         Scorer,
@@ -43,8 +57,11 @@ if TYPE_CHECKING:
     )
     from scoregraph.core.state import State
     from scoregraph.core.step import Retry, Step
+    from scoregraph.graphs.publisher import Channel, Site, Webhook, publisher
     from scoregraph.graphs.react import react
     from scoregraph.graphs.reflection import checks, reflection
+    from scoregraph.graphs.secretary import Executor, secretary
+    from scoregraph.graphs.support.importing import import_shop
     from scoregraph.graphs.thinker import thinker
     from scoregraph.graphs.toolbox import builtin_tools
     from scoregraph.tools.contract import tool
@@ -53,7 +70,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that the command line starts quickly.
 _MODULES = {
-    "app.api": "approve ask cancel correct explain reject resume run",
+    "app.api": "approve ask cancel correct delegate explain get_run query reject resume run",
     "core.agent": "Agent",
     "core.bridge": "blocking",
     "core.config": "Settings",
@@ -63,13 +80,18 @@ _MODULES = {
     "core.limits": "Limits",
     "core.memory.store": "Memory",
     "core.pickers": "first highest",
+    "core.plugins": "Plugin",
+    "core.plugins.scripts": "script_scorer",
     "core.runs": "Run",
     "core.scorers": "Scorer after all_or_nothing failed fixed linear max_of missing not_run power"
     " product scorer sigmoid sum_of threshold weighted when",
     "core.state": "State",
     "core.step": "Retry Step",
+    "graphs.publisher": "Channel Site Webhook publisher",
     "graphs.react": "react",
     "graphs.reflection": "checks reflection",
+    "graphs.secretary": "Executor secretary",
+    "graphs.support.importing": "import_shop",
     "graphs.thinker": "thinker",
     "graphs.toolbox": "builtin_tools",
     "tools.contract": "tool",
@@ -77,13 +99,15 @@ _MODULES = {
     "tools.results": "ToolError ToolResult",
 }
 __all__ = [
-    "Agent", "Context", "Guard", "InputError", "Limits", "Memory", "ModelError", "Retry", "Run",
-    "ScoregraphError", "Scorer", "Settings", "State", "Step", "ToolError", "ToolResult",
-    "WiringError", "after", "all_or_nothing", "approve", "ask", "blocking", "builtin_tools",
-    "cancel", "checkpointer", "checks", "correct", "explain", "failed", "first", "fixed",
-    "highest", "judged", "linear", "max_of", "missing", "not_run", "power", "product", "react",
-    "reflection", "reject", "resume", "run", "scorer", "sigmoid", "sum_of", "thinker", "threshold",
-    "tool", "weighted", "when",
+    "Agent", "Channel", "Context", "Executor", "Guard", "InputError", "Limits", "Memory",
+    "ModelError", "Plugin", "Retry", "Run", "ScoregraphError", "Scorer", "Settings", "Site",
+    "State", "Step", "ToolError", "ToolResult", "Webhook", "WiringError", "after",
+    "all_or_nothing", "approve", "ask", "blocking", "builtin_tools", "cancel", "checkpointer",
+    "checks", "correct", "delegate", "explain", "failed", "first", "fixed", "get_run", "highest",
+    "import_shop", "judged", "linear", "max_of", "missing", "not_run", "power", "product",
+    "publisher", "query", "react", "reflection", "reject", "resume", "run", "scorer",
+    "script_scorer", "secretary", "sigmoid", "sum_of", "thinker", "threshold", "tool", "weighted",
+    "when",
 ]  # fmt: skip
 
 

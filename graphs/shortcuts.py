@@ -1,4 +1,4 @@
-"""What rules can make of a task when no model answers. They propose reads only."""
+"""The calls to shipped tools that rules can read off a task, with no model. All are reads."""
 
 import re
 from collections.abc import Collection

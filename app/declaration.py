@@ -1,0 +1,168 @@
+"""An agent file, `agent.toml`: its keys, and the agent that it declares."""
+
+import dataclasses
+import difflib
+import inspect
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+)
+
+import scoregraph as sg
+from scoregraph.app import agents, equipment
+from scoregraph.core import plugins
+from scoregraph.core.agent import Agent
+from scoregraph.core.errors import InputError, ScoregraphError, describe
+
+# For each kind that has a factory: the argument that takes the prompt, and the options.
+_FACTORIES: dict[str, tuple[str | None, list[str]]] = {
+    "react": ("instructions", ["iterations"]),
+    "thinker": ("instructions", ["replans", "votes", "curiosity"]),
+    "reflection": ("critique_prompt", ["threshold", "rounds", "writer_model", "critic_model"]),
+    "secretary": (None, ["strategy", "auto_clarify", "auto_dispatch"]),
+    "publisher": ("standard", ["banned", "daily_cap", "most_words"]),
+}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class _Limits(_Strict):
+    steps: PositiveInt | None = None
+    attempts: PositiveInt | None = None
+    seconds: PositiveFloat | None = None
+    tokens: PositiveInt | None = None
+    cost: PositiveFloat | None = None
+
+
+class Declaration(_Strict):
+    kind: str
+    name: str | None = Field(default=None, pattern=r"^[\w-]{1,64}$")
+    model: str | None = None
+    prompt: str | None = None
+    tools: list[str] = []
+    plugins: list[str] = []
+    limits: _Limits = _Limits()
+    scorers: dict[str, str] = {}
+    options: dict[str, Any] = {}
+
+
+def load(path: Path) -> Agent[Any]:
+    declared, folder = _read(path), path.parent
+
+    @contextmanager
+    def at(key: str) -> Iterator[None]:
+        try:
+            yield
+        except (ScoregraphError, ValidationError) as error:
+            raise InputError(f"{path.name}, key {key}: {describe(error)}") from None
+
+    agent = _made(declared, folder, at)
+    chosen, scorers = [], {}
+    for name in declared.plugins:
+        with at("plugins"):
+            chosen += plugins.arranged([_plugin(name, folder)])
+    for step, script in declared.scorers.items():
+        with at(f"scorers.{step}"):
+            scorers[step] = sg.script_scorer(folder / script)
+            agent.configured(scorers=scorers)
+    limits = dataclasses.replace(agent.limits, **declared.limits.model_dump(exclude_none=True))
+    return agent.configured(
+        name=declared.name, model=declared.model, limits=limits, plugins=chosen, scorers=scorers
+    )
+
+
+def _read(path: Path) -> Declaration:
+    try:
+        return Declaration.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}") from None
+    except ValidationError as error:
+        problems = []
+        for item in error.errors():
+            known = (
+                _Limits if item["loc"][0] == "limits" and item["loc"][1:] else Declaration
+            ).model_fields
+            unknown = item["type"] == "extra_forbidden"
+            problem = _unknown(str(item["loc"][-1]), list(known)) if unknown else f"{item['msg']}."
+            problems.append(f"key {'.'.join(map(str, item['loc']))}: {problem}")
+        raise InputError(f"{path.name}, {' Also, '.join(problems)}") from None
+
+
+def _made(declared: Declaration, folder: Path, at: Callable[[str], Any]) -> Agent[Any]:
+    kind = declared.kind
+    takes_prompt, known = _FACTORIES.get(kind, (None, []))
+    with at("kind"):
+        if kind not in agents.SHIPPED and ":" not in kind:
+            raise InputError(_unknown(kind, list(agents.SHIPPED)))
+    given: dict[str, Any] = {}
+    for name, value in declared.options.items():
+        with at(f"options.{name}"):
+            if name not in known:
+                raise InputError(_unknown(name, known))
+            hint = get_type_hints(getattr(sg, kind))[name]
+            given[name] = TypeAdapter(hint).validate_python(value, strict=True)
+            getattr(sg, kind)(**{name: given[name]})
+    with at("prompt"):
+        if declared.prompt is not None:
+            if not takes_prompt:
+                raise InputError(f"An agent of kind {kind} takes no prompt.")
+            given[takes_prompt] = declared.prompt
+    with at("tools"):
+        if declared.tools:
+            if (
+                kind not in _FACTORIES
+                or "tools" not in inspect.signature(getattr(sg, kind)).parameters
+            ):
+                raise InputError(f"An agent of kind {kind} takes no tools.")
+            given["tools"] = _tools(declared.tools, folder)
+    with at("kind"):
+        if kind in _FACTORIES:
+            made: Agent[Any] = getattr(sg, kind)(**given)
+            return made
+        return agents.find(_origin(kind, folder))
+
+
+def _tools(names: list[str], folder: Path) -> tuple[Any, ...]:
+    shipped = {tool.name: tool for tool in sg.builtin_tools()}
+    for name in names:
+        if name not in shipped and not name.endswith(".py"):
+            raise InputError(f"{name} is not a .py file. {_unknown(name, list(shipped))}")
+    return equipment.gather([shipped.get(name) or folder / name for name in names])[1]
+
+
+def _plugin(name: str, folder: Path) -> Any:
+    if name.endswith(".monty"):
+        return folder / name
+    if ":" not in name:
+        return name
+    source, _, attribute = _origin(name, folder)["agent"].rpartition(":")
+    found = getattr(agents.load(source, str(folder)), attribute, None)
+    if not isinstance(found := found() if isinstance(found, type) else found, plugins.Plugin):
+        raise InputError(f"{name} is not a scoregraph.Plugin.")
+    return found
+
+
+def _origin(name: str, folder: Path) -> dict[str, str]:
+    in_file = name.rpartition(":")[0].endswith(".py")
+    return {"agent": str(folder / name) if in_file else name, "folder": str(folder)}
+
+
+def _unknown(name: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(known) or 'none'}."
+    return f"{name} is not known. {hint}"

@@ -1,0 +1,179 @@
+"""Tries each part of an installation for real."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from langgraph.types import interrupt
+
+import scoregraph as sg
+from scoregraph.app import agents
+from scoregraph.core import plugins
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.db.bus import CHANNEL, Bus
+from scoregraph.core.db.checkpoints import deleting
+from scoregraph.core.db.database import connect
+from scoregraph.core.errors import ScoregraphError, describe
+from scoregraph.core.models.embeddings import Embedder
+from scoregraph.core.secrets import mask
+
+_BUS_SECONDS = 5
+_DATABASE = "Check SCOREGRAPH_DATABASE_URL, or see `scoregraph local status`."
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    ok: bool
+    detail: str
+    mend: str | None
+    seconds: float
+
+
+class _Probe(sg.State):
+    text: str
+    echo: str | None = None
+
+
+async def examine() -> AsyncIterator[Finding]:
+    yield (found := await _try("settings", _settings, "Correct it; see docs/settings.md."))
+    if not found.ok:
+        return
+    settings = sg.Settings()
+    bare = settings.model_copy(update={"plugins": []})
+    yield (found := await _try("migrations", lambda: _migrations(bare), _DATABASE))
+    for name, check, mend in (
+        (
+            "pgvector",
+            _pgvector,
+            "Install pgvector 0.8 or later, then `ALTER EXTENSION vector UPDATE`.",
+        ),
+        (
+            "event bus",
+            _bus,
+            "Connect to Postgres directly, or by a pooler's session mode. Until "
+            "then, progress comes a second late.",
+        ),
+        ("agent run", _agent_run, _DATABASE),
+        ("checkpoint and resume", _resume, _DATABASE),
+    ):
+        if found.ok:
+            yield await _try(name, lambda check=check: check(bare), mend)  # type: ignore[misc]
+        else:
+            yield Finding(name, False, "Not tried, as there is no database.", _DATABASE, 0)
+    named = [settings.model, settings.strong_model or settings.model, *settings.fallback_models]
+    for model in dict.fromkeys([*named, *(set(settings.models) - {settings.embedding_model})]):
+        mend = "Check its server, its key and its name; see docs/settings.md."
+        yield await _try(f"model {model or 'default'}", lambda m=model: _model(bare, m), mend)  # type: ignore[misc]
+    mend = "Check embedding_model, or the connection to Hugging Face."
+    yield await _try("embeddings", lambda: _embeddings(bare), mend)
+    yield await _try(
+        "plugins", lambda: _plugins(settings), "Mend the plugin, or take it off the list."
+    )
+
+
+async def _try(name: str, check: Callable[[], Awaitable[str]], mend: str) -> Finding:
+    began = time.monotonic()
+    try:
+        ok, detail = True, await check()
+    except Exception as error:
+        ok, detail = False, mask(describe(error))
+    return Finding(name, ok, detail, None if ok else mend, round(time.monotonic() - began, 2))
+
+
+async def _settings() -> str:
+    return f"Data is in {sg.Settings().home}."
+
+
+async def _migrations(settings: sg.Settings) -> str:
+    (row,) = await (await connect(settings)).fetch(
+        "SELECT max(v), current_setting('server_version') AS server FROM scoregraph.migrations"
+    )
+    return f"Postgres {row['server']}, with tables of version {row['max']}."
+
+
+async def _pgvector(settings: sg.Settings) -> str:
+    (row,) = await (await connect(settings)).fetch(
+        """SELECT extversion, '[3,0]'::halfvec <-> '[0,4]' AS distance,
+                  string_to_array(extversion, '.')::int[] >= '{0,8}' AS recent
+           FROM pg_extension WHERE extname = 'vector'"""
+    )
+    if not (row["recent"] and row["distance"] == 5):
+        raise ScoregraphError(f"Version {row['extversion']} is too old.")
+    return f"Version {row['extversion']} measured a distance."
+
+
+async def _bus(settings: sg.Settings) -> str:
+    database, name = await connect(settings), uuid.uuid4().hex
+    try:
+        async with Bus(database).running() as bus, asyncio.timeout(_BUS_SECONDS):
+            with bus.news_of(name) as news:
+                await bus.listening.wait()
+                await database.fetch("SELECT pg_notify(%s, %s)", (CHANNEL, name))
+                await news.wait()
+    except TimeoutError:
+        raise ScoregraphError(f"A notice did not arrive in {_BUS_SECONDS} s.") from None
+    return "A notice arrived."
+
+
+async def _agent_run(settings: sg.Settings) -> str:
+    async def compute(state: _Probe) -> dict[str, Any]:
+        result = await sg.Guard(sg.builtin_tools()).call("calculator", {"expression": state.text})
+        return {"echo": result.text}
+
+    run = await sg.run(sg.Agent("doctor", _Probe, [sg.Step(compute)]), "6*7", settings=settings)
+    events = await sg.explain(run.run_id, settings=settings)
+    await _conclude(run, "42", settings)
+    return f"It called a tool, and logged {len(events)} events."
+
+
+async def _resume(settings: sg.Settings) -> str:
+    def pause(state: _Probe) -> dict[str, Any]:
+        return {"echo": state.text + interrupt("And?")}
+
+    agent = sg.Agent("doctor", _Probe, [sg.Step(pause)])
+    run = await sg.run(agent, "one ", settings=settings)
+    run = await sg.resume(run.run_id, answer="two", agent=agent, settings=settings)
+    await _conclude(run, "one two", settings)
+    return "A paused run went on with its state."
+
+
+async def _conclude(run: sg.Run, expected: str, settings: sg.Settings) -> None:
+    removal = "DELETE FROM scoregraph.runs WHERE id = %s", (run.run_id,)
+    await (await connect(settings)).transact(*deleting([run.thread]), removal)
+    if (run.output or {}).get("echo") != expected:
+        raise ScoregraphError(run.error or f"It gave {run.output}, not {expected}.")
+
+
+async def _model(settings: sg.Settings, name: str | None) -> str:
+    from scoregraph.core.context import Context, Scope
+    from scoregraph.core.state import Usage
+
+    alone = settings.model_copy(update={"model": name, "fallback_models": []})
+    context = Context(Scope("doctor", alone), "doctor", "model", sg.Limits(), Usage())
+    if not (said := await context.model.text("Say hello.", max_tokens=16)):
+        raise ScoregraphError("Its reply was empty. A reasoning model needs reasoning_tokens.")
+    return f"It said: {' '.join(said.split())[:60]}"
+
+
+async def _embeddings(settings: sg.Settings) -> str:
+    embedder = Embedder(settings)
+    return f"{embedder.name} gave {(await embedder.embed(['Hello'])).shape[1]} numbers."
+
+
+async def _plugins(settings: sg.Settings) -> str:
+    """Those of the settings and of ./agent.toml get a trial input. The others are only loaded."""
+    from importlib.metadata import entry_points
+
+    installed = await in_thread(plugins.arranged, entry_points(group=plugins.GROUP).names)
+    agent = agents.find(agents.origin_of("agent.toml" if Path("agent.toml").exists() else "react"))
+    chosen = plugins.arranged([*settings.plugins, *agent.plugins])
+    trial = agent._read_input("Hello") if agent.name != "analyst" else {"question": "Hello"}
+    await plugins.before(chosen, agent.name, trial)
+    await plugins.transform(chosen, agent.name, {"answer": "Hello"})
+    tried = ", ".join(plugin.name for plugin in chosen) or "none is in use"
+    return f"{len(installed)} are installed. Tried: {tried}."

@@ -1,0 +1,98 @@
+"""The agents that do the work, and the strategies that choose among them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import scoregraph as sg
+from scoregraph import Agent, Scorer, WiringError, scorer, weighted
+from scoregraph.graphs.secretary.state import Desk
+
+Strategy = Literal["capability", "least_loaded", "round_robin"]
+
+
+@dataclass(frozen=True)
+class Executor:
+    """An agent, or its name as `run` takes it, and in words what it can do."""
+
+    agent: Agent[Any] | str
+    capabilities: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.capabilities, str) or not self.capabilities:
+            raise WiringError(f"Executor {self.name} needs a list of capabilities.")
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.agent, str):
+            return re.split(r"[:/]", self.agent.removesuffix(".toml"))[-1]
+        return self.agent.name
+
+    @property
+    def step(self) -> str:
+        return "to_" + re.sub(r"\W", "_", self.name)
+
+    def take(self, desk: Desk) -> dict[str, str]:
+        return {"executor": self.name}
+
+
+def shipped(tools: Iterable[Any]) -> list[Executor]:
+    given = list(tools)
+    react, thinker = (
+        make([*sg.builtin_tools(), *given]) if given else name
+        for name, make in (("react", sg.react), ("thinker", sg.thinker))
+    )
+    return [
+        Executor(
+            react,
+            [
+                "calculate a number",
+                "look up a date or the weather",
+                "pay, send, book or save something",
+            ],
+        ),
+        Executor(
+            "reflection",
+            [
+                "write or draft a text: a note, message, email, poem or description",
+                "summarize, translate or rewrite a text",
+                "写作",
+            ],
+        ),
+        Executor(thinker, ["carry out several steps with tools, first one and then the next"]),
+        Executor("report", ["make a sales or weekly report from a csv or xlsx data file"]),
+        Executor("publisher", ["publish an article on the site or blog"]),
+    ]
+
+
+@scorer
+def unharmed(desk: Desk) -> float:
+    return not desk.trail.failures
+
+
+def score(executor: Executor, strategy: Strategy) -> Scorer:
+    """If the command names an executor, that is the only candidate."""
+    name = executor.name
+
+    def capability(desk: Desk) -> float:
+        return desk.standings[name].fit if name in desk.standings else 0
+
+    def idleness(desk: Desk) -> float:
+        return 1 / (1 + desk.standings[name].load) if name in desk.standings else 0
+
+    def its_turn(desk: Desk) -> float:
+        rested = desk.standings[name].rested if name in desk.standings else 0
+        return 1 if rested is None else (1 + rested) / (1 + len(desk.standings))
+
+    def is_candidate(desk: Desk) -> float:
+        return name in desk.standings
+
+    strategies = {
+        "capability": weighted({capability: 0.98, idleness: 0.02}),
+        "least_loaded": weighted({idleness: 0.999, capability: 0.001}),
+        "round_robin": scorer(its_turn),
+    }
+    if strategy not in strategies:
+        raise WiringError(f"The strategies are {', '.join(strategies)}; not {strategy}.")
+    return scorer(is_candidate) * scorer(strategies[strategy], strategy)

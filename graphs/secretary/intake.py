@@ -1,0 +1,92 @@
+"""Takes a message in: reads it, records an idea, and clarifies it into a requirement."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from scoregraph import Context, InputError
+from scoregraph.graphs.secretary import commands
+from scoregraph.graphs.secretary.state import Command, Desk
+from scoregraph.graphs.secretary.todos import Todos
+
+Update = dict[str, Any]
+_Line = Annotated[str, Field(min_length=3, json_schema_extra={"maxLength": 200})]
+
+
+class Meaning(BaseModel):
+    verb: Literal["idea", "clarify", "dispatch", "status", "report", "help"]
+    todo: int | None = None
+
+
+class Criteria(BaseModel):
+    criteria: list[_Line] = Field(min_length=1, max_length=3)
+
+
+class Requirement(BaseModel):
+    requirement: str = Field(min_length=3)
+    criteria: list[_Line] = Field(min_length=1, max_length=6)
+
+
+@dataclass(frozen=True)
+class Reading:
+    auto_clarify: bool | None
+    auto_dispatch: bool | None
+
+    async def read(self, desk: Desk, context: Context) -> Update:
+        command, usual = (
+            commands.read(desk.text) or await _guess(desk, context),
+            context.settings.secretary,
+        )
+        update: Update = {
+            "command": command,
+            "auto_clarify": usual.auto_clarify if self.auto_clarify is None else self.auto_clarify,
+            "auto_dispatch": usual.auto_dispatch
+            if self.auto_dispatch is None
+            else self.auto_dispatch,
+        }
+        if command.verb == "idea" and not command.text:
+            raise InputError("Say what the idea is, as in idea:Write a welcome note.")
+        if command.verb in ("clarify", "dispatch"):
+            todo = update["todo"] = await Todos(context).get(command.target)
+            if todo.status not in ("idea", "clarified"):
+                said = f"Todo {todo.id} has been dispatched already."
+                update |= {"command": Command(verb="status"), "said": [said], "todo": None}
+        return update
+
+
+async def record(desk: Desk, context: Context) -> Update:
+    todo = await Todos(context).add(desk.command.text, commands.priority_of(desk.command.text))
+    return {"todo": todo, "said": [f"Todo {todo.id} is recorded, with {todo.priority} priority."]}
+
+
+async def clarify(desk: Desk, context: Context) -> Update:
+    """A small model drops details when it rewords, so the user's own words are the requirement."""
+    assert desk.todo
+    model, todo = context.strong_model, desk.todo
+    added = [desk.command.text] * (desk.command.verb == "clarify" and bool(desk.command.text))
+    details = list(dict.fromkeys([*todo.details, *added]))
+    wish = " ".join([todo.idea, *(f"({detail})" for detail in details)])
+    small = await model.is_small()
+    prompt = await model.prompt("secretary_clarify", wish=wish, small=small)
+    drafted = await model.typed(prompt, Criteria if small else Requirement)
+    assert isinstance(drafted, Criteria | Requirement)
+    requirement = drafted.requirement if isinstance(drafted, Requirement) else wish
+    criteria = list(dict.fromkeys(drafted.criteria))
+    todo = await Todos(context).change(
+        todo, status="clarified", details=details, requirement=requirement, criteria=criteria
+    )
+    lines = [f"Todo {todo.id}: {requirement}", "Accepted when:", *(f"  - {c}" for c in criteria)]
+    return {"todo": todo, "said": [*desk.said, *lines]}
+
+
+async def _guess(desk: Desk, context: Context) -> Command:
+    """A decision is never guessed."""
+    model = context.model
+    if await model.is_small():
+        return Command(verb="idea", text=desk.text.strip())
+    todos = await Todos(context).listed()
+    prompt = await model.prompt("secretary_read", ["todos"], text=desk.text, todos=todos)
+    meant = await model.typed(prompt, Meaning)
+    text = desk.text.strip() if meant.verb == "idea" else ""
+    return Command(verb=meant.verb, target=(meant.todo and str(meant.todo)) or None, text=text)

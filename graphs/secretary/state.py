@@ -1,0 +1,73 @@
+"""The secretary's state. What outlasts a run is in Postgres: see todos.py."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from scoregraph import State
+
+Verb = Literal["idea", "clarify", "dispatch", "decide", "status", "report", "help"]
+Priority = Literal["high", "normal", "low"]
+Status = Literal[
+    "idea", "clarified", "dispatched", "waiting", "review", "failed", "accepted", "dropped"
+]
+OPTIONS = {
+    "approval": ["approve", "reject"],
+    "unknown_outcome": ["happened", "again", "reject"],
+    "question": ["<your answer>"],
+    "acceptance": ["accept", "redo"],
+    "failure": ["redo", "drop"],
+}
+
+
+class Command(BaseModel):
+    verb: Verb = "help"
+    target: str | None = None
+    text: str = ""
+
+
+class Todo(BaseModel):
+    id: int
+    idea: str
+    priority: Priority
+    status: Status
+    details: list[str]
+    requirement: str | None
+    criteria: list[str]
+    executor: str | None
+    child: str | None
+    dispatched_by: str | None
+    result: str | None
+
+
+class Decision(BaseModel):
+    number: int
+    todo: int
+    child: str
+    wait: str
+    kind: str
+    question: str
+    choice: str | None
+    decided_by: str | None
+
+
+class Standing(BaseModel):
+    """An executor, as to the todo in hand. `rested` counts dispatches since its last one."""
+
+    fit: float
+    load: int
+    rested: int | None
+
+
+class Desk(State):
+    text: str = Field(min_length=1, max_length=20_000)
+    command: Command = Command()
+    auto_clarify: bool = False
+    auto_dispatch: bool = False
+    todo: Todo | None = None
+    standings: dict[str, Standing] = {}
+    executor: str | None = None
+    todos: list[Todo] = []
+    decisions: list[Decision] = []
+    said: list[str] = []
+    answer: str | None = None

@@ -1,0 +1,206 @@
+"""Dispatches a todo as a child run, watches it, and takes the person's decisions to it."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import scoregraph as sg
+from scoregraph import Context, Guard, InputError, Run, ToolError, tool
+from scoregraph.graphs.secretary import commands
+from scoregraph.graphs.secretary.executors import Executor
+from scoregraph.graphs.secretary.state import OPTIONS, Decision, Desk, Standing, Todo
+from scoregraph.graphs.secretary.todos import Todos
+
+Update = dict[str, Any]
+_LONGEST_RESULT = 20_000
+
+
+@dataclass(frozen=True)
+class Work:
+    executors: Sequence[Executor]
+
+    async def survey(self, desk: Desk, context: Context) -> Update:
+        assert desk.todo
+        wanted = desk.command.text if desk.command.verb == "dispatch" else ""
+        team = [self._named(wanted)] if wanted else self.executors
+        skills = [(e.name, skill) for e in team for skill in e.capabilities]
+        fits = await context.match(desk.todo.idea, [skill for _, skill in skills])
+        names = [executor.name for executor in team]
+        loads = {r["executor"]: r["load"] for r in await Todos(context).workloads()}
+        by_last_use = [name for name in loads if name in names]
+        standings = {
+            name: Standing(
+                fit=max(fit for (owner, _), fit in zip(skills, fits, strict=True) if owner == name),
+                load=loads.get(name, 0),
+                rested=by_last_use.index(name) if name in loads else None,
+            )
+            for name in names
+        }
+        return {"standings": standings}
+
+    async def dispatch(self, desk: Desk, context: Context) -> Update:
+        assert desk.todo
+        todos, known = Todos(context), desk.todo
+
+        @tool(
+            risk="write" if desk.auto_dispatch else "dangerous",
+            idempotent=True,
+            failures={InputError: ""},
+        )
+        async def dispatch(todo: int, executor: str, requirement: str) -> str:
+            """Have this executor work on the todo."""
+            if todo != known.id:
+                raise ToolError(f"This dispatch is for todo {known.id}.")
+            child = "todo-" + hashlib.sha256(context.run_id.encode()).hexdigest()[:12]
+            now = await todos.change(
+                known,
+                status="dispatched",
+                child=child,
+                dispatched_by=context.run_id,
+                executor=self._named(executor).name,
+                requirement=requirement,
+            )
+            if now.child != child:
+                raise ToolError(f"Todo {todo} was dispatched by someone else meanwhile.")
+            return child
+
+        given = {"todo": known.id, "executor": desk.executor, "requirement": known.requirement}
+        result = await Guard([dispatch]).call("dispatch", given)
+        todo = await todos.get(known.id)
+        said = f"Todo {todo.id} went to {todo.executor}, as run {todo.child}."
+        if result.error:
+            said = f"Todo {todo.id} was not dispatched. {result.error.message}"
+        return {"todo": todo, "said": [*desk.said, said]}
+
+    async def execute(self, desk: Desk, context: Context) -> None:
+        todo = desk.todo
+        assert todo and todo.executor and todo.child and todo.requirement
+        brief = todo.requirement
+        if not await context.strong_model.is_small():  # a small one would copy them into its work
+            brief += "\n\nIt is accepted when:\n" + "\n".join(f"- {c}" for c in todo.criteria)
+        try:
+            await sg.delegate(self._named(todo.executor).agent, brief, run_id=todo.child)
+        except InputError as error:  # it never started
+            todo = await Todos(context).change(todo, status="failed", result=str(error))
+            await Todos(context).bring(todo, {"end": ("failure", f"It could not start. {error}")})
+
+    async def decide(self, desk: Desk, context: Context) -> Update:
+        todos, text = Todos(context), desk.command.text
+        decision, (option, more) = await _meant(todos, desk), commands.option_of(text)
+        if decision.kind == "question":
+            option = more = text
+        if not text or (decision.kind != "question" and option not in OPTIONS[decision.kind]):
+            raise InputError(f"For d{decision.number}, say {' or '.join(OPTIONS[decision.kind])}.")
+        todo = await todos.get(decision.todo)
+        if decision.kind in ("approval", "unknown_outcome") and not context.may_approve:
+            raise InputError("Deciding this takes the role of an approver.")
+        if not await todos.close(decision, option):
+            raise InputError(f"Decision d{decision.number} has been made already.")
+        if decision.kind not in ("acceptance", "failure"):
+            await self._pass_on(decision, todo, option, more, context)
+        elif todo.child == decision.child:
+            status = {
+                "accept": "accepted",
+                "redo": "idea" if more else "clarified",
+                "drop": "dropped",
+            }
+            details = list(dict.fromkeys([*todo.details, *filter(None, [more])]))
+            todo = await todos.change(todo, status=status[option], details=details)
+        return {"todo": todo, "said": [f"Decision d{decision.number} on todo {todo.id}: {option}."]}
+
+    async def monitor(self, desk: Desk, context: Context) -> Update:
+        todos = Todos(context)
+        for todo in await todos.listed():
+            if todo.child and todo.status in ("dispatched", "waiting"):
+                try:
+                    await _follow(todos, todo, await sg.get_run(todo.child))
+                except InputError:  # its dispatch was cut off, and goes on when that is resumed
+                    continue
+        return {
+            "todos": await todos.listed(),
+            "decisions": await todos.decisions(),
+            "todo": desk.todo and await todos.get(desk.todo.id),
+        }
+
+    async def _pass_on(
+        self, decision: Decision, todo: Todo, option: str, more: str, context: Context
+    ) -> None:
+        """After a crash, the child may have had the decision already. It then just goes on."""
+        given = self._named(todo.executor or "").agent
+        found: Any = {"agent": None if isinstance(given, str) else given}
+        child = await sg.get_run(decision.child)
+        if child.status != "waiting" or decision.wait not in map(_wait_name(child), child.waiting):
+            await sg.resume(child.run_id, **found)
+        elif decision.kind == "question":
+            await sg.resume(child.run_id, answer=more, **found)
+        else:
+            outcome = {"outcome": option} if option in ("happened", "again") else {}
+            act: Any = sg.reject if option == "reject" else sg.approve
+            try:
+                await act(decision.wait, reason=more or None, by=context.user, **outcome, **found)
+            except InputError as error:
+                await context.note(str(error))
+                await sg.resume(child.run_id, **found)
+
+    def _named(self, name: str) -> Executor:
+        for executor in self.executors:
+            if executor.name.lower() == name.lower():
+                return executor
+        known = ", ".join(executor.name for executor in self.executors)
+        raise InputError(f"There is no executor {name}. There are: {known}.")
+
+
+async def _meant(todos: Todos, desk: Desk) -> Decision:
+    """A todo's number will do only where a repeated command could not decide something unseen."""
+    target = desk.command.target
+    if not target or not (named := await todos.decisions(target)):
+        raise InputError(f"There is no decision {target or 'named'}. `status` lists the open ones.")
+    live = [d for d in named if d.choice is None or d.decided_by == desk.trail.run_id]
+    if not live:
+        raise InputError(f"Decision d{named[-1].number} has been made already: {named[-1].choice}.")
+    if [d.kind for d in named].count(live[0].kind) > 1 or len(live) > 1:
+        asked = " ".join(f"d{d.number}: {d.question}" for d in live)
+        raise InputError(f"Todo {target} has had several decisions, so name this one. {asked}")
+    return live[0]
+
+
+async def _follow(todos: Todos, todo: Todo, child: Run) -> None:
+    asked: dict[str, tuple[str, str]] = {}
+    status, result = "dispatched", None
+    if child.status == "waiting":
+        status = "waiting"
+        asked = {_wait_name(child)(w): (w["kind"], _question(w)) for w in child.waiting}
+    elif child.status == "succeeded":
+        status, result = "review", _result(child.output)
+        asked = {"end": ("acceptance", "Do you accept the result?")}
+    elif child.status in ("failed", "cancelled"):
+        status, result = "failed", child.error or "Its run was cancelled."
+        asked = {"end": ("failure", f"It failed. {result}")}
+    await todos.bring(todo, asked)
+    await todos.change(todo, status=status, result=result)
+
+
+def _wait_name(child: Run) -> Any:
+    """Two questions of one step have the same id, so their words count too."""
+    return lambda wait: (
+        wait["id"]
+        + (hashlib.sha256(_question(wait).encode()).hexdigest()[:8] * (wait["kind"] == "question"))
+    )
+
+
+def _question(wait: dict[str, Any]) -> str:
+    if wait["kind"] == "question":
+        return str(wait["question"])
+    call = f"{wait['tool']} {json.dumps(wait['arguments'], ensure_ascii=False)}"
+    return f"May it call {call}?" if wait["kind"] == "approval" else f"{call}: {wait['message']}"
+
+
+def _result(output: Any) -> str:
+    notes = []
+    if isinstance(output, dict):
+        notes = [f"Note: {note}" for note in output.get("notes") or []]
+        output = output.get("answer") or output.get("reply") or output.get("text") or output
+    text = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+    return "\n".join([text[:_LONGEST_RESULT], *notes])

@@ -1,0 +1,73 @@
+"""A shop's support agent. Its decision tree is these scorers, and its policy is code."""
+
+from scoregraph import Agent, Limits, Scorer, Step, after, when
+from scoregraph.graphs.support import answers, changes, identity, understanding
+from scoregraph.graphs.support.state import Visit
+
+_PRIVATE = ("status", "cancel", "return", "exchange")
+_WRONG_GUESSES = 3
+
+
+def wants(*intents: str) -> Scorer:
+    return when(lambda visit: visit.intent in intents, f"wants {' or '.join(intents)}")
+
+
+def has_confirmed(visit: Visit) -> bool:
+    return visit.confirmed is not None
+
+
+def is_unidentified(visit: Visit) -> bool:
+    return visit.customer is None
+
+
+def poses_as_another(visit: Visit) -> bool:
+    return visit.stranger
+
+
+def has_guessed_too_often(visit: Visit) -> bool:
+    return visit.wrong_guesses >= _WRONG_GUESSES and not visit.handed_over
+
+
+def gave_wrong_details(visit: Visit) -> bool:
+    return visit.not_found
+
+
+BRANCHES = [
+    Step(changes.carry_out, score=when(has_confirmed)),
+    Step(answers.hand_over, score=0.95 * (wants("person") + when(has_guessed_too_often))),
+    Step(identity.turn_away, score=0.9 * when(poses_as_another)),
+    Step(
+        identity.ask_identity,
+        score=0.8 * when(is_unidentified) * (wants(*_PRIVATE) + when(gave_wrong_details)),
+    ),
+    Step(changes.prepare, score=0.5 * wants("cancel", "return", "exchange")),
+    Step(answers.order_status, score=0.5 * wants("status")),
+    Step(answers.search_products, score=0.5 * wants("search")),
+    Step(answers.list_discounts, score=0.5 * wants("discount")),
+    Step(answers.quote_policy, score=0.5 * wants("policy")),
+    Step(answers.small_talk, score=0.1 * after("understand")),
+]
+for branch in BRANCHES:
+    branch.then = []
+
+agent = Agent(
+    "support",
+    Visit,
+    start=["identify"],
+    steps=[
+        Step(identity.identify, then=["understand"]),
+        Step(understanding.understand, then=[branch.name for branch in BRANCHES]),
+        *BRANCHES,
+    ],
+    limits=Limits(steps=10),
+    keep=[
+        "customer",
+        "unmatched",
+        "wrong_guesses",
+        "request",
+        "offer",
+        "transcript",
+        "handed_over",
+    ],
+    output=answers.output,
+)

@@ -1,0 +1,141 @@
+"""The replies that change no order. Their facts are from the records, in words of code."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from scoregraph import Context, Guard, ToolError
+from scoregraph.graphs.support import mentions, policy
+from scoregraph.graphs.support.importing import policies
+from scoregraph.graphs.support.records import Order, Shop
+from scoregraph.graphs.support.state import Visit
+from scoregraph.graphs.support.writes import WRITES
+
+Update = dict[str, Any]
+_SHOWN = 6
+_LEAST_FIT = 0.22
+_OFFER = (
+    "I can find products and discounts, tell you about an order, and cancel, return or exchange it."
+)
+
+
+async def order_status(visit: Visit, context: Context) -> Update:
+    assert visit.customer
+    orders, text = await Shop(context.tenant).orders(visit.customer), _asked(visit)
+    try:
+        named = [policy.own_order(orders, id) for id in mentions.order_ids(text)]
+    except ToolError as refusal:
+        return _ending(str(refusal))
+    holding = [o for o in orders if mentions.products(text, [item.name for item in o.items])]
+    lines = [_standing(order) for order in named or holding or orders]
+    return _ending("\n".join(lines) or "There is no order on your account.")
+
+
+async def search_products(visit: Visit, context: Context) -> Update:
+    shop, text = Shop(context.tenant), _asked(visit)
+    names = await shop.product_names()
+    wanted, start = list(mentions.products(text, names)), ""
+    if not wanted:
+        fits = dict(zip(names, await context.match(text, names), strict=True))
+        wanted = sorted((n for n in names if fits[n] >= _LEAST_FIT), key=lambda n: -fits[n])[:2]
+        start = "The nearest that we have:\n"
+    if not wanted:
+        return _ending(f"I found no such product. We sell: {', '.join(names[:60])}.")
+    items = await shop.items(wanted)
+    named = mentions.options(text, items)
+    cap = re.search(r"(?i)\b(?:under|below|less than|at most|up to) \$?(\d[\d,]*(?:\.\d+)?)", text)
+    found = [
+        item
+        for item in items
+        if item.available
+        and all(item.options.get(option) in values for option, values in named.items())
+        and not (cap and item.price > Decimal(cap[1].replace(",", "")))
+    ]
+    if not found:
+        found, start = (
+            [i for i in items if i.available],
+            "None like that is in stock. We do have:\n",
+        )
+    lines = [f"- {item}" for item in found[:_SHOWN]]
+    lines += [f"…and {len(found) - _SHOWN} dearer ones."] * (len(found) > _SHOWN)
+    return _ending(
+        (start or "In stock, the cheapest first:\n") + "\n".join(lines)
+        if lines
+        else "That is out of stock."
+    )
+
+
+async def list_discounts(visit: Visit, context: Context) -> Update:
+    shop, text = Shop(context.tenant), _asked(visit)
+    named, discounts = mentions.products(text, await shop.product_names()), await shop.discounts()
+    lines = [
+        f"- {d.code}: {d.percent.normalize():f}% off {d.product or 'everything'}"
+        + (f", until {d.until}" if d.until else "")
+        for d in discounts
+        if not named or d.product is None or d.product in named
+    ]
+    if not lines:
+        return _ending("There is no discount at present, and I can't grant one.")
+    return _ending("\n".join(["These codes are valid on new orders:", *lines]))
+
+
+async def quote_policy(visit: Visit, context: Context) -> Update:
+    memory, text = policies(context.tenant, context.settings), _asked(visit)
+    found = await memory.search(text, kinds=["document"], limit=3, above=0.15)
+    if not found:
+        return _ending("Our policy doesn't say. Ask for a person, and I will hand you over.")
+    quotes = [
+        (entry, sentence.strip("-* "))
+        for entry in found
+        for sentence in re.split(r"(?<=[.!?])\s+", entry.text)
+    ]
+    fits = await context.match(
+        text, [f"{(e.place or '').rpartition('> ')[2]}: {s}" for e, s in quotes]
+    )
+    best = sorted(sorted(range(len(quotes)), key=lambda n: -fits[n])[:3])
+    best = [n for n in best if fits[n] >= 0.75 * max(fits)]
+    sources = list(dict.fromkeys(quotes[n][0].citation for n in best))
+    return _ending("Our policy says: " + " ".join(quotes[n][1] for n in best)) | {
+        "sources": sources
+    }
+
+
+async def hand_over(visit: Visit) -> Update:
+    given = {"summary": " / ".join(visit.transcript), "customer_id": visit.customer}
+    result = await Guard(WRITES).call("transfer_to_person", given)
+    if result.error:
+        return _ending(f"I could not reach a colleague. {result.error.message}")
+    return _ending(result.value) | {"handed_over": True}
+
+
+def small_talk(visit: Visit) -> Update:
+    if visit.declined:
+        return _ending("All right, I have changed nothing.")
+    return _ending(f"{_OFFER} Or ask for a person.")
+
+
+def output(visit: Visit) -> Update:
+    return {
+        "answer": visit.answer and visit.greeting + visit.answer,
+        "customer": visit.customer,
+        "awaits_confirmation": visit.offer is not None,
+        "handed_over": visit.handed_over,
+        "sources": visit.sources,
+    }
+
+
+def _asked(visit: Visit) -> str:
+    return mentions.EMAIL.sub("", " ".join(visit.request.messages if visit.request else []))
+
+
+def _ending(answer: str) -> Update:
+    return {"answer": answer, "request": None}
+
+
+def _standing(order: Order) -> str:
+    tracking = [str(id) for part in order.fulfillments for id in part.get("tracking_id", [])]
+    items = ", ".join(item.name for item in order.items)
+    return (
+        f"Order {order.order_id} ({items}): {order.status}."
+        + f" Tracking: {', '.join(tracking)}." * bool(tracking)
+    )

@@ -1,0 +1,86 @@
+"""Finds the shop's own names in what a customer wrote. Nothing that isn't there can be found."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from scoregraph.graphs.support.records import Item, Method
+
+EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_ORDER = re.compile(
+    r"#[A-Za-z]{0,3}-?\d+|\b[A-Za-z]{1,2}\d{4,}\b|(?<=order )(?:(?:number|no\.?|id) )?\d{3,}\b",
+    re.I,
+)
+_BARE_VALUES = {"yes", "no", "none", "true", "false"}
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    return _find(text, phrase) is not None
+
+
+def order_ids(text: str) -> list[str]:
+    return list(dict.fromkeys(found.split()[-1] for found in _ORDER.findall(EMAIL.sub("", text))))
+
+
+def products(text: str, names: Iterable[str]) -> dict[str, int]:
+    """Each that is named, with where. Its last word will do, unless another is named in full."""
+    names = list(dict.fromkeys(names))
+    full = {name: at for name in names if (at := _find(text, name)) is not None}
+    taken = {word.lower() for name in full for word in name.split()}
+    heads = {
+        name: _find(text, name.split()[-1])
+        for name in names
+        if name.split()[-1].lower() not in taken
+    }
+    found = full | {name: at for name, at in heads.items() if at is not None}
+    return dict(sorted(found.items(), key=lambda pair: pair[1]))
+
+
+def options(text: str, variants: Sequence[Item]) -> dict[str, set[str]]:
+    """For each option of these variants, the values that are named."""
+    pairs = {pair for item in variants for pair in item.options.items()}
+    named: dict[str, set[str]] = {}
+    for option, value in sorted(pairs, key=lambda pair: (-len(pair[1]), pair)):
+        if value.lower() in _BARE_VALUES or value.isdigit() or len(value) == 1:
+            forms = [f"{option} {value}", f"{value} {option}", f"{option}: {value}"]
+            alone = value.isupper() and re.search(rf"\b(?:an?|in|to|for) {value}\b(?!-)", text)
+        else:
+            forms, alone = [value], None
+        if alone or any(has_phrase(text, form) for form in forms):
+            named.setdefault(option, set()).add(value)
+            text = re.sub(_pattern(value), " ", text) if len(forms) == 1 else text  # "rose gold"
+    return named
+
+
+def methods(text: str, own: Iterable[Method]) -> list[Method] | None:
+    """Those that are named. None if no kind of payment is."""
+    kinds = {
+        "gift_card": r"gift ?card|store credit|voucher",
+        "paypal": r"pay ?pal",
+        "credit_card": r"credit card|visa|master ?card|amex|(?<!gift )\bcard\b",
+        "": r"\bcash\b|bank transfer|cheque|bitcoin",
+    }
+    own = list(own)
+    if exact := [m for m in own if m.id in text or (m.last_four and has_phrase(text, m.last_four))]:
+        return exact
+    hits = [
+        (m.start(), kind) for kind, form in kinds.items() for m in re.finditer(form, text, re.I)
+    ]
+    hits = [
+        (at, kind) for at, kind in hits if not re.search(r"(?i)\bnot (?:\w+ ){0,2}$", text[:at])
+    ]
+    if not hits:
+        return None
+    fitting = [method for method in own if method.source == max(hits)[1]]
+    return [m for m in fitting if m.brand and has_phrase(text, m.brand)] or fitting
+
+
+def _find(text: str, phrase: str) -> int | None:
+    found = re.search(_pattern(phrase), text)
+    return found.start() if found else None
+
+
+def _pattern(phrase: str) -> str:
+    """Whatever its case, hyphens, or plural."""
+    words = r"[\s-]?".join(map(re.escape, re.split(r"[\s-]+", phrase.strip())))
+    stem = words.removesuffix("s") if len(phrase) > 3 else words
+    return rf"(?i)(?<![\w']){stem}{'(?:e?s)?' * (len(phrase) > 2)}(?!\w)"

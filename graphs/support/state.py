@@ -1,0 +1,44 @@
+"""The support agent's state. Each message is a run, and a conversation is a thread."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from scoregraph import State
+
+Intent = Literal[
+    "search", "discount", "status", "cancel", "return", "exchange", "policy", "person", "other"
+]
+
+
+class Request(BaseModel):
+    """What the customer wants, and all that they have said about it."""
+
+    intent: Intent
+    messages: list[str]
+
+
+class Change(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
+
+
+class Visit(State):
+    message: str = Field(min_length=1, max_length=4000)
+
+    customer: str | None = None
+    unmatched: str = ""  # a name may come in one message, and the zip code in the next
+    wrong_guesses: int = 0
+    request: Request | None = None
+    offer: Change | None = None  # shown in the last reply; only the next message can confirm it
+    transcript: list[str] = []
+    handed_over: bool = False
+
+    greeting: str = ""
+    not_found: bool = False
+    stranger: bool = False
+    intent: Intent | None = None
+    confirmed: Change | None = None
+    declined: bool = False
+    answer: str | None = None
+    sources: list[str] = []

@@ -1,0 +1,106 @@
+"""Works out what a message asks for: by rules and, where they can't tell, by a model."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel
+
+from scoregraph import Context, ModelError
+from scoregraph.graphs.support import mentions
+from scoregraph.graphs.support.records import Shop
+from scoregraph.graphs.support.state import Intent, Request, Visit
+
+_AGREED = (
+    r"yes|yeah|yep|yup|y|ok|okay|sure|correct|confirm(?:ed)?|i confirm|go ahead|do it|proceed"
+    r"|please do|sounds good|that'?s (?:right|correct|fine)|是的?|好的?|确认"
+)
+_COURTESY = (
+    r"please|thanks|thank you|and|that'?s (?:all|everything)|(?:cancel|return|exchange) (?:it|them)"
+)
+# Nothing but agreement: "yes, but in blue" is a new request.
+_YES = re.compile(rf"(?:{_AGREED})\b(?:\W+(?:{_AGREED}|{_COURTESY})\b)*[\s.!。！]*", re.I)
+_NO = re.compile(
+    r"(?:(?:no|nope|wait|actually|stop)\b\W*)+(?:thanks?(?: you)?\W*)?"
+    r"|.*\b(?:never ?mind|forget it|leave it|keep (?:it|them|the order)"
+    r"|don'?t (?:cancel|do|return|exchange))\b.*",
+    re.I | re.S,
+)
+_ABOUT_RULES = re.compile(
+    r"\bpolic|\brules?\b|how (?:long|many|soon|often)|what happens|\bam i allowed|is it possible"
+    r"|\b(?:can|may) (?:i|one|you|an?)\b.*\b(?:an?|any) (?:\w+ )?(?:order|item|product)s?\b"
+    r"|\b(?:which|what) (?:\w+ ){0,2}(?:can|do you accept)\b|\bhow do(?:es)? .*\bwork",
+    re.I,
+)
+_RULES: dict[Intent, str] = {
+    "person": r"\b(?:human|real person|a person|someone|somebody|manager|supervisor|representative"
+    r"|complain\w*)\b|\b(?:change|update|modify|edit)\b.{0,30}\b(?:address|payment|e-?mail|password)\b",
+    "exchange": r"\b(?:exchang|swap|replac|trade)\w*|\b(?:change|switch)\b.{0,60}\b(?:for|to)\b",
+    "cancel": r"\bcancel|\bcall off\b|\bstop (?:\w+ )?order",
+    "return": r"\breturn|\bsend\b.{0,60}\bback\b|\brefund|money back",
+    "discount": r"discount|coupon|promo|voucher code|\b(?:on sale|deals?|offers)\b"
+    r"|\bcode\b(?<!zip code)",
+    "status": r"\bstatus|\bwhere(?:'s| is| are)\b|\btrack|\b(?:shipped|arrive\w*|delivered)\b"
+    r"|\bmy orders\b|what (?:did|have) i (?:order|buy|bought)|what(?:'s| is) in\b",
+    "search": r"do you (?:have|sell|stock|carry)|looking for|in stock|how much|\bprices?\b|\bbuy\b"
+    r"|\bavailable\b|cheapest|what do you sell",
+}
+_CHANGES = ("cancel", "return", "exchange")
+_SMALL_TALK = re.compile(r"(?:(?:hi|hello|hey|thanks|thank you|bye|goodbye|great|there)\W*)+", re.I)
+
+
+class Sorted(BaseModel):
+    intent: Intent
+
+
+async def understand(visit: Visit, context: Context) -> dict[str, Any]:
+    text, request = visit.message.replace("’", "'").strip(), visit.request
+    if _YES.fullmatch(text) and (visit.offer or not request):
+        return {"confirmed": visit.offer, "offer": None, "request": None}
+    if request and _NO.fullmatch(text):
+        return {"declined": True, "offer": None, "request": None}
+    intent = _by_rule(text, request)
+    if request and intent in (None, request.intent) and not _is_new(text, request):
+        request = Request(intent=request.intent, messages=[*request.messages, text][-8:])
+    else:
+        intent = intent or await _otherwise(text, visit, context)
+        request = Request(intent=intent, messages=[text])
+    return {"intent": request.intent, "request": request, "offer": None}
+
+
+def _by_rule(text: str, request: Request | None) -> Intent | None:
+    text = mentions.EMAIL.sub("", text)
+    particular = mentions.order_ids(text) or re.search(r"(?i)\bmy (?!money|refund)", text)
+    if _ABOUT_RULES.search(text) and not particular and not re.search(_RULES["search"], text, re.I):
+        return "policy"
+    text = re.sub(
+        r"(?i)\b(?:not|don't|rather than|instead of) (?:want )?(?:to |an? )?\w+", "", text
+    )
+    found = [intent for intent, form in _RULES.items() if re.search(form, text, re.I)]
+    if request and request.intent in _CHANGES:
+        # "Refund it to my card" answers a question about an exchange, and is no return.
+        aside = {"search", "discount"} | (set() if re.search(r"(?i)\breturn", text) else {"return"})
+        found = [intent for intent in found if intent not in aside or text.endswith("?")]
+    return next(iter(found), None)
+
+
+def _is_new(text: str, request: Request) -> bool:
+    now, before = mentions.order_ids(text), mentions.order_ids(" ".join(request.messages))
+    return bool(now and before and not set(now) & set(before))
+
+
+async def _otherwise(text: str, visit: Visit, context: Context) -> Intent:
+    if mentions.order_ids(text):
+        return "status"
+    if visit.greeting or visit.not_found or visit.stranger or _SMALL_TALK.fullmatch(text):
+        return "other"
+    if (
+        mentions.products(text, await Shop(context.tenant).product_names())
+        and " my " not in f" {text}"
+    ):
+        return "search"
+    try:
+        prompt = await context.model.prompt("support_intent", message=text)
+        return (await context.model.typed(prompt, Sorted)).intent
+    except ModelError as error:
+        await context.note(f"No model could sort the message. {error}")
+        return "other"
