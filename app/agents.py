@@ -40,24 +40,27 @@ def find(origin: dict[str, Any]) -> Agent[Any]:
         agent = getattr(load(source, origin.get("folder")), attribute, None)
     if not isinstance(agent, Agent):
         raise InputError(f"{name} is not an Agent.")
+    if "name" in origin or "model" in origin:  # a canary's version
+        return agent.configured(name=origin.get("name"), model=origin.get("model"))
     return agent
 
 
-def origin_of(name: str) -> dict[str, Any]:
+def origin_of(name: str, folder: Path | None = None) -> dict[str, Any]:
     """What a run stores so that a process in any folder can find the agent."""
     source, _, attribute = name.rpartition(":")
+    folder = folder or Path.cwd()
     if name in SHIPPED:
         return {"agent": name}
     if name.endswith(".toml"):
-        return {"agent": str(Path(name).absolute())}
+        return {"agent": str(folder / name)}
     if not source or not attribute:
         raise InputError(
             f"There is no agent {name}. Name one of {', '.join(SHIPPED)}, or your own as "
             "agent.toml, module:attribute or file.py:attribute."
         )
     if source.endswith(".py"):
-        return {"agent": f"{Path(source).absolute()}:{attribute}"}
-    return {"agent": name, "folder": str(Path.cwd())}
+        return {"agent": f"{folder / source}:{attribute}"}
+    return {"agent": name, "folder": str(folder)}
 
 
 def load(source: str, folder: str | None = None) -> ModuleType:

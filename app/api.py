@@ -1,17 +1,18 @@
 """What a Python program calls. The command line is a thin layer over these."""
 
 import os
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from scoregraph.app import agents, equipment
+from scoregraph.app import agents, canary, equipment
 from scoregraph.core import audit, runner, runs
 from scoregraph.core.agent import Agent
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.config import Settings
-from scoregraph.core.context import Listener, current_context, current_scope
+from scoregraph.core.context import Listener, Scope, current_context, current_scope
 from scoregraph.core.db.database import connect
 from scoregraph.core.errors import InputError, WiringError
 from scoregraph.core.runs import Run
@@ -43,7 +44,14 @@ async def run(
     input, that run is carried on or returned, and nothing is done twice.
     """
     _refuse_on_import()
+    settings, named = _or_usual(settings), isinstance(agent, str)
     agent, origin = await _located(agent)
+    if named:
+        run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
+        runs.check_names(run_id=run_id, thread=thread)
+        origin = await canary.route(await connect(settings), origin, thread or run_id)
+        if origin.get("canary", 0) > 0:
+            agent = await in_thread(agents.find, origin)
     given: tuple[Any, ...] = ()
     if tools or folder:
         origin["tools"], given = await in_thread(equipment.gather, tools)
@@ -52,7 +60,7 @@ async def run(
     return await runner.start(
         agent,
         input,
-        _or_usual(settings),
+        settings,
         thread=thread,
         run_id=run_id,
         tenant=tenant,
@@ -141,20 +149,10 @@ async def correct(
 
     With no `sql`, the other reading that the run offered is taken.
     """
-    from scoregraph.graphs.analyst import corrections
-    from scoregraph.graphs.analyst.state import Analysis
-
-    database = await connect(settings := _or_usual(settings))
-    stored = await runs.get(database, run_id)
-    if stored.agent != "analyst":
-        raise InputError(f"Run {run_id} is not the analyst's, so it has no query to correct.")
-    if not (sql := sql or ((stored.output or {}).get("other_reading") or {}).get("sql")):
-        raise InputError(f"Run {run_id} offered no other reading. Give the right query as SQL.")
-    asked = Analysis(**await runner.last_values(stored, settings))
-    await corrections.save(database, stored.tenant, asked, sql)
-    # A follow-up means nothing without the questions before it.
-    earlier = asked.history[:-1] if asked.best else asked.history
-    given = {**stored.input, "today": asked.today, "history": earlier}
+    stored = await get_run(run_id, settings=(settings := _or_usual(settings)))
+    if "role" in stored.origin:
+        raise InputError(f"Run {run_id} reads uploads, so correct it in the service's console.")
+    given = await _corrected(stored, sql, settings)
     return await run(
         "analyst",
         given,
@@ -282,6 +280,27 @@ async def explain(run_id: str, *, settings: Settings | None = None) -> list[audi
     """The run's audit log: each decision, step and model call, in order."""
     database = await connect(_or_usual(settings))
     return await audit.read(database, (await runs.get(database, run_id)).run_id)
+
+
+async def _corrected(stored: Run, sql: str | None, settings: Settings) -> dict[str, Any]:
+    """Saves the correction, and returns the input with which to ask again."""
+    from scoregraph.graphs.analyst import corrections
+    from scoregraph.graphs.analyst.state import Analysis
+
+    if stored.agent != "analyst":
+        raise InputError(
+            f"Run {stored.run_id} is not the analyst's, so it has no query to correct."
+        )
+    if not (sql := sql or ((stored.output or {}).get("other_reading") or {}).get("sql")):
+        raise InputError(
+            f"Run {stored.run_id} offered no other reading. Give the right query as SQL."
+        )
+    asked = Analysis(**await runner.last_values(stored, settings))
+    with Scope(stored.run_id, settings, tenant=stored.tenant, origin=stored.origin).entered():
+        await corrections.save(await connect(settings), stored.tenant, asked, sql)
+    # A follow-up means nothing without the questions before it.
+    earlier = asked.history[:-1] if asked.best else asked.history
+    return {**stored.input, "today": asked.today, "history": earlier}
 
 
 def _or_usual(settings: Settings | None) -> Settings:

@@ -134,7 +134,7 @@ def _made(declared: Declaration, folder: Path, at: Callable[[str], Any]) -> Agen
         if kind in _FACTORIES:
             made: Agent[Any] = getattr(sg, kind)(**given)
             return made
-        return agents.find(_origin(kind, folder))
+        return agents.find(agents.origin_of(kind, folder))
 
 
 def _tools(names: list[str], folder: Path) -> tuple[Any, ...]:
@@ -150,16 +150,11 @@ def _plugin(name: str, folder: Path) -> Any:
         return folder / name
     if ":" not in name:
         return name
-    source, _, attribute = _origin(name, folder)["agent"].rpartition(":")
+    source, _, attribute = agents.origin_of(name, folder)["agent"].rpartition(":")
     found = getattr(agents.load(source, str(folder)), attribute, None)
     if not isinstance(found := found() if isinstance(found, type) else found, plugins.Plugin):
         raise InputError(f"{name} is not a scoregraph.Plugin.")
     return found
-
-
-def _origin(name: str, folder: Path) -> dict[str, str]:
-    in_file = name.rpartition(":")[0].endswith(".py")
-    return {"agent": str(folder / name) if in_file else name, "folder": str(folder)}
 
 
 def _unknown(name: str, known: list[str]) -> str:

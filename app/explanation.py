@@ -1,11 +1,14 @@
 """A run's audit log, as `scoregraph explain` shows it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scoregraph.app.display import compact, line, outcome_of
 from scoregraph.core.audit import Event
 from scoregraph.core.runs import Run
+
+if TYPE_CHECKING:
+    from scoregraph.app.history import Replay
 
 
 def show_explanation(run: Run, events: list[Event], prompts: bool) -> None:
@@ -24,6 +27,28 @@ def show_explanation(run: Run, events: list[Event], prompts: bool) -> None:
     line(f"{usage.steps} steps, {usage.seconds:.1f} s, {usage.tokens} tokens, cost {usage.cost:g}")
 
 
+def show_replays(replays: "list[Replay]") -> None:
+    for each in replays:
+        if each.now and each.then:
+            line(
+                f"Run {each.run_id} would first differ at step {(each.step or 0) + 1}.",
+                "bold yellow",
+            )
+            for when, data in (("Then", each.then), ("Now", each.now)):
+                event = Event(run_id=each.run_id, kind="decision", agent="", data=data)
+                for text, style in _explained(event, False):
+                    line(text.replace("\n", f"{when}: "), style)
+        else:
+            line(
+                f"Run {each.run_id}: "
+                f"{each.problem or f'all {each.decisions} decisions are the same.'}"
+            )
+    if len(replays) != 1:
+        line(
+            f"{sum(each.step is not None for each in replays)} of {len(replays)} runs would differ."
+        )
+
+
 def _explained(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
     data = event.data
     match event.kind:
@@ -37,7 +62,11 @@ def _explained(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
                 row = f"{candidate['step']:<{width}}  {score['value']:.2f}  {_parts(score)}{barred}"
                 yield f"  {'→' if chosen else ' '} {row}", "green" if chosen else "dim"
         case "step" if data["status"] == "running":
-            yield f"  {event.step} started at {event.at.astimezone():%H:%M:%S}", "dim"
+            yield (
+                f"  Step {data['number']}, {event.step}, started at "
+                f"{event.at.astimezone():%H:%M:%S}",
+                "dim",
+            )
         case "step":
             changed = f", set {', '.join(data['changed'])}" if data["changed"] else ""
             error = f": {data['error']}" if data["error"] else ""
@@ -71,6 +100,9 @@ def _explained(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
             for goal in data["subgoals"]:
                 indent = "  " * goal["id"].count(".")
                 yield f"    {indent}{goal['id']} [{goal['status']}] {goal['text']}", "blue"
+        case "draft":
+            verdict = f"Round {data['round']}, {data['by']}: {data['score']:.2f}."
+            yield f"  {verdict} {data['comments']}", "yellow"
         case "replan":
             why = f"{data['subgoal']} is {data['cause'].replace('no_way', 'stuck')}"
             yield f"  Subgoal {why}: {data['reason']} {data['change']}", "yellow"

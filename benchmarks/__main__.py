@@ -9,10 +9,13 @@ from scoregraph import ScoregraphError
 NAMES = [
     "analyst",
     "analyst_scale",
+    "canary",
     "checkpoints",
     "crash",
+    "load",
     "memory",
     "memory_scale",
+    "overhead",
     "reflection",
     "support",
     "thinker",

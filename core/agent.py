@@ -6,6 +6,7 @@ import copy
 import difflib
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -59,6 +60,7 @@ class Agent(Generic[S]):
     """`start` names the steps that may come first: by default any.
 
     `keep` names the fields that a thread carries from run to run; the others start afresh.
+    `inputs` names the optional fields that a caller of the service may set.
     `output(state)` gives the run's output: by default, every field.
     """
 
@@ -72,6 +74,7 @@ class Agent(Generic[S]):
         picker: Picker | None = None,
         limits: Limits | None = None,
         keep: Sequence[str] = (),
+        inputs: Sequence[str] = (),
         output: Callable[[S], Any] | None = None,
     ) -> None:
         self.name = name
@@ -81,6 +84,7 @@ class Agent(Generic[S]):
         self.picker = picker or highest()
         self.limits = limits or Limits()
         self.keep = [keep] if isinstance(keep, str) else list(keep)
+        self.inputs = [inputs] if isinstance(inputs, str) else list(inputs)
         self.model: str | None = None
         self.plugins: list[PluginLike] = []
         self._output = output or plain
@@ -114,6 +118,7 @@ class Agent(Generic[S]):
             picker=self.picker,
             limits=limits or self.limits,
             keep=self.keep,
+            inputs=self.inputs,
             output=self._output,
         )
         changed.model = model or self.model
@@ -189,6 +194,14 @@ class Agent(Generic[S]):
     def _read_output(self, state: S) -> Any:
         return storable(to_jsonable_python(self._output(state)))
 
+    @functools.cached_property
+    def _open_fields(self) -> list[str]:
+        """The others are the agent's own: a caller who set `customer` could pose as anyone."""
+        names = [name for name, field in self.state.model_fields.items() if field.is_required()]
+        with suppress(InputError):
+            names.append(self._text_field())
+        return list(dict.fromkeys([*names, *self.inputs]))
+
     def _text_field(self) -> str:
         fields = self.state.model_fields
         texts = [name for name, field in fields.items() if field.annotation in (str, str | None)]
@@ -207,6 +220,7 @@ class Agent(Generic[S]):
                 raise WiringError(f"Field {name} is checkpointed: it can't have alias or exclude.")
         self._require_known("start", "step", self.start or (), self._by_name)
         self._require_known("keep", "field", self.keep, fields)
+        self._require_known("inputs", "field", self.inputs, fields)
         for step in self.steps:
             if self._by_name[step.name] is not step or self.steps.count(step) > 1:
                 raise WiringError(f"Agent {self.name} has two steps named {step.name}.")

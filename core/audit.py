@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from scoregraph.core.db.database import Database, Statement, as_json
-from scoregraph.core.lease import Lease
 
 
 class Event(BaseModel):
     """The kinds, and the `data` of each, are listed in docs/runs.md."""
 
+    id: int | None = None  # once it is stored
     run_id: str
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     kind: str
@@ -33,13 +33,11 @@ def insert(event: Event, condition: str = "true", values: tuple[Any, ...] = ()) 
     )
 
 
-async def append(lease: Lease, event: Event) -> None:
-    await lease.write(insert(event))
-
-
-async def read(database: Database, run_id: str) -> list[Event]:
+async def read(
+    database: Database, run_id: str, after: int = 0, limit: int | None = None
+) -> list[Event]:
     rows = await database.fetch(
-        "SELECT * FROM scoregraph.events WHERE run_id = %s ORDER BY id",
-        (run_id,),
+        "SELECT * FROM scoregraph.events WHERE run_id = %s AND id > %s ORDER BY id LIMIT %s",
+        (run_id, after, limit),
     )
     return [Event(**row) for row in rows]

@@ -67,6 +67,30 @@ class PublisherSettings(BaseModel):
     daily_cap: PositiveInt = 10
 
 
+class ServiceSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    concurrency: PositiveInt = 200
+    run_seconds: PositiveFloat = 3600
+    drain_seconds: PositiveFloat = 60
+    body_bytes: PositiveInt = 1_000_000
+    upload_bytes: PositiveInt = 200_000_000
+    requests_per_minute: PositiveInt = 12_000
+    queued_runs: PositiveInt = 10_000
+
+
+class AlertSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    webhook_url: SecretStr | None = None
+    minutes: PositiveFloat = 15
+    least_tasks: PositiveInt = 5
+    response_seconds: PositiveFloat = 3
+    tool_failures: PositiveFloat = 0.05
+    token_rise: PositiveFloat = 0.5
+    abandoned: PositiveFloat = 0.1
+
+
 class Settings(BaseSettings):
     """Where data lives and which models answer. The fields are described in docs/settings.md."""
 
@@ -89,6 +113,9 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     models: dict[str, ModelSettings] = {}
     plugins: list[str] = []
+    traces: bool = False
+    service: ServiceSettings = ServiceSettings()
+    alerts: AlertSettings = AlertSettings()
     secretary: SecretarySettings = SecretarySettings()
     publisher: PublisherSettings = PublisherSettings()
 

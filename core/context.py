@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoregraph.core import audit
-from scoregraph.core.bridge import in_thread
+from scoregraph.core.bridge import blocking, in_thread
 from scoregraph.core.config import Settings
+from scoregraph.core.db.database import connect
+from scoregraph.core.db.files import Files
 from scoregraph.core.errors import InputError, LimitReached
 from scoregraph.core.lease import Lease
 from scoregraph.core.limits import Limits
@@ -50,16 +52,28 @@ class Scope:
 
     @property
     def served(self) -> bool:
-        """Whether a caller of the service started it, who may name nothing outside `folder`."""
+        """Whether a caller of the service started it, who may name no file but an upload."""
         return "role" in self.origin
 
     def path(self, name: str) -> Path:
-        """The file that a run's input names."""
+        """The file that a run's input names. It blocks."""
         if not self.served:
             return Path(name).expanduser()
-        if not self.folder or not re.fullmatch(r"[^/\\\0]+", name.removeprefix(f"{self.folder}/")):
+        # State may hold the path of a copy that was made on another machine.
+        if not (upload := re.fullmatch(r"(?:/.*/upload-[0-9a-f]{32}/)?([^/\\]+)", name)):
             raise InputError("Only an uploaded file can be named here, and by its name alone.")
-        return Path(self.folder, Path(name).name)
+        return blocking(self._upload(upload[1]))
+
+    async def keep(self, name: str, path: Path) -> None:
+        """Let the service's callers have a file that the run made, on whichever machine."""
+        if self.served:
+            await Files(await connect(self.settings), self.tenant, self.run_id).keep(
+                name + path.suffix, path
+            )
+
+    async def _upload(self, name: str) -> Path:
+        uploads = Files(await connect(self.settings), self.tenant)
+        return await uploads.local_copy(name, self.settings.home / "uploads")
 
     @contextmanager
     def entered(self) -> Iterator["Scope"]:
@@ -74,7 +88,7 @@ class Scope:
             run_id=self.run_id, kind=kind, agent=agent, step=step, data=storable(data)
         )
         if self.lease:
-            await audit.append(self.lease, event)
+            self.lease.hold(audit.insert(event))
         if self.listener:
             self.listener(event)
 
@@ -115,7 +129,7 @@ class Context:
     @property
     def may_approve(self) -> bool:
         """False if the run was started through the service by a key that may not approve."""
-        return self._scope.origin.get("role") != "runner"
+        return self._scope.origin.get("role", "admin") in ("approver", "admin")
 
     async def match(self, text: str, candidates: Sequence[str]) -> list[float]:
         """How well each candidate fits the text, from 0 to 1, with no call to a language model."""

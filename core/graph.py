@@ -14,7 +14,7 @@ from langgraph.types import Checkpointer, Send
 from scoregraph.core import hosting
 from scoregraph.core.agent import Agent
 from scoregraph.core.bridge import blocking
-from scoregraph.core.context import current_scope
+from scoregraph.core.context import current_context, current_scope
 from scoregraph.core.errors import ScoreError
 from scoregraph.core.node import take_step
 from scoregraph.core.state import State, Trail, plain
@@ -78,7 +78,10 @@ def _edge(agent: Agent[Any]) -> RunnableCallable:
                     # An edge is part of its node's task, so raising here would lose the step's
                     # work and repeat it on resume. Let it be saved, and raise from a new task.
                     return Send(state.trail.last, plain(state, set(agent.state.model_fields)))
-                await scope.record("decision", agent.name, decision.after, **decision.plain())
+                facts = decision.plain()
+                if not current_context.get():  # what a replay finds this state by
+                    facts["steps"] = state.trail.usage.steps
+                await scope.record("decision", agent.name, decision.after, **facts)
                 chosen = decision.chosen
             if chosen is None:
                 await hosting.finish(agent, state, scope)

@@ -5,7 +5,8 @@ import functools
 import os
 import socket
 import uuid
-from collections.abc import AsyncIterator
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from typing import Any
 import psutil
 import psycopg
 
-from scoregraph.core.bridge import service_loop
+from scoregraph.core.bridge import on_service_loop, service_loop
 from scoregraph.core.db.database import Database, Row, Statement
 from scoregraph.core.errors import LostRun, SetupError
 
 LEASE_SECONDS = 10
 _BEAT_SECONDS = 2
+_LONGEST_HOLD = 0.1
 _NOT_OWNER = "SG001"
 
 
@@ -27,42 +29,77 @@ class Lease:
         self.database = database
         self.run_id = run_id
         self.owner = owner or f"{process_name()} {uuid.uuid4().hex[:8]}"
+        self.job: int | None = None  # the run's, when it was claimed
+        self.reply: dict[str, Any] | None = None
         self._lost = False
+        self._held: deque[Statement] = deque()
+        self._sending = asyncio.Lock()
+        self._flush_due = False
 
-    async def claim(self, dead_owner: str | None = None) -> bool:
-        """Become the owner, if the run can go on and has no live one."""
+    async def claim(self, dead_owner: str | None = None, resting: bool = True) -> bool:
+        """Become the owner, if the run can go on and has no live one.
+
+        Unless `resting`, a run that waits or has failed is left alone.
+        """
+        statuses = ["queued", "running", *["waiting", "failed"] * resting]
         try:
             rows = await self.database.fetch(
                 """UPDATE scoregraph.runs AS run
                    SET owner = %(owner)s, lease_until = now() + %(seconds)s * interval '1 s',
-                       status = 'running', updated_at = now()
-                   WHERE id = %(id)s AND status IN ('running', 'waiting', 'failed')
+                       status = 'running', started = true, updated_at = now(),
+                       deaths = deaths + (owner IS NOT NULL AND owner != %(owner)s)::int
+                   WHERE id = %(id)s AND status = ANY(%(statuses)s)
                      AND (owner IS NULL OR owner IN (%(owner)s, %(dead)s) OR lease_until < now())
-                     AND NOT EXISTS (SELECT FROM scoregraph.runs
-                                     WHERE thread = run.thread AND number > run.number)
-                   RETURNING 1""",
-                self._parameters(dead=dead_owner),
+                     AND NOT EXISTS (
+                         SELECT FROM scoregraph.runs WHERE thread = run.thread AND CASE run.status
+                             WHEN 'queued' THEN number < run.number AND status = 'queued'
+                             WHEN 'failed' THEN number > run.number AND started END)
+                   RETURNING job, reply""",
+                self._parameters(dead=dead_owner, statuses=statuses),
             )
-        except psycopg.errors.UniqueViolation:  # a newer run has just taken the thread
+        except psycopg.errors.UniqueViolation:  # another run has the thread
             return False
+        if rows:
+            self.job, self.reply = rows[0]["job"], rows[0]["reply"]
         return bool(rows)
 
     async def write(self, *statements: Statement) -> list[Row]:
         """Run `statements` as one transaction, unless the run has passed to another owner."""
-        fence = ("SELECT scoregraph.hold(%(id)s, %(owner)s)", self._parameters())
-        try:
-            return await self.database.transact(fence, *statements)
-        except psycopg.Error as error:
-            if error.sqlstate == _NOT_OWNER:
-                raise self._loss() from None
-            raise
+        return await on_service_loop(self._send(statements))
+
+    def hold(self, statement: Statement) -> None:
+        """Send `statement` with the next transaction, or in a moment if none comes."""
+        self._held.append(statement)
+        if not self._flush_due:
+            self._flush_due = True
+            asyncio.run_coroutine_threadsafe(self._flush_soon(), service_loop())
 
     async def release(self) -> None:
-        await self.database.fetch(
-            """UPDATE scoregraph.runs SET owner = NULL, lease_until = NULL
-               WHERE id = %(id)s AND owner = %(owner)s""",
-            self._parameters(),
-        )
+        with suppress(LostRun):
+            give_up = "UPDATE scoregraph.runs SET owner = NULL, lease_until = NULL WHERE id = %s"
+            await self.write((give_up, (self.run_id,)))
+
+    async def _flush_soon(self) -> None:
+        await asyncio.sleep(_LONGEST_HOLD)
+        self._flush_due = False
+        if self._held:
+            with suppress(LostRun, SetupError):  # the run's next write will meet the same
+                await self._send(())
+
+    async def _send(self, statements: Sequence[Statement]) -> list[Row]:
+        fence = ("SELECT scoregraph.hold(%s, %s)", (self.run_id, self.owner))
+        async with self._sending:
+            held = [self._held.popleft() for _ in range(len(self._held))]
+            try:
+                return await self.database.transact(fence, *held, *statements)
+            except BaseException as error:
+                if getattr(error, "sqlstate", None) != _NOT_OWNER:
+                    self._held.extendleft(reversed(held))
+                    raise
+        # What a cancelled run did is still to be read in its log.
+        if held:
+            await self.database.transact(*held)
+        raise self._loss()
 
     @asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:

@@ -11,6 +11,7 @@ from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError
 
+from scoregraph.core import tracing
 from scoregraph.core.agent import Agent
 from scoregraph.core.bridge import call, is_async
 from scoregraph.core.context import Context, Scope, current_context
@@ -39,7 +40,7 @@ async def _perform(agent: Agent[Any], step: Step, state: State, scope: Scope) ->
     trail.statuses[step.name] = "running"
     trail.usage.steps += 1
     context = Context(scope, agent.name, step.name, limits, trail.usage)
-    await context._record("step", status="running")
+    await context._record("step", status="running", number=trail.usage.steps)
     update: dict[str, Any] = {}
     error = None
     began = time.monotonic()
@@ -48,7 +49,8 @@ async def _perform(agent: Agent[Any], step: Step, state: State, scope: Scope) ->
     try:
         async with clock:
             context._timeouts = [clock]
-            update = _validated(state, await _attempt(step, state, context))
+            with tracing.span(scope.settings, f"step {step.name}", run_id=scope.run_id):
+                update = _validated(state, await _attempt(step, state, context))
     except (GraphBubbleUp, LostRun, SetupError):
         # Not the step's own failure: the run stays where it is, and can be resumed.
         raise

@@ -9,9 +9,11 @@ from contextvars import Context as Variables
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.types import Command, StateSnapshot
+from langgraph.errors import GraphDrained
+from langgraph.runtime import RunControl
+from langgraph.types import Command
 
-from scoregraph.core import runs
+from scoregraph.core import runs, tracing
 from scoregraph.core.agent import Agent
 from scoregraph.core.config import Settings
 from scoregraph.core.context import Listener, Scope
@@ -45,7 +47,9 @@ async def start(
     run = await runs.create(database, run_id, thread, agent.name, origin, fields, tenant, user)
     if run.status == "failed":
         return run
-    return await carry_on(agent, run, settings, tools=tools, listener=listener)
+    return await carry_on(
+        agent, run, settings, tools=tools, patient="parent" in origin, listener=listener
+    )
 
 
 async def carry_on(
@@ -69,38 +73,74 @@ async def carry_on(
         raise InputError(f"Run {run.run_id} is not waiting for an answer.")
     database = await connect(settings)
     lease = Lease(database, run.run_id)
+    ended = None
     if await _take_over(database, lease, run, patient):
-        scope = Scope(
-            *(run.run_id, agent._applied(settings), lease, listener, run.tenant, tools, run.origin),
-            on_text=getattr(listener, "on_text", None),
-            thread=run.thread,
-            user=run.user,
-        )
-        answers = {} if answer is None else {asked[0]: storable(answer)}
-        try:
-            # A run started from inside another's step must not pass for its subgraph.
-            work = _drive(agent, run, scope, lease, answers)
-            await asyncio.create_task(work, context=Variables())
-        except LostRun:
-            pass
-        except asyncio.CancelledError:
-            with suppress(TimeoutError, SetupError):
-                await asyncio.wait_for(lease.release(), 2)
-            raise
-    return await runs.get(database, run.run_id)
+        answers = lease.reply if answer is None else {asked[0]: storable(answer)}
+        ended = await _own(agent, run, settings, lease, tools, answers, listener, None)
+    return ended or await runs.get(database, run.run_id)
+
+
+async def take_turn(
+    agent: Agent[Any], run: Run, settings: Settings, tools: tuple[Any, ...], control: RunControl
+) -> Run | None:
+    """As a worker does: None, at once, if the run can't be had. `control` can drain it."""
+    lease = Lease(await connect(settings), run.run_id)
+    if not await lease.claim(
+        run.owner if run.owner and has_died(run.owner) else None, resting=False
+    ):
+        return None
+    ended = await _own(agent, run, settings, lease, tools, lease.reply, None, control)
+    return ended or await runs.get(lease.database, run.run_id)
 
 
 async def last_values(run: Run, settings: Settings) -> dict[str, Any]:
     """The run's state at its last checkpoint, even if its thread has gone on since."""
-    database = await connect(settings)
+    return next(iter((await states(run, settings, 1)).values()), run.input)
+
+
+async def states(
+    run: Run, settings: Settings, limit: int | None = None
+) -> dict[int, dict[str, Any]]:
+    """The run's stored states, the latest first, by how many steps it had taken."""
+    database, found = await connect(settings), dict[int, dict[str, Any]]()
     saver = Checkpoints(database, settings, Lease(database, run.run_id))
     config: RunnableConfig = {"configurable": {"thread_id": run.thread, "checkpoint_ns": ""}}
-    async for saved in saver.alist(config, filter={"run": run.run_id}, limit=1):
+    async for saved in saver.alist(config, filter={"run": run.run_id}, limit=limit):
         values = saved.checkpoint["channel_values"]
-        return {
-            name: value for name, value in values.items() if name.isidentifier() and name[0] != "_"
-        }
-    return run.input
+        if (trail := values.get("trail", {})).get("run_id") == run.run_id:
+            fields = {k: v for k, v in values.items() if k.isidentifier() and k[0] != "_"}
+            found[trail["usage"]["steps"]] = fields
+    return found
+
+
+async def _own(
+    agent: Agent[Any],
+    run: Run,
+    settings: Settings,
+    lease: Lease,
+    tools: tuple[Any, ...],
+    answers: dict[str, Any] | None,
+    listener: Listener | None,
+    control: RunControl | None,
+) -> Run | None:
+    """None if the run was lost or drained."""
+    scope = Scope(
+        *(run.run_id, agent._applied(settings), lease, listener, run.tenant, tools, run.origin),
+        on_text=getattr(listener, "on_text", None),
+        thread=run.thread,
+        user=run.user,
+    )
+    try:
+        # A run started from inside another's step must not pass for its subgraph.
+        work = _drive(agent, run, scope, lease, answers or {}, control)
+        return await asyncio.create_task(work, context=Variables())
+    except (LostRun, GraphDrained):
+        await lease.release()
+    except asyncio.CancelledError:
+        with suppress(TimeoutError, SetupError):
+            await asyncio.wait_for(lease.release(), 2)
+        raise
+    return None
 
 
 async def _take_over(database: Database, lease: Lease, run: Run, patient: bool) -> bool:
@@ -110,7 +150,7 @@ async def _take_over(database: Database, lease: Lease, run: Run, patient: bool) 
         if await lease.claim(run.owner if run.owner and has_died(run.owner) else None):
             return True
         run = await runs.get(database, run.run_id)
-        if run.status not in ("running", "waiting"):
+        if run.status not in ("queued", "running", "waiting"):
             return False
         beats = run.owner and run.owner == first.owner and run.lease_until != first.lease_until
         if beats and not patient:
@@ -121,8 +161,13 @@ async def _take_over(database: Database, lease: Lease, run: Run, patient: bool) 
 
 
 async def _drive(
-    agent: Agent[Any], run: Run, scope: Scope, lease: Lease, answers: dict[str, Any]
-) -> None:
+    agent: Agent[Any],
+    run: Run,
+    scope: Scope,
+    lease: Lease,
+    answers: dict[str, Any],
+    control: RunControl | None,
+) -> Run | None:
     graph = agent._graph.copy({"checkpointer": Checkpoints(lease.database, scope.settings, lease)})
     config: RunnableConfig = {
         "configurable": {"thread_id": run.thread},
@@ -130,28 +175,49 @@ async def _drive(
         "recursion_limit": agent._recursion_limit,
     }
     failure = None
-    with scope.entered():
+    with scope.entered(), tracing.span(scope.settings, f"run {agent.name}", run_id=run.run_id):
         async with lease.kept():
             try:
-                given: Any = run.input
-                if _is_of(run, await graph.aget_state(config)):
-                    given = Command(resume=answers) if answers else None
-                await graph.ainvoke(given, config, durability="sync")
-            except LostRun:
+                given = await _way_in(graph, config, run, scope, answers)
+                values = await graph.ainvoke(given, config, durability="sync", control=control)
+                interrupts = values.pop("__interrupt__", ())
+            except (LostRun, GraphDrained):
                 raise
             except Exception as error:
-                failure = Failure.of(error)
-            snapshot = await graph.aget_state(config)
-    state = None
-    if _is_of(run, snapshot):
-        try:
-            state = agent.state.model_validate(snapshot.values)
-        except ValueError as error:
-            failure = failure or Failure.of(error)
-    interrupts = () if failure else snapshot.interrupts
-    await runs.settle(lease, runs.outcome(agent, state, interrupts, failure), agent, scope.settings)
+                failure, interrupts = Failure.of(error), ()
+                values = (await graph.aget_state(config)).values
+        state = None
+        if _is_of(run, values):
+            try:
+                state = agent.state.model_validate(values)
+            except ValueError as error:
+                failure, interrupts = failure or Failure.of(error), ()
+        result = runs.outcome(agent, state, interrupts, failure)
+        return await runs.settle(lease, result, agent, scope.settings)
 
 
-def _is_of(run: Run, snapshot: StateSnapshot) -> bool:
+async def _way_in(
+    graph: Any, config: RunnableConfig, run: Run, scope: Scope, answers: dict[str, Any]
+) -> Any:
+    """What to invoke the graph with, so that it starts or goes on."""
+    saved = await graph.checkpointer.aget_tuple(config)
+    if saved and _is_of(run, saved.checkpoint["channel_values"]):
+        for answer in answers.values():
+            await scope.record("answer", run.agent, None, answer=answer)
+        if answers and scope.lease and scope.lease.reply:
+            # Spent with the next write, or after a crash it would answer a later question too.
+            scope.lease.hold(
+                ("UPDATE scoregraph.runs SET reply = NULL WHERE id = %s", (run.run_id,))
+            )
+        return Command(resume=answers) if answers else None
+    if not (forked := run.origin.get("fork")):
+        return run.input
+    if last := forked["trail"]["last"]:
+        await graph.aupdate_state(config, forked, as_node=last)
+        return None
+    return {name: value for name, value in forked.items() if name != "trail"}
+
+
+def _is_of(run: Run, values: dict[str, Any]) -> bool:
     """False if the run has no checkpoint yet, and the thread's state is its last run's."""
-    return bool(snapshot.values.get("trail", {}).get("run_id") == run.run_id)
+    return bool(values.get("trail", {}).get("run_id") == run.run_id)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from scoregraph.core import plugins
 from scoregraph.core.db.database import Database, as_json
-from scoregraph.core.errors import InputError, ScoregraphError
+from scoregraph.core.errors import InputError, LostRun, ScoregraphError
 from scoregraph.core.lease import Lease
 from scoregraph.core.state import Failure, FailureKind, State, Usage
 from scoregraph.core.storable import storable
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from scoregraph.core.agent import Agent
     from scoregraph.core.config import Settings
 
-RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled", "external"]
+RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "external"]
 _LONGEST_NAME = 200
 
 
@@ -48,6 +50,7 @@ class Run(Outcome):
     origin: dict[str, Any] = Field(exclude=True, repr=False)
     tenant: str = Field(exclude=True, repr=False)
     user: str | None = Field(validation_alias="user_id", exclude=True, repr=False)
+    reply: dict[str, Any] | None = Field(exclude=True, repr=False)
     owner: str | None = Field(exclude=True, repr=False)
     lease_until: datetime | None = Field(exclude=True, repr=False)
 
@@ -91,39 +94,50 @@ async def create(
     fields: dict[str, Any],
     tenant: str = "default",
     user: str | None = None,
+    queued: bool = False,
 ) -> Run:
-    """Store a new run. Asking again for the same one returns it as it stands."""
+    """Store a new run, and if `queued` its job with it. Asking again returns it as it stands."""
     check_names(run_id=run_id, thread=thread, tenant=tenant, user=user)
-    latest = await search(database, thread=thread, limit=1)
+    values = {
+        "id": run_id,
+        "thread": thread,
+        "agent": agent,
+        "tenant": tenant,
+        "user": user,
+        "origin": as_json(origin),
+        "input": as_json(fields),
+        "started": not queued,
+        "parent": origin.get("parent"),
+        "canary": origin.get("canary"),
+        "status": "queued" if queued else "running",
+    }
+    try:
+        rows = await database.fetch(
+            f"""SELECT pg_advisory_xact_lock(hashtextextended(%(thread)s, 1));
+                INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin, input,
+                    parent, canary, status, started, job)
+                SELECT %(id)s, %(tenant)s, %(user)s, %(thread)s, %(agent)s, %(origin)s, %(input)s,
+                    %(parent)s, %(canary)s, %(status)s, %(started)s,
+                    {"scoregraph.enqueue(%(id)s)" if queued else "NULL"}
+                WHERE NOT EXISTS (SELECT FROM scoregraph.runs WHERE id = %(id)s) AND coalesce((
+                    SELECT (agent, tenant, coalesce(user_id, 'default'))
+                           = (%(agent)s, %(tenant)s, coalesce(%(user)s, 'default'))
+                    FROM scoregraph.runs WHERE thread = %(thread)s LIMIT 1), true)
+                ON CONFLICT (id) DO NOTHING RETURNING *""",
+            values,
+        )
+    except psycopg.errors.UniqueViolation:
+        unfinished = (r for r in await search(database, thread=thread) if r.status != "queued")
+        other = next(unfinished).run_id
+        raise InputError(
+            f"Thread {thread} has an unfinished run. Carry it on with `scoregraph resume "
+            f"{other}`, or end it with `scoregraph cancel {other}`."
+        ) from None
+    latest = [] if rows else await search(database, thread=thread, limit=1)
     if latest and not _is_same_party(latest[0], agent, tenant, user):
         raise InputError(
             f"Thread {thread} belongs to another agent, tenant or user. Use a new thread."
         )
-    try:
-        rows = await database.fetch(
-            """INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin,
-                input, parent)
-               VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (id) DO NOTHING RETURNING *""",
-            (
-                run_id,
-                tenant,
-                user,
-                thread,
-                agent,
-                as_json(origin),
-                as_json(fields),
-                origin.get("parent"),
-            ),
-        )
-    except psycopg.errors.UniqueViolation:
-        (other,) = await search(database, thread=thread, limit=1)
-        if other.run_id == run_id:
-            rows = []
-        else:
-            raise InputError(
-                f"Thread {thread} has an unfinished run. Carry it on with `scoregraph resume "
-                f"{other.run_id}`, or end it with `scoregraph cancel {other.run_id}`."
-            ) from None
     run = Run(**rows[0]) if rows else await get(database, run_id)
     if (run.input, run.thread) != (fields, thread) or not _is_same_party(run, agent, tenant, user):
         raise InputError(f"Run {run_id} exists already, with other input. Use a new run id.")
@@ -143,6 +157,15 @@ async def note_external(database: Database, run_id: str, tenant: str) -> None:
     )
     if rows != [{"status": "external", "tenant": tenant}]:
         raise InputError(f"Run {run_id} belongs to an agent or another tenant. Use a new run id.")
+
+
+def thread_of(tenant: str, name: str) -> str:
+    """Where a caller of the service keeps a thread, so that tenants can use the same names."""
+    return (
+        name
+        if tenant == "default"
+        else f"{hashlib.sha256(tenant.encode()).hexdigest()[:12]}/{name}"
+    )
 
 
 def check_names(**names: str | None) -> None:
@@ -169,6 +192,9 @@ async def search(
     agent: str | None = None,
     status: str | None = None,
     thread: str | None = None,
+    tenant: str | None = None,
+    user: str | None = None,
+    before: str | None = None,
     limit: int = 20,
 ) -> list[Run]:
     """The newest runs first."""
@@ -177,13 +203,29 @@ async def search(
            WHERE (%(agent)s IS NULL OR agent = %(agent)s)
              AND (%(status)s IS NULL OR status = %(status)s)
              AND (%(thread)s IS NULL OR thread = %(thread)s)
+             AND (%(tenant)s IS NULL OR tenant = %(tenant)s)
+             AND (%(user)s IS NULL OR user_id = %(user)s)
+             AND (%(before)s IS NULL
+                  OR number < (SELECT number FROM scoregraph.runs WHERE id = %(before)s))
            ORDER BY number DESC LIMIT %(limit)s""",
-        storable({"agent": agent, "status": status, "thread": thread, "limit": limit}),
+        storable(
+            {
+                "agent": agent,
+                "status": status,
+                "thread": thread,
+                "tenant": tenant,
+                "user": user,
+                "before": before,
+                "limit": limit,
+            }
+        ),
     )
     return [Run(**row) for row in rows]
 
 
-async def settle(lease: Lease, result: Outcome, agent: Agent[Any], settings: Settings) -> None:
+async def settle(
+    lease: Lease, result: Outcome, agent: Agent[Any], settings: Settings
+) -> Run | None:
     """Store how the run stands, as the plugins make it, and give it up."""
     chosen: list[plugins.Plugin] = []
     try:
@@ -192,25 +234,28 @@ async def settle(lease: Lease, result: Outcome, agent: Agent[Any], settings: Set
             result.output = await plugins.transform(chosen, agent.name, result.output)
     except ScoregraphError as error:  # what a plugin was to take out must not get through
         result = Outcome(status="failed", error=str(error), error_kind="error", usage=result.usage)
-    rows = await lease.database.fetch(
-        """UPDATE scoregraph.runs
-           SET status = %s, output = %s, waiting = %s, error = %s, error_kind = %s, usage = %s,
-               owner = NULL, lease_until = NULL, updated_at = now()
-           WHERE id = %s AND owner = %s RETURNING *""",
-        (
-            *(result.status, as_json(result.output), as_json(result.waiting)),
-            *(storable(result.error), result.error_kind, as_json(result.usage.model_dump())),
-            *(lease.run_id, lease.owner),
-        ),
-    )
-    if rows and result.status != "waiting":
-        await plugins.after(chosen, Run(**rows[0]))
+    # A job that came while the run was going on, as with an early approval, is still to be done.
+    again = "(%(status)s = 'waiting' AND job IS DISTINCT FROM %(job)s AND job IS NOT NULL)"
+    update = f"""UPDATE scoregraph.runs
+        SET status = CASE WHEN {again} THEN 'running' ELSE %(status)s END,
+            job = CASE WHEN {again} THEN job END, output = %(output)s, waiting = %(waiting)s,
+            error = %(error)s, error_kind = %(error_kind)s, usage = %(usage)s, reply = NULL,
+            deaths = 0, owner = NULL, lease_until = NULL, updated_at = now()
+        WHERE id = %(id)s RETURNING *"""
+    values = storable(result.model_dump()) | {"id": lease.run_id, "job": lease.job}
+    values |= {name: as_json(values[name]) for name in ("output", "waiting", "usage")}
+    with suppress(LostRun):
+        run = Run(**(await lease.write((update, values)))[0])
+        if result.status != "waiting":
+            await plugins.after(chosen, run)
+        return run
+    return None
 
 
 _CANCEL = """UPDATE scoregraph.runs
              SET status = 'cancelled', waiting = '[]', owner = NULL, lease_until = NULL,
-                 updated_at = now()
-             WHERE status IN ('running', 'waiting') AND """
+                 job = NULL, updated_at = now()
+             WHERE status IN ('queued', 'running', 'waiting') AND """
 
 
 async def cancel(database: Database, run_id: str) -> Run:

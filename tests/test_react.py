@@ -256,3 +256,11 @@ def test_dates_are_found_or_refused(phrases, day):
         else:
             with pytest.raises(sg.ToolError):
                 resolve(phrase, date(2025, 3, 5))
+
+
+async def test_a_small_model_that_repeats_its_call_when_asked_for_words_gives_the_result():
+    call = {"tool": "calculator", "arguments": {"expression": "6 * 7"}}
+    with ScriptedModel(call, {"tool": "done"}, call):
+        small = sg.Settings(models={"scripted": {"small": True, "tool_calls": False}})
+        run = await sg.run("react", "Work out six sevens", settings=small)
+    assert (run.status, run.output["answer"], len(run.output["calls"])) == ("succeeded", "42", 1)

@@ -117,3 +117,9 @@ def test_an_import_is_whole_or_names_its_mistake():
 def test_the_example(capsys):
     runpy.run_path(str(ROOT / "examples" / "customer.py"), run_name="__main__")
     assert "The exchange for order #W1002 is requested" in capsys.readouterr().out
+
+
+async def test_a_model_sorts_what_the_rules_cannot():
+    with ScriptedModel({"intent": "return"}) as model:
+        reply = await Customer().says(ADA + "The mug of #W1002 leaks all over the desk")
+    assert "will be refunded" in reply and "leaks" in model.requests[0]["messages"][-1]["content"]

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from scoregraph.app.cli import ask, chat, deciding, local, memory, project, runs
+from scoregraph.app.cli import (
+    ask,
+    changing,
+    chat,
+    deciding,
+    local,
+    memory,
+    project,
+    runs,
+    service,
+    watching,
+)
 
 app = typer.Typer(
     help="Agents that explain every step, never repeat a write, and check their answers.",
@@ -19,7 +30,12 @@ app.command()(ask.correct)
 app.command()(chat.chat)
 app.add_typer(runs.app)
 app.add_typer(deciding.app)
+app.add_typer(service.app)
+app.add_typer(changing.app)
+app.command()(watching.metrics)
 app.add_typer(project.app)
+app.add_typer(service.keys, name="keys")
+app.add_typer(changing.canary, name="canary")
 app.add_typer(project.shop, name="shop")
 app.add_typer(memory.app, name="memory")
 app.add_typer(local.app, name="local")

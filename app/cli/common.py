@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 import signal
 import sys
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
 if TYPE_CHECKING:
     from scoregraph.core.context import Listener
+    from scoregraph.core.db.database import Database
     from scoregraph.core.runs import Run
 
+T = TypeVar("T")
 Json = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
 Thread = Annotated[str | None, typer.Option(metavar="ID", help="Go on with this conversation.")]
 RunId = Annotated[
@@ -54,6 +56,17 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
         raise typer.Exit(
             BAD_INPUT if isinstance(error, InputError | WiringError) else FAILED
         ) from None
+
+
+def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
+    from scoregraph import Settings, blocking
+    from scoregraph.core.db.database import connect
+
+    async def connected() -> T:
+        return await work(await connect(Settings()))
+
+    with reporting_errors():
+        return blocking(connected())
 
 
 def drive(work: Callable[[Listener], Coroutine[Any, Any, Run]], as_json: bool) -> NoReturn:

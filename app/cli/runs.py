@@ -18,6 +18,7 @@ from scoregraph.app.cli.common import (
     drive,
     reporting_errors,
     text_or_json,
+    with_database,
 )
 
 app = typer.Typer()
@@ -87,7 +88,8 @@ def cancel(run: RunArgument, as_json: Json = False) -> None:
 @app.command("runs")
 def list_runs(
     agent: str | None = None,
-    status: Literal["running", "waiting", "succeeded", "failed", "cancelled"] | None = None,
+    status: Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+    | None = None,
     thread: str | None = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
     as_json: Json = False,
@@ -139,10 +141,7 @@ def prune(
     days: Annotated[float, typer.Option(min=0, max=36_500, help="Spare runs this recent.")] = 30,
 ) -> None:
     """Delete the checkpoints of old, finished runs. Threads and paused runs can still go on."""
-    from scoregraph import Settings, blocking
     from scoregraph.core.db import pruning
-    from scoregraph.core.db.database import connect
 
-    with reporting_errors():
-        count = blocking(pruning.prune(blocking(connect(Settings())), days))
+    count = with_database(lambda database: pruning.prune(database, days))
     print(f"Deleted {count} checkpoints.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import re
 from collections.abc import Awaitable, Callable
@@ -10,8 +11,10 @@ from typing import Any
 import openai
 from aiolimiter import AsyncLimiter
 
+from scoregraph.core.allowance import Allowance
 from scoregraph.core.backoff import transient, wait_before_retry
 from scoregraph.core.bridge import on_service_loop
+from scoregraph.core.db.database import Database
 from scoregraph.core.errors import ModelError, ModelUnavailable
 from scoregraph.core.models.chat import Chat
 from scoregraph.core.models.endpoint import Endpoint
@@ -55,12 +58,18 @@ class Client:
     def has_tool_calls(self) -> bool:
         return "tools" not in self._refused
 
-    async def complete(self, request: Request, on_retry: Callable[[str], Awaitable[None]]) -> Reply:
+    async def complete(
+        self,
+        request: Request,
+        on_retry: Callable[[str], Awaitable[None]],
+        database: Database | None,
+    ) -> Reply:
+        """With a `database`, the rate limit holds across all processes that share it."""
         attempt = 0
         while True:
             body = self._body(request)
             try:
-                raw = await on_service_loop(self._send(body, request.on_text))
+                raw = await on_service_loop(self._send(body, request.on_text, database))
             except (openai.APIError, TimeoutError, json.JSONDecodeError) as error:
                 if refused := self._refusal(error, body):
                     self._refused.add(refused)
@@ -76,11 +85,16 @@ class Client:
                 return read_reply(raw, request, self.endpoint)
 
     async def _send(
-        self, body: dict[str, Any], on_text: Callable[[str], None] | None
+        self, body: dict[str, Any], on_text: Callable[[str], None] | None, database: Database | None
     ) -> dict[str, Any]:
         async with self._slots:
             if self._rate:
                 await self._rate.acquire()
+                if database:
+                    name = f"model {self.endpoint.address} {self.endpoint.id}"
+                    await Allowance(database, name, 1, self._rate.time_period).wait_for_turn(
+                        math.inf
+                    )
             # The library's timeout is per read, which a server that trickles bytes never reaches.
             async with asyncio.timeout(self.endpoint.timeout):
                 if on_text:

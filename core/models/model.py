@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from scoregraph import prompts
+from scoregraph.core import tracing
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.config import Settings
 from scoregraph.core.errors import InputError, ModelError, ModelUnavailable, describe
@@ -151,9 +152,12 @@ class Model:
         began = time.monotonic()
         call = {"model": model, "prompt": request.messages, "schema": request.schema}
         try:
-            reply = await client.complete(
-                request, lambda why: context._record("retry", model=model, error=why)
-            )
+            with tracing.span(context.settings, f"model {model}", run_id=context.run_id):
+                reply = await client.complete(
+                    request,
+                    lambda why: context._record("retry", model=model, error=why),
+                    lease.database if (lease := context._scope.lease) else None,
+                )
         except ModelError as error:
             await context._record(
                 "model", **call, error=str(error), seconds=time.monotonic() - began

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from scoregraph.core.bridge import in_thread
+from scoregraph.core.bridge import blocking, in_thread
 from scoregraph.core.context import Context
 from scoregraph.core.errors import describe
 from scoregraph.core.state import plain
@@ -61,11 +61,10 @@ async def query(state: Analysis) -> Update:
 def chart(state: Analysis, context: Context) -> Update:
     draft = state.best
     assert draft and draft.sql and state.profile
+    title = state.reading.text if state.reading else state.question  # a follow-up, made whole
     kind = state.chart_kind or plotting.asked_kind(state.question)
     try:
-        spec = plotting.plan(
-            draft, parse_select(draft.sql, state.profile.dialect), state.question, kind
-        )
+        spec = plotting.plan(draft, parse_select(draft.sql, state.profile.dialect), title, kind)
     except ValidationError as error:
         return {"notes": [f"No chart was drawn. {describe(error).removeprefix('Value error, ')}."]}
     if not spec:
@@ -85,6 +84,8 @@ def chart(state: Analysis, context: Context) -> Update:
                 charts.draw(spec, path := path.with_suffix(".svg"))
     except OSError as error:
         return {"notes": [f"The chart could not be saved. {describe(error)}"]}
+    if not state.chart_path:
+        blocking(context._scope.keep("chart", path))
     return {"chart": str(path), "notes": notes}
 
 

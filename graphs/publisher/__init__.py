@@ -61,6 +61,7 @@ def publisher(
             Step(report_failure, score=when(a_channel_failed), then=[]),
         ],
         limits=Limits(steps=20),
+        inputs=["title", "channels"],
         output=output,
     )
 

@@ -9,6 +9,8 @@ from scoregraph.prompts import Message
 from scoregraph.tools.contract import Tool
 
 DONE = "done"
+NUDGE = "\n(You had this result already. Do something else, or give your answer.)"
+_FAILED = "It failed."
 
 
 def schema(tools: Iterable[Tool], answer: bool) -> dict[str, Any]:
@@ -45,6 +47,19 @@ def wrap_up(task: str) -> list[Message]:
     return [_action(tool=DONE), {"role": "user", "content": f"Reply in words: {task[-400:]}"}]
 
 
+def result_of(call: tuple[str, Any], messages: list[Message]) -> str | None:
+    """What the same call gave since the user last spoke, in words, if it worked."""
+    for first, *results in reversed(history.exchanges(messages)):
+        if first["role"] == "user":
+            break
+        for made, result in zip(first.get("tool_calls", []), results, strict=True):
+            same = (made["function"]["name"], json.loads(made["function"]["arguments"])) == call
+            words = _in_words(result["content"].removesuffix(NUDGE))
+            if same and not words.startswith(_FAILED):
+                return words
+    return None
+
+
 def _in_words(result: str) -> str:
     """A small model reads "date: 5 May" better than JSON, which it tends to copy."""
     try:
@@ -54,7 +69,7 @@ def _in_words(result: str) -> str:
     except (ValueError, TypeError, AttributeError):
         return result
     if facts is not found:
-        return f"It failed. {facts.get('message')} {facts.get('hint', '')}"
+        return f"{_FAILED} {facts.get('message')} {facts.get('hint', '')}"
     return ", ".join(f"{key}: {value}" for key, value in pairs)
 
 

@@ -12,6 +12,7 @@ from scoregraph.core.context import Context
 from scoregraph.core.errors import LimitReached, ModelError, ModelUnavailable
 from scoregraph.graphs import remembering, shortcuts
 from scoregraph.graphs.react import offer, parts, replies, summary
+from scoregraph.graphs.react.actions import NUDGE
 from scoregraph.graphs.react.state import Conversation, OpenCalls
 from scoregraph.graphs.react.turns import Move, Turn
 from scoregraph.graphs.speech import Verdict, is_question
@@ -24,7 +25,6 @@ from scoregraph.tools.shorten import shorten
 
 Update = dict[str, Any]
 
-_NUDGE = "\n(You had this result already. Do something else, or give your answer.)"
 _SMALL_RESULT = 2000
 _FIRST_REQUEST = 1000
 _FOLLOW_UP = 25  # characters: a shorter task leans on the one before
@@ -122,7 +122,7 @@ class Actions:
         earlier, new = state.results[:-count], state.results[-count:]
         stale = all(self._is_known(result, earlier) for result in new)
         answers = _answered(state.messages[-1], new)
-        answers[-1]["content"] += _NUDGE * stale
+        answers[-1]["content"] += NUDGE * stale
         return {
             "messages": state.messages + answers,
             "open": None,

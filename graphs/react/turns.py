@@ -65,7 +65,11 @@ class Turn:
         )
         if move[1] or move[0]["content"]:
             return move
-        return await self._ask([*prompt, *actions.wrap_up(task)], max_tokens=_SMALL_TOKENS)
+        move = await self._ask([*prompt, *actions.wrap_up(task)], max_tokens=_SMALL_TOKENS)
+        # Asked for words, it may give an earlier call again. Then that call's result is the answer.
+        if move[1] and (found := actions.result_of(move[1][0], brief)):
+            return {"role": "assistant", "content": found}, []
+        return move
 
     async def _prompt(
         self, name: str, messages: list[Message], task: str, specs: Any = ""

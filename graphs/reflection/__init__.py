@@ -55,6 +55,7 @@ def loop(
             Step(finish, score=0.1 * when(has_draft), then=[], recovers=True),
         ],
         limits=Limits(steps=250, attempts=110),
+        inputs=["draft", "threshold", "rounds", "critique_prompt"],
         output=output,
     )
 

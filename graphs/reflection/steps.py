@@ -37,9 +37,10 @@ class Critiquing:
         else:  # always below the threshold
             draft.score = fmean(c.score for c in draft.critiques) * min(state.threshold, 0.5)
         comments = " ".join(critique.comment for critique in draft.critiques if critique.comment)
-        verdict = f"Round {draft.round}, {draft.by}: {draft.score:.2f}. {comments}".strip()
-        await context.note(verdict)
+        facts = draft.model_dump(include={"text", "by", "round", "score"})
+        await context._record("draft", **facts, comments=comments)
         if state.verbose:
+            verdict = f"Round {draft.round}, {draft.by}: {draft.score:.2f}. {comments}".strip()
             print(safe(f"\n{draft.text}\n\n{verdict}\n"), file=sys.stderr)
         return {"drafts": state.drafts}
 

@@ -33,5 +33,6 @@ agent = Agent(
         Step(steps.lay_out, score=after("check_citations"), then=[]),
     ],
     limits=Limits(attempts=40),
+    inputs=["sources", "options", "glossary", "today"],
     output=steps.output,
 )

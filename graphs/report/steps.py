@@ -117,8 +117,11 @@ def check_citations(report: Report) -> Update:
     return {"sections": report.sections, "removed": removed}
 
 
-def lay_out(report: Report) -> Update:
-    markdown, html = layout.write(report, Path(_made(Path(report.out or ""))))
+async def lay_out(report: Report, context: Context) -> Update:
+    folder = Path(await in_thread(_made, Path(report.out or "")))
+    markdown, html = await in_thread(layout.write, report, folder)
+    await context._scope.keep("markdown", markdown)
+    await context._scope.keep("html", html)
     return {"markdown": str(markdown), "html": str(html)}
 
 

@@ -36,7 +36,7 @@ _RULES: dict[Intent, str] = {
     r"|complain\w*)\b|\b(?:change|update|modify|edit)\b.{0,30}\b(?:address|payment|e-?mail|password)\b",
     "exchange": r"\b(?:exchang|swap|replac|trade)\w*|\b(?:change|switch)\b.{0,60}\b(?:for|to)\b",
     "cancel": r"\bcancel|\bcall off\b|\bstop (?:\w+ )?order",
-    "return": r"\breturn|\bsend\b.{0,60}\bback\b|\brefund|money back",
+    "return": r"\breturn|\bsend(?:ing)?\b.{0,60}\bback\b|\brefund|money back",
     "discount": r"discount|coupon|promo|voucher code|\b(?:on sale|deals?|offers)\b"
     r"|\bcode\b(?<!zip code)",
     "status": r"\bstatus|\bwhere(?:'s| is| are)\b|\btrack|\b(?:shipped|arrive\w*|delivered)\b"
@@ -46,6 +46,10 @@ _RULES: dict[Intent, str] = {
 }
 _CHANGES = ("cancel", "return", "exchange")
 _SMALL_TALK = re.compile(r"(?:(?:hi|hello|hey|thanks|thank you|bye|goodbye|great|there)\W*)+", re.I)
+_FILLERS = {
+    *("hi", "hello", "hey", "please", "thanks", "here", "this", "it's", "i'm", "am", "is", "my"),
+    *("and", "the", "name", "mail", "email", "address", "zip", "code", "order", "number", "about"),
+}
 
 
 class Sorted(BaseModel):
@@ -89,18 +93,24 @@ def _is_new(text: str, request: Request) -> bool:
 
 
 async def _otherwise(text: str, visit: Visit, context: Context) -> Intent:
-    if mentions.order_ids(text):
-        return "status"
-    if visit.greeting or visit.not_found or visit.stranger or _SMALL_TALK.fullmatch(text):
-        return "other"
+    fallback: Intent = "status" if mentions.order_ids(text) else "other"
+    # A message that holds little but an order's id, or who the customer is, needs no model.
+    rest = re.findall(r"\b[a-z']{2,}\b", mentions.EMAIL.sub("", text))
+    if visit.not_found or visit.stranger or _SMALL_TALK.fullmatch(text):
+        return fallback
+    if (visit.greeting or fallback == "status") and len(set(rest) - _FILLERS) < 2:
+        return fallback
     if (
-        mentions.products(text, await Shop(context.tenant).product_names())
+        fallback == "other"
+        and not visit.greeting
+        and mentions.products(text, await Shop(context.tenant).product_names())
         and " my " not in f" {text}"
     ):
         return "search"
     try:
-        prompt = await context.model.prompt("support_intent", message=text)
-        return (await context.model.typed(prompt, Sorted)).intent
+        prompt = await context.model.prompt("support_intent", said=text)
+        intent = (await context.model.typed(prompt, Sorted)).intent
+        return fallback if intent == "other" else intent
     except ModelError as error:
         await context.note(f"No model could sort the message. {error}")
-        return "other"
+        return fallback

@@ -25,12 +25,17 @@ class Replanning:
         setback, goal = state.setback, state.subgoal(state.setback.subgoal)
         allowed = setback.cause != "forbidden" and state.replans < self.most
         change = allowed and await self._mend(state, goal, setback, context)
-        if change:
+        if kept_going := bool(change):
             state.replans += 1
         else:
             change = self._abandon(state, goal, setback)
         await context._record(
-            "replan", subgoal=goal.id, cause=setback.cause, reason=setback.reason, change=change
+            "replan",
+            subgoal=goal.id,
+            cause=setback.cause,
+            reason=setback.reason,
+            change=change,
+            kept_going=kept_going,
         )
         await tree.show(state, context)
         return {

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         resume,
         run,
     )
+    from scoregraph.app.history import fork, replay
     from scoregraph.core.agent import Agent
     from scoregraph.core.bridge import blocking
     from scoregraph.core.config import Settings
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
 # Each name is imported when first used, so that the command line starts quickly.
 _MODULES = {
     "app.api": "approve ask cancel correct delegate explain get_run query reject resume run",
+    "app.history": "fork replay",
     "core.agent": "Agent",
     "core.bridge": "blocking",
     "core.config": "Settings",
@@ -103,11 +105,11 @@ __all__ = [
     "ModelError", "Plugin", "Retry", "Run", "ScoregraphError", "Scorer", "Settings", "Site",
     "State", "Step", "ToolError", "ToolResult", "Webhook", "WiringError", "after",
     "all_or_nothing", "approve", "ask", "blocking", "builtin_tools", "cancel", "checkpointer",
-    "checks", "correct", "delegate", "explain", "failed", "first", "fixed", "get_run", "highest",
-    "import_shop", "judged", "linear", "max_of", "missing", "not_run", "power", "product",
-    "publisher", "query", "react", "reflection", "reject", "resume", "run", "scorer",
-    "script_scorer", "secretary", "sigmoid", "sum_of", "thinker", "threshold", "tool", "weighted",
-    "when",
+    "checks", "correct", "delegate", "explain", "failed", "first", "fixed", "fork", "get_run",
+    "highest", "import_shop", "judged", "linear", "max_of", "missing", "not_run", "power",
+    "product", "publisher", "query", "react", "reflection", "reject", "replay", "resume", "run",
+    "scorer", "script_scorer", "secretary", "sigmoid", "sum_of", "thinker", "threshold", "tool",
+    "weighted", "when",
 ]  # fmt: skip
 
 

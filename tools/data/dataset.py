@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
+from scoregraph.core.context import current_scope
 from scoregraph.core.errors import InputError, describe
 from scoregraph.core.secrets import mask
 from scoregraph.tools.data import delimited, records, workbook
@@ -50,6 +51,8 @@ def is_url(source: str) -> bool:
 
 def locate(source: str) -> str:
     """As a run stores it: a URL without its password, or an existing file's full path."""
+    if (scope := current_scope.get()) and scope.served:
+        source = str(scope.path(source))
     if is_url(source):
         return mask(source)
     if "://" in source:

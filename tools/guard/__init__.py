@@ -118,7 +118,8 @@ class Guard:
             call = checks.read_call(tools, *proposal)
             arguments = call.arguments
             await caller.record("call", call=call_id, tool=name, arguments=arguments)
-            result = await self._dispatch(caller, call, tools)
+            with caller.span(name):
+                result = await self._dispatch(caller, call, tools)
             if isinstance(result, ToolResult) and not result.error and call.tool.postconditions:
                 await checks.check_outcome(caller, call.with_arguments(result.arguments))
         except Refusal as refusal:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from scoregraph.core import audit
-from scoregraph.core.db.database import Database, as_json
+from scoregraph.core.db.database import Database, Statement, as_json
 from scoregraph.core.errors import InputError, describe
 from scoregraph.core.storable import storable
 from scoregraph.tools.guard.caller import Call, Caller, digest
@@ -125,8 +125,9 @@ async def decide(
     edit: Mapping[str, Any] | None = None,
     reason: str | None = None,
     by: str | None = None,
+    then: Statement | None = None,
 ) -> Approval:
-    """Store the decision. If it doesn't count, raise an error that says why."""
+    """Store the decision, and `then` with it. If it doesn't count, raise an error that says why."""
     approval = await get(database, approval_id)
     _require_open(approval)
     if decision not in CHOICES[approval.kind]:
@@ -148,6 +149,7 @@ async def decide(
     }
     event = audit.Event(run_id=approval.run_id, kind="approval", agent="guard", data=facts)
     await database.transact(
+        ("SELECT FROM scoregraph.runs WHERE id = %s FOR NO KEY UPDATE", (approval.run_id,)),
         (
             """UPDATE scoregraph.approvals
                SET (decision, edited, reason, decided_by, decided_at, receipt)
@@ -160,6 +162,7 @@ async def decide(
             "EXISTS (SELECT FROM scoregraph.approvals WHERE id = %s AND receipt = %s)",
             (approval.id, receipt),
         ),
+        *filter(None, [then]),
     )
     approval = await get(database, approval_id)
     if approval.receipt != receipt:

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
 
-from scoregraph.core import audit, runs
+from scoregraph.core import audit, runs, tracing
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.config import Settings
 from scoregraph.core.context import Context, current_context
@@ -42,7 +43,16 @@ class Caller:
         if result.note or (result.error and result.error.kind not in _OWN_FAULTS):
             return
         owner = owner_of(self.tenant, self.context.user if self.context else None)
-        await self.write(records.adding(owner, result.tool, not result.error, seconds))
+        statement = records.adding(owner, result.tool, not result.error, seconds)
+        if self.lease:
+            self.lease.hold(statement)
+        else:
+            await self.write(statement)
+
+    def span(self, tool: str) -> AbstractContextManager[None]:
+        if not self.context:
+            return nullcontext()
+        return tracing.span(self.context.settings, f"tool {tool}", run_id=self.run_id)
 
     async def record(self, kind: str, **data: Any) -> None:
         if self.context:

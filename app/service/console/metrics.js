@@ -1,0 +1,43 @@
+import { every, get } from "./api.js";
+import { choice, h, money, number, put, seconds, table } from "./dom.js";
+
+const share = (part, whole) => `${Math.round(100 * part / (whole || 1))}%`;
+const GROUPS = {
+  Business: {
+    Tasks: (m) => number(m.tasks),
+    Completed: (m) => share(m.completed, m.tasks),
+    Abandoned: (m) => share(m.abandoned, m.tasks),
+    "Handed to a person": (m) => share(m.handed_to_a_person, m.tasks),
+  },
+  System: {
+    "Median time": (m) => seconds(m.latency_p50_seconds),
+    "95th percentile": (m) => seconds(m.latency_p95_seconds),
+    "99th percentile": (m) => seconds(m.latency_p99_seconds),
+    "Tool failures": (m) => share(m.tool_failures, m.tool_calls),
+    "Tokens a task": (m) => number(Math.round(m.tokens_per_task)),
+    "Cost a task": (m) => money(m.cost_per_task),
+  },
+  Agent: {
+    "Steps a task": (m) => number(m.steps_per_task),
+    Loops: (m) => number(m.loops),
+    Replans: (m) => number(m.replans),
+  },
+};
+
+export async function metrics(signal) {
+  const body = h("div");
+  const span = choice("Period", [[24, "Last 24 hours"], [1, "Last hour"], [168, "Last week"], [720, "Last 30 days"]], look);
+  const measures = Object.values(GROUPS).flatMap(Object.entries);
+  async function look() {
+    const { agents: { all, ...each }, alerts } = await get("/stats", { hours: span.value });
+    const names = Object.keys(each);
+    put(body, alerts.map(({ text }) => h("p.notice", { role: "status" }, h("b", "Alert, as of now: "), text)),
+      Object.entries(GROUPS).map(([group, own]) => [h("h2", group), h(".tiles", Object.entries(own).map(([name, of]) =>
+        h(".card", h("span.quiet.small", name), h("strong", of(all)))))]),
+      names.length > 0 && [h("h2", "By agent"), h(".card.list", table("By agent", ["Measure", ...names],
+        measures.map(([name, of]) => [name, ...Object.values(each).map(of)]), names.map((_, at) => at + 1)))]);
+  }
+  await look();
+  every(15000, signal, look);
+  return [h(".row.heading", h("h1.grow", "Metrics"), span), body];
+}

@@ -1,0 +1,219 @@
+"""The routes for files, schedules, agents, todos, memories, metrics and health."""
+
+import asyncio
+import mimetypes
+import re
+import uuid
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, Field
+from starlette.requests import ClientDisconnect
+
+from scoregraph.app import alerts, metrics
+from scoregraph.app.service import schedules
+from scoregraph.app.service.desk import Body, Name, Reader, Runner
+from scoregraph.app.service.run_routes import Input
+from scoregraph.core.db.database import as_json
+from scoregraph.core.db.files import Files
+from scoregraph.core.errors import InputError, SetupError
+from scoregraph.core.memory.entry import Entry, Kind
+from scoregraph.core.memory.store import KINDS, Memory
+from scoregraph.core.storable import storable
+
+router = APIRouter()
+Limit = Annotated[int, Query(ge=1, le=500)]
+_MOST_SCHEDULES = 1000
+_BINARY = {
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+}
+# A report holds users' text, so it is shown with no scripts and apart from the console's origin.
+_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SANDBOX = {"content-security-policy": _POLICY}
+
+
+class File(BaseModel):
+    name: str
+    size: int
+
+
+class NewSchedule(Body):
+    agent: str
+    input: Input
+    cron: str = Field(max_length=100, examples=["0 8 * * mon"])
+    timezone: str = Field(default="UTC", max_length=100)
+    user: Name | None = None
+
+
+class Schedule(BaseModel):
+    id: str
+    agent: str
+    input: dict[str, Any]
+    cron: str
+    timezone: str
+    next_at: datetime
+
+
+@router.put("/files/{name}", status_code=201, openapi_extra={"requestBody": _BINARY})
+async def upload_file(name: str, request: Request, desk: Runner) -> File:
+    """The body is the file. A run's input can then name it. It replaces one of the same name."""
+    if (
+        not (name.isprintable() and re.fullmatch(r"[^./\\ ][^/\\]*", name))
+        or len(name.encode()) > 200
+    ):
+        raise InputError("A file's name has up to 200 bytes, no slash, and no dot at its start.")
+    try:
+        size = await Files(desk.database, desk.caller.tenant).put(name, request.stream())
+    except ClientDisconnect:
+        raise HTTPException(400, "The upload was cut off.") from None
+    return File(name=name, size=size)
+
+
+@router.get("/files")
+async def list_files(desk: Reader) -> list[File]:
+    """The tenant's uploads, the newest first."""
+    return [File(**row) for row in await Files(desk.database, desk.caller.tenant).listed()]
+
+
+@router.delete("/files/{name}", status_code=204)
+async def delete_file(name: str, desk: Runner) -> None:
+    """Delete an upload."""
+    if not await Files(desk.database, desk.caller.tenant).delete(name):
+        raise HTTPException(404, "There is no such file.")
+
+
+@router.get("/runs/{run_id}/files/{name}", response_class=StreamingResponse)
+async def read_run_file(run_id: str, name: str, desk: Reader) -> StreamingResponse:
+    """A chart or a report, at the address that the run's output gives."""
+    files = Files(desk.database, desk.caller.tenant, (await desk.run(run_id)).run_id)
+    if not (found := await files.listed(name)):
+        raise HTTPException(404, "The run has no such file.")
+    kind = mimetypes.guess_type(name)[0] or "text/plain"
+    return StreamingResponse(files.read(found[0]), media_type=kind, headers=_SANDBOX)
+
+
+@router.post("/schedules", status_code=201)
+async def create_schedule(body: NewSchedule, desk: Runner) -> Schedule:
+    """Start this run at each time that `cron` names."""
+    (agent, origin), tenant = desk.agent(body.agent), desk.caller.tenant
+    fields, first = (
+        await desk.admitted(agent, body.input),
+        schedules.next_time(body.cron, body.timezone),
+    )
+    rows = await desk.database.fetch(
+        """INSERT INTO scoregraph.schedules SELECT %s, %s, %s, %s, %s, %s, %s, %s, %s
+           WHERE (SELECT count(*) FROM scoregraph.schedules WHERE tenant = %s) < %s
+           ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *""",
+        (
+            *(uuid.uuid4().hex[:12], tenant, desk.user(body.user), agent.name, as_json(origin)),
+            *(as_json(fields), body.cron, body.timezone, first, tenant, _MOST_SCHEDULES),
+        ),
+    )
+    if not rows:
+        raise HTTPException(429, f"There are {_MOST_SCHEDULES} schedules already.")
+    return Schedule(**rows[0])
+
+
+_OWN = "tenant = %(tenant)s AND (%(user)s IS NULL OR user_id = %(user)s)"
+
+
+@router.get("/schedules")
+async def list_schedules(desk: Reader) -> list[Schedule]:
+    """The next to fire comes first."""
+    party = {"tenant": desk.caller.tenant, "user": desk.caller.sees_only}
+    select = f"SELECT * FROM scoregraph.schedules WHERE {_OWN} ORDER BY next_at"
+    return [Schedule(**row) for row in await desk.database.fetch(select, party)]
+
+
+@router.delete("/schedules/{schedule_id}", status_code=204)
+async def delete_schedule(schedule_id: str, desk: Runner) -> None:
+    """Stop it. Its runs stay."""
+    party = {
+        "tenant": desk.caller.tenant,
+        "user": desk.caller.sees_only,
+        "id": storable(schedule_id),
+    }
+    delete = f"DELETE FROM scoregraph.schedules WHERE {_OWN} AND id = %(id)s RETURNING 1"
+    if not await desk.database.fetch(delete, party):
+        raise HTTPException(404, "There is no such schedule.")
+
+
+@router.get("/agents")
+async def list_agents(desk: Reader) -> list[dict[str, Any]]:
+    """Each with the fields that its input may set, and its graph."""
+    return [
+        {
+            "name": name,
+            "inputs": agent._open_fields,
+            "start": [step.name for step in agent._successors(None)],
+            "steps": {s.name: [n.name for n in agent._successors(s.name)] for s in agent.steps},
+        }
+        for name, (agent, _) in desk.service.agents.items()
+    ]
+
+
+@router.get("/todos")
+async def list_todos(
+    desk: Reader, status: str | None = None, executor: str | None = None, limit: Limit = 200
+) -> list[dict[str, Any]]:
+    """The secretary's, the newest first, each with the usage of its run."""
+    wanted = {"tenant": desk.caller.tenant, "user": desk.caller.user, "status": status}
+    return await desk.database.fetch(
+        f"""SELECT id, user_id AS user, idea, priority, status, requirement, criteria, executor,
+                   child, result, created_at, (SELECT usage FROM scoregraph.runs WHERE id = child)
+            FROM scoregraph.todos WHERE {_OWN} AND status = coalesce(%(status)s, status)
+              AND (%(executor)s IS NULL OR executor = %(executor)s)
+            ORDER BY created_at DESC LIMIT {limit}""",
+        storable({**wanted, "executor": executor}),
+    )
+
+
+@router.get("/memories")
+async def list_memories(
+    desk: Reader,
+    user: Name | None = None,
+    query: str | None = None,
+    kind: Kind | None = None,
+    limit: Limit = 50,
+) -> list[Entry]:
+    """A user's memories: the newest, or those that fit `query` best."""
+    party = {"tenant": desk.caller.tenant, "user": desk.user(user) or "default"}
+    memory, kinds = Memory(**party, settings=desk.service.settings), [kind] if kind else KINDS
+    if query:
+        return await memory.search(query, kinds=kinds, limit=limit)
+    return await memory.list(kinds=kinds, limit=limit)
+
+
+@router.get("/stats")
+async def read_stats(
+    desk: Reader, hours: Annotated[float, Query(gt=0, le=8784)] = 24
+) -> dict[str, Any]:
+    """The tenant's metrics, in all and for each agent, and the alerts that they set off."""
+    tenant, limits = desk.caller.tenant, desk.service.settings.alerts
+    found = await metrics.measure(desk.database, tenant, hours * 60)
+    recent = await metrics.measure(desk.database, tenant, limits.minutes)
+    return {"agents": found, "alerts": list(alerts.breaches(recent, limits).values())}
+
+
+@router.get("/metrics", response_class=Response)
+async def read_metrics(desk: Reader) -> Response:
+    """The same for Prometheus, over the alerts' window."""
+    tenant = desk.caller.tenant
+    found = await metrics.measure(desk.database, tenant, desk.service.settings.alerts.minutes)
+    return Response(metrics.exposition(tenant, found), media_type="text/plain; version=0.0.4")
+
+
+@router.get("/health")
+async def read_health(request: Request) -> JSONResponse:
+    """200 while the database answers, with the number of live workers. It needs no key."""
+    alive = (
+        "SELECT count(*) FROM procrastinate_workers WHERE last_heartbeat > now() - interval '25 s'"
+    )
+    try:
+        async with asyncio.timeout(3):
+            (row,) = await request.app.state.service.database.fetch(alive)
+    except (TimeoutError, SetupError):
+        return JSONResponse({"status": "no database"}, 503)
+    return JSONResponse({"status": "ok", "workers": row["count"]})

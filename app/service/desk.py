@@ -1,0 +1,142 @@
+"""What the routes share: the served agents, the caller's rights, and runs as callers see them."""
+
+import asyncio
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import PurePath
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException
+from fastapi.requests import HTTPConnection
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from scoregraph.app.service.keys import Caller
+from scoregraph.core import runs
+from scoregraph.core.agent import Agent
+from scoregraph.core.config import Settings
+from scoregraph.core.db.bus import Bus
+from scoregraph.core.db.database import Database
+from scoregraph.core.errors import InputError
+from scoregraph.core.runs import Outcome, Run
+
+_DEEPEST = 32
+_FILE_FIELDS = ("chart", "html", "markdown")
+
+
+@dataclass(frozen=True)
+class Service:
+    """`agents` holds, for each name that a caller may use, the agent and its runs' origin."""
+
+    database: Database
+    settings: Settings
+    bus: Bus
+    agents: dict[str, tuple[Agent[Any], dict[str, Any]]]
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def _shallow(value: Any) -> Any:
+    level = [value]
+    for _ in range(_DEEPEST):
+        nested = (each for each in level if isinstance(each, dict | list))
+        level = [
+            item for each in nested for item in (each.values() if isinstance(each, dict) else each)
+        ]
+    if level:
+        raise ValueError(f"it is nested more than {_DEEPEST} deep")
+    return value
+
+
+Shallow = AfterValidator(_shallow)
+Name = Annotated[str, Field(pattern=r"^[\w.:@ -]{1,100}$")]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class RunView(Outcome):
+    run_id: str
+    agent: str
+    thread: str
+    parent: str | None
+    input: dict[str, Any]
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Desk:
+    service: Service
+    caller: Caller
+
+    @property
+    def database(self) -> Database:
+        return self.service.database
+
+    async def run(self, run_id: str) -> Run:
+        """Another's run is answered for as one that doesn't exist."""
+        try:
+            run = await runs.get(self.database, run_id)
+        except InputError:
+            run = None
+        if (
+            not run
+            or run.tenant != self.caller.tenant
+            or self.caller.sees_only not in (None, run.user)
+        ):
+            raise HTTPException(404, "There is no such run.")
+        return run
+
+    def user(self, named: str | None) -> str | None:
+        if self.caller.user and named not in (None, self.caller.user):
+            raise HTTPException(403, f"This key acts for {self.caller.user} alone.")
+        return self.caller.user or named
+
+    def agent(self, name: str) -> tuple[Agent[Any], dict[str, Any]]:
+        if name not in self.service.agents:
+            raise InputError(
+                f"There is no such agent. Name one of {', '.join(self.service.agents)}."
+            )
+        agent, origin = self.service.agents[name]
+        return agent, {**origin, "role": self.caller.role}
+
+    async def admitted(self, agent: Agent[Any], given: str | dict[str, Any]) -> dict[str, Any]:
+        if isinstance(given, dict) and (closed := sorted(set(given) - set(agent._open_fields))):
+            open_ones = ", ".join(agent._open_fields)
+            raise InputError(
+                f"{closed[0][:100]!r} can't be set. Agent {agent.name} takes: {open_ones}."
+            )
+        return await agent._admit(given, self.service.settings)
+
+    def view(self, run: Run) -> RunView:
+        view = RunView(**dict(run))
+        view.thread = run.thread.removeprefix(runs.thread_of(run.tenant, ""))
+        if "role" in run.origin and isinstance(output := run.output, dict):
+            for name in _FILE_FIELDS:  # paths on the worker's disk, whose files are kept here
+                if isinstance(path := output.get(name), str) and PurePath(path).is_absolute():
+                    output[name] = f"/runs/{run.run_id}/files/{name}{PurePath(path).suffix}"
+                    if isinstance(output.get("answer"), str):
+                        output["answer"] = output["answer"].replace(path, output[name])
+        return view
+
+
+async def _desk(connection: HTTPConnection) -> Desk:
+    return Desk(connection.app.state.service, connection.scope["caller"])
+
+
+Reader = Annotated[Desk, Depends(_desk)]
+
+
+async def _runner(desk: Reader) -> Desk:
+    if not desk.caller.may_run:
+        raise HTTPException(403, "This takes a key with the role runner or admin.")
+    return desk
+
+
+async def _approver(desk: Reader) -> Desk:
+    if not desk.caller.may_approve:
+        raise HTTPException(403, "This takes a key with the role approver or admin.")
+    return desk
+
+
+Runner = Annotated[Desk, Depends(_runner)]
+Approver = Annotated[Desk, Depends(_approver)]

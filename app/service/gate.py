@@ -1,0 +1,125 @@
+"""What every request passes first: who is calling, from where, how often, and with how much."""
+
+import re
+import time
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from scoregraph.app.service import keys
+from scoregraph.app.service.keys import Caller
+from scoregraph.core.config import ServiceSettings
+from scoregraph.core.db.database import Database
+from scoregraph.core.errors import SetupError
+
+PUBLIC = re.compile(r"/(health|docs|openapi\.json|console/[\w.-]+)?")
+_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; "
+    "frame-ancestors 'none'; form-action 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+class Gate:
+    """`on_loopback` is whether the server listens there alone, which it must to need no key."""
+
+    def __init__(
+        self, app: ASGIApp, database: Database, limits: ServiceSettings, on_loopback: bool
+    ) -> None:
+        self._app, self._database, self._limits = app, database, limits
+        self._on_loopback = on_loopback
+        self._buckets: dict[Caller | None, tuple[float, float]] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        headers = Headers(scope=scope)
+        is_upload = scope.get("method") == "PUT" and scope["path"].startswith("/files/")
+        most = self._limits.upload_bytes if is_upload else self._limits.body_bytes
+        try:
+            if scope["path"] != "/health":
+                scope["caller"] = await self._admitted(scope, headers)
+            length = headers.get("content-length", "0")
+            if len(length) > 18 or not length.isdecimal() or int(length) > most:
+                raise _too_large(most)
+        except (HTTPException, SetupError) as error:
+            refusal = error if isinstance(error, HTTPException) else HTTPException(503, str(error))
+            if scope["type"] == "websocket":
+                await send({"type": "websocket.close", "code": 1008})
+            else:
+                response = JSONResponse(
+                    {"detail": refusal.detail}, refusal.status_code, refusal.headers
+                )
+                await response(scope, receive, sending)
+            return
+        await self._app(scope, _counted(receive, most), sending)
+
+    async def _admitted(self, scope: Scope, headers: Headers) -> Caller | None:
+        # A browser can't set a WebSocket's headers, so it gives the key as a subprotocol.
+        offered = [name for name in scope.get("subprotocols", ()) if name.startswith("sg_")]
+        key = headers.get("authorization", "").rpartition(" ")[2] or "".join(offered[:1])
+        caller, locked = await keys.identify(self._database, key)
+        public = PUBLIC.fullmatch(scope["path"])
+        if self._on_loopback and not locked:
+            _require_local(headers, bool(public))
+            caller = keys.LOCAL
+        if wait := self._wait(caller):
+            detail = f"The limit is {self._limits.requests_per_minute} requests a minute."
+            raise HTTPException(429, detail, {"retry-after": str(int(wait) + 1)})
+        if not (caller or public):
+            detail = "This needs a valid API key, as `Authorization: Bearer KEY`."
+            raise HTTPException(401, detail, {"www-authenticate": "Bearer"})
+        return caller
+
+    def _wait(self, caller: Caller | None) -> float:
+        """A token bucket for each key, and one for all that have none."""
+        now, most = time.monotonic(), self._limits.requests_per_minute
+        tokens, then = self._buckets.get(caller, (most, now))
+        tokens = min(most, tokens + (now - then) * most / 60)
+        self._buckets[caller] = tokens - (tokens >= 1), now
+        return max(0, 1 - tokens) * 60 / most
+
+
+def _require_local(headers: Headers, public: bool) -> None:
+    """Any web page can send a request to loopback, or point its own host name there."""
+    host, origin = headers.get("host", ""), headers.get("origin")
+    proxied = "x-forwarded-for" in headers or "forwarded" in headers
+    if proxied or not _LOOPBACK.fullmatch(host):
+        raise HTTPException(403, "With no API keys, only localhost is served. Create a key.")
+    try:
+        foreign = origin is not None and urlsplit(origin).netloc.lower() != host.lower()
+    except ValueError:
+        foreign = True
+    if foreign or (
+        not public and headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    ):
+        raise HTTPException(403, "Requests from other web pages are refused.")
+
+
+def _counted(receive: Receive, most: int) -> Receive:
+    """A body that is sent in chunks declares no length."""
+    size = 0
+
+    async def receiving() -> Message:
+        nonlocal size
+        message = await receive()
+        if (size := size + len(message.get("body", b""))) > most:
+            raise _too_large(most)
+        return message
+
+    return receiving
+
+
+def _too_large(most: int) -> HTTPException:
+    return HTTPException(413, f"The body is over the limit of {most:,} bytes.")

@@ -1,0 +1,77 @@
+"""API keys. They are random and long, so a fast hash is enough to store them by."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from typing import Literal
+
+import psycopg
+
+from scoregraph.core.db.database import Database, Row
+from scoregraph.core.errors import InputError
+from scoregraph.core.runs import check_names
+
+Role = Literal["viewer", "runner", "approver", "admin"]
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    tenant: str
+    role: Role
+    user: str | None = None
+
+    @property
+    def may_run(self) -> bool:
+        return self.role in ("runner", "admin")
+
+    @property
+    def may_approve(self) -> bool:
+        return self.role in ("approver", "admin")
+
+    @property
+    def sees_only(self) -> str | None:
+        """The user to whose runs it is confined. An approver has to see everyone's."""
+        return None if self.may_approve else self.user
+
+
+LOCAL = Caller("local", "default", "admin")
+
+
+async def create(database: Database, caller: Caller) -> str:
+    check_names(name=caller.name, tenant=caller.tenant, user=caller.user)
+    key = f"sg_{secrets.token_hex(24)}"
+    try:
+        await database.fetch(
+            "INSERT INTO scoregraph.api_keys VALUES (%s, %s, %s, %s, %s) ON CONFLICT (hash) DO "
+            "NOTHING",
+            (_hashed(key), caller.name, caller.tenant, caller.role, caller.user),
+        )
+    except psycopg.errors.UniqueViolation:
+        raise InputError(f"There is a key named {caller.name} already.") from None
+    return key
+
+
+async def revoke(database: Database, tenant: str, name: str) -> None:
+    update = "UPDATE scoregraph.api_keys SET revoked = true WHERE (tenant, name) = (%s, %s)"
+    if not await database.fetch(f"{update} RETURNING 1", (tenant, name)):
+        raise InputError(f"Tenant {tenant} has no key {name}. `scoregraph keys list` shows them.")
+
+
+async def listed(database: Database) -> list[Row]:
+    return await database.fetch("SELECT * FROM scoregraph.api_keys ORDER BY created_at")
+
+
+async def identify(database: Database, key: str) -> tuple[Caller | None, bool]:
+    """The key's holder, and whether any key was ever made."""
+    rows = await database.fetch(
+        """(SELECT *, true AS own FROM scoregraph.api_keys WHERE hash = %s AND NOT revoked)
+           UNION ALL (SELECT *, false FROM scoregraph.api_keys LIMIT 1)""",
+        (_hashed(key),),
+    )
+    own = [Caller(r["name"], r["tenant"], r["role"], r["user_id"]) for r in rows if r["own"]]
+    return next(iter(own), None), bool(rows)
+
+
+def _hashed(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -1,0 +1,115 @@
+"""Starts a server or a worker, and stops it gently on SIGTERM."""
+
+import asyncio
+import contextlib
+import gc
+import ipaddress
+import signal
+import socket
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from scoregraph.app import agents, equipment, logs
+from scoregraph.app.display import err, line
+from scoregraph.app.service import keys, queue, web
+from scoregraph.app.service.desk import Service
+from scoregraph.app.service.worker import Worker
+from scoregraph.core.config import Settings
+from scoregraph.core.db.bus import Bus
+from scoregraph.core.db.database import connect
+from scoregraph.core.errors import InputError
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are ours: the worker has to drain, too."""
+        yield
+
+
+async def serve(
+    host: str, port: int, own: Sequence[str], tools: Sequence[Path], work: bool
+) -> None:
+    database = await connect(settings := Settings())
+    service = Service(database, settings, Bus(database), _served(own, tools))
+    with _bound(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        on_loopback = ipaddress.ip_address(address).is_loopback
+        if not on_loopback and not await keys.listed(database):
+            raise InputError(
+                f"With no API keys, the service listens on loopback only. To listen on {host}, "
+                "first run `scoregraph keys create NAME`."
+            )
+        await queue.prepare(database)
+        config = uvicorn.Config(
+            web.build(service, on_loopback),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            proxy_headers=False,
+            server_header=False,
+            ws_max_size=4096,
+            timeout_graceful_shutdown=5,
+        )
+        server, stop = _Server(config), _warmed_up(service.stopping)
+        line(f"The console is at http://{f'[{host}]' if ':' in host else host}:{port}/", to=err)
+        async with service.bus.running(), asyncio.TaskGroup() as tasks:
+            tasks.create_task(server.serve([listener]))
+            if work:
+                tasks.create_task(Worker(database, settings).work(stop))
+            await stop.wait()
+            server.should_exit = True
+
+
+async def work() -> None:
+    database = await connect(settings := Settings())
+    stop = _warmed_up(asyncio.Event())
+    line("The worker is ready.", to=err)
+    await Worker(database, settings).work(stop)
+
+
+def _served(own: Sequence[str], tools: Sequence[Path]) -> dict[str, Any]:
+    given = {"tools": equipment.gather(tools)[0]} if tools else {}
+    served = {}
+    for name in (*agents.SHIPPED, *own):
+        agent = agents.find(origin := agents.origin_of(name))
+        agent._check_wiring()
+        served[agent.name] = agent, {**origin, **given}
+    return served
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    """Bound, and not yet listening."""
+    listener = socket.socket(
+        socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP
+    )
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except (OSError, UnicodeError, TypeError) as error:
+        listener.close()
+        raise InputError(f"{host}:{port} can't be used: {error}. Try --port or --host.") from None
+    return listener
+
+
+def _warmed_up(stop: asyncio.Event) -> asyncio.Event:
+    """The first signal sets `stop`. A second ends the process at once."""
+    import scoregraph.core.graph
+    import scoregraph.core.models.client  # noqa: F401 - or the first runs would wait for it
+
+    loop = asyncio.get_running_loop()
+
+    def on_signal() -> None:
+        stop.set()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, on_signal)
+    logs.as_json()
+    gc.freeze()  # the libraries' objects are never garbage, and scanning them stalls every run
+    return stop

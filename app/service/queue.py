@@ -1,0 +1,121 @@
+"""Procrastinate, on our connections, and the statements that put runs on it."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import procrastinate
+import psycopg
+from procrastinate.connector import BaseAsyncConnector, BaseConnector, Notify
+from procrastinate.exceptions import NoResult
+from procrastinate.schema import SchemaManager
+
+from scoregraph.core.db.database import Database, as_json
+
+QUEUE = "scoregraph"
+_UNCLAIMED_SECONDS = 15
+_IS_NEXT = """(run.status = 'running' OR run.status = 'queued' AND NOT EXISTS (
+    SELECT FROM scoregraph.runs WHERE thread = run.thread AND (
+        status IN ('running', 'waiting') OR status = 'queued' AND number < run.number)))"""
+
+
+class Connector(BaseAsyncConnector):
+    """With ours, the queue needs no pool of its own, and outlives a restart of Postgres."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get_sync_connector(self) -> BaseConnector:
+        return self
+
+    async def open_async(self, pool: Any = None) -> None:
+        """The connections are the process's."""
+
+    async def close_async(self) -> None:
+        """The connections are the process's."""
+
+    async def execute_query_async(self, query: str, **arguments: Any) -> None:
+        await self._database.fetch(query, arguments)
+
+    async def execute_query_one_async(self, query: str, **arguments: Any) -> dict[str, Any]:
+        if not (rows := await self._database.fetch(query, arguments)):
+            raise NoResult
+        return rows[0]
+
+    async def execute_query_all_async(self, query: str, **arguments: Any) -> list[dict[str, Any]]:
+        return await self._database.fetch(query, arguments)
+
+    async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
+        while True:
+            with suppress(psycopg.Error):
+                async with await self._database.session() as connection:
+                    for channel in channels:
+                        name = psycopg.sql.Identifier(channel)
+                        await connection.execute(psycopg.sql.SQL("LISTEN {}").format(name))
+                    async for notice in connection.notifies():
+                        await on_notification(channel=notice.channel, payload=notice.payload)
+            await asyncio.sleep(1)
+
+
+async def prepare(database: Database) -> procrastinate.App:
+    async with await database.session() as connection, connection.transaction():
+        await connection.execute("SELECT pg_advisory_xact_lock(hashtext('procrastinate'))")
+        found = await connection.execute(
+            "SELECT FROM pg_tables WHERE tablename = 'procrastinate_jobs'"
+        )
+        if not found.rowcount:
+            await connection.execute(SchemaManager.get_schema().encode())
+    return procrastinate.App(connector=Connector(database))
+
+
+def waking(run_id: str, reply: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+    """Hands a run that can go on to the workers. It returns a row if it did."""
+    return (
+        """UPDATE scoregraph.runs AS run
+           SET status = 'running', waiting = '[]', error = NULL, error_kind = NULL, deaths = 0,
+               reply = %(reply)s, job = scoregraph.enqueue(id), updated_at = now()
+           WHERE id = %(id)s AND (status IN ('waiting', 'failed')
+                                  OR status = 'running' AND %(plain)s)
+             AND (%(plain)s OR strpos(waiting::text, %(asked)s) > 0)
+             AND NOT EXISTS (SELECT FROM scoregraph.runs
+                             WHERE thread = run.thread AND number > run.number AND started)
+           RETURNING 1""",
+        {
+            "id": run_id,
+            "reply": reply and as_json(reply),
+            "plain": not reply,
+            "asked": next(iter(reply or ()), ""),
+        },
+    )
+
+
+async def pass_on(database: Database, thread: str) -> None:
+    """After a job: to its own run if that was left unfinished, or else to the thread's next."""
+    await database.fetch(
+        f"""UPDATE scoregraph.runs AS run SET job = scoregraph.enqueue(id)
+            WHERE thread = %(thread)s AND job IS NOT NULL AND owner IS NULL AND {_IS_NEXT}
+              AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE id = job AND status = 'todo')""",
+        {"thread": thread},
+    )
+
+
+async def sweep(database: Database) -> None:
+    """Procrastinate doesn't retry a dead worker's jobs, so runs that nobody has get new ones."""
+    await database.fetch(
+        f"""WITH stranded AS (
+                SELECT id, job FROM scoregraph.runs AS run
+                WHERE job IS NOT NULL AND (owner IS NULL OR lease_until < now()) AND {_IS_NEXT}
+                  AND NOT EXISTS (
+                      SELECT FROM procrastinate_jobs j WHERE j.id = run.job AND (
+                          j.status = 'todo' OR EXISTS (
+                              SELECT FROM procrastinate_events
+                              WHERE job_id = j.id AND type = 'started'
+                                AND (owner IS NULL OR at > lease_until)
+                                AND at > now() - interval '{_UNCLAIMED_SECONDS} s')))
+                FOR NO KEY UPDATE SKIP LOCKED)
+            UPDATE scoregraph.runs SET job = scoregraph.enqueue(id)
+            WHERE id IN (SELECT id FROM stranded);
+            DELETE FROM procrastinate_jobs
+            WHERE queue_name = '{QUEUE}' AND status = 'doing' AND worker_id IS NULL"""
+    )

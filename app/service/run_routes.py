@@ -1,0 +1,184 @@
+"""The routes that start, read and steer runs, and decide approvals."""
+
+import hashlib
+import json
+import uuid
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, HTTPException, Query
+from pydantic import Field
+
+from scoregraph.app import api, canary
+from scoregraph.app.service import queue
+from scoregraph.app.service.desk import Approver, Body, Desk, Name, Reader, Runner, RunView, Shallow
+from scoregraph.core import audit, runs
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.errors import InputError
+from scoregraph.core.runs import Run, RunStatus
+from scoregraph.tools.guard import approvals
+
+router = APIRouter()
+Input = Annotated[str | dict[str, Any], Shallow, Field(examples=["What is 6 times 7?"])]
+
+
+class Start(Body):
+    agent: str
+    input: Input
+    thread: Name | None = None
+    user: Name | None = None
+
+
+class Resume(Body):
+    """`question` is the id of the one that is answered, which makes a repeated request harmless."""
+
+    answer: Annotated[Any, Shallow] = None
+    question: str | None = None
+
+
+class Verdict(Body):
+    decision: approvals.Decision
+    edit: Annotated[dict[str, Any] | None, Shallow] = None
+    reason: str | None = Field(default=None, max_length=2000)
+
+
+class Correction(Body):
+    sql: str | None = Field(default=None, max_length=20_000)
+
+
+@router.post("/runs", status_code=202)
+async def start_run(
+    body: Start,
+    desk: Runner,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
+) -> RunView:
+    """Queue a run. The same Idempotency-Key and body give the same run."""
+    (agent, origin), tenant = desk.agent(body.agent), desk.caller.tenant
+    key = json.dumps([tenant, desk.caller.user, idempotency_key or uuid.uuid4().hex])
+    run_id = hashlib.sha256(key.encode()).hexdigest()[:16]
+    thread = runs.thread_of(tenant, body.thread or run_id)
+    fields, origin = (
+        await desk.admitted(agent, body.input),
+        await canary.route(desk.database, origin, thread),
+    )
+    return await _queued(desk, run_id, thread, agent.name, origin, fields, desk.user(body.user))
+
+
+@router.get("/runs")
+async def list_runs(
+    desk: Reader,
+    agent: str | None = None,
+    status: RunStatus | None = None,
+    thread: str | None = None,
+    before: Annotated[str | None, Query(description="A run's id, for the next page.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+) -> list[RunView]:
+    """The newest first. With status=waiting, this is the inbox."""
+    tenant = desk.caller.tenant
+    found = await runs.search(
+        desk.database,
+        agent=agent,
+        status=status,
+        thread=thread and runs.thread_of(tenant, thread),
+        tenant=tenant,
+        user=desk.caller.sees_only,
+        before=before and (await desk.run(before)).run_id,
+        limit=limit,
+    )
+    return [desk.view(run) for run in found]
+
+
+@router.get("/runs/{run_id}")
+async def read_run(run_id: str, desk: Reader) -> RunView:
+    """A run as it stands."""
+    return desk.view(await desk.run(run_id))
+
+
+@router.get("/runs/{run_id}/explain")
+async def explain_run(run_id: str, desk: Reader) -> list[audit.Event]:
+    """Its audit log."""
+    return await audit.read(desk.database, (await desk.run(run_id)).run_id)
+
+
+@router.post("/runs/{run_id}/cancel")
+async def cancel_run(run_id: str, desk: Runner) -> RunView:
+    """End it, wherever it is going on."""
+    return desk.view(await runs.cancel(desk.database, (await desk.run(run_id)).run_id))
+
+
+@router.post("/runs/{run_id}/resume", status_code=202)
+async def resume_run(run_id: str, desk: Reader, body: Resume | None = None) -> RunView:
+    """Answer its question, or go on after a failure or an expired approval."""
+    if not (desk.caller.may_run or desk.caller.may_approve):
+        raise HTTPException(403, "A viewer's key can't resume a run.")
+    run, reply = await _findable(await desk.run(run_id)), None
+    if body and body.answer is not None:
+        asked = [wait["id"] for wait in run.waiting if wait["kind"] == "question"]
+        if not asked or body.question not in (None, *asked):
+            raise HTTPException(409, "The run is not waiting for that answer.")
+        reply = {body.question or asked[0]: body.answer}
+    if not await desk.database.transact(queue.waking(run.run_id, reply)):
+        raise HTTPException(409, f"The run can't go on: it is {run.status}, or its thread has.")
+    return desk.view(await desk.run(run_id))
+
+
+@router.post("/runs/{run_id}/correct", status_code=202)
+async def correct_run(run_id: str, body: Correction, desk: Runner) -> RunView:
+    """Save the right query for the analyst's question, or its other reading, and ask again."""
+    run, settings = await desk.run(run_id), desk.service.settings
+    if "role" not in run.origin:
+        raise HTTPException(409, "This run reads the server's files. Use `scoregraph correct`.")
+    agent, origin = desk.agent("analyst")
+    fields = agent._read_input(await api._corrected(run, body.sql, settings))
+    return await _queued(
+        desk, uuid.uuid4().hex[:16], run.thread, agent.name, origin, fields, run.user
+    )
+
+
+@router.post("/approvals/{approval_id}", status_code=202)
+async def decide(approval_id: str, body: Verdict, desk: Approver) -> RunView:
+    """Approve, edit or reject a call, or say what became of a write. The first decision counts."""
+    try:
+        approval = await approvals.get(desk.database, approval_id)
+    except InputError:
+        approval = None
+    if not approval or approval.tenant != desk.caller.tenant:
+        raise HTTPException(404, "There is no such approval.")
+    run = await _findable(await desk.run(approval.run_id))
+    try:
+        await approvals.decide(
+            *(desk.database, approval_id, body.decision),
+            **body.model_dump(include={"edit", "reason"}),
+            by=desk.caller.name,
+            then=queue.waking(run.run_id),
+        )
+    except InputError as error:
+        settled = (await approvals.get(desk.database, approval_id)).verdict
+        raise HTTPException(
+            409 if settled or run.status == "cancelled" else 422, str(error)
+        ) from None
+    return desk.view(await desk.run(run.run_id))
+
+
+async def _queued(
+    desk: Desk, run_id: str, thread: str, agent: str, origin: Any, fields: Any, user: str | None
+) -> RunView:
+    tenant, most = desk.caller.tenant, desk.service.settings.service.queued_runs
+    backlog = (
+        "SELECT FROM scoregraph.runs WHERE tenant = %s AND status = 'queued' OFFSET %s LIMIT 1"
+    )
+    if (await desk.database.fetch(f"SELECT EXISTS ({backlog})", (tenant, most - 1)))[0]["exists"]:
+        raise HTTPException(429, f"{most} runs are queued already.", {"retry-after": "10"})
+    try:
+        run = await runs.create(
+            desk.database, run_id, thread, agent, origin, fields, tenant, user, queued=True
+        )
+    except InputError as error:
+        raise HTTPException(409, str(error)) from None
+    return desk.view(run)
+
+
+async def _findable(run: Run) -> Run:
+    """Checked first, so that a run that only its own program can carry on keeps its approval."""
+    if "role" not in run.origin and run.status != "external":
+        await in_thread(api._parts_of, run, None, None)
+    return run

@@ -1,0 +1,54 @@
+"""The FastAPI application."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from jinja2 import Template
+
+from scoregraph.app.service import data_routes, run_routes, streams
+from scoregraph.app.service.desk import Service
+from scoregraph.app.service.gate import Gate
+from scoregraph.core.errors import InputError, ScoregraphError, WiringError
+from scoregraph.core.storable import storable
+
+_CONSOLE = Path(__file__).with_name("console")
+
+
+def build(service: Service, on_loopback: bool) -> Gate:
+    # The stock documentation pages load their scripts from elsewhere.
+    app = FastAPI(title="Scoregraph", version=version("scoregraph"), docs_url=None, redoc_url=None)
+    app.state.service = service
+    for module in (run_routes, streams, data_routes):
+        app.include_router(module.router)
+    app.add_exception_handler(ScoregraphError, _refused)
+    app.add_exception_handler(RequestValidationError, _malformed)
+    schema = app.openapi()
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"key": []}, {}]
+    for name in ("Start", "NewSchedule"):
+        agent = schema["components"]["schemas"][name]["properties"]["agent"]
+        agent |= {"enum": [*service.agents], "examples": ["react"]}
+    template = Path(__file__).with_name("api.html.j2").read_text("utf-8")
+    page = Template(template, autoescape=True).render(api=schema)
+    app.add_route("/docs", lambda _: HTMLResponse(page), include_in_schema=False)
+    app.add_route("/", lambda _: FileResponse(_CONSOLE / "index.html"), include_in_schema=False)
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
+    return Gate(app, service.database, service.settings.service, on_loopback)
+
+
+async def _refused(request: Request, error: Exception) -> JSONResponse:
+    status = 422 if isinstance(error, InputError | WiringError) else 503
+    return JSONResponse({"detail": storable(str(error))}, status)
+
+
+async def _malformed(request: Request, error: Any) -> JSONResponse:
+    """Unlike the stock answer, it doesn't echo the input."""
+    problems = (
+        f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}" for each in error.errors()[:5]
+    )
+    return JSONResponse({"detail": storable("; ".join(problems))}, 422)

@@ -1,0 +1,183 @@
+"""A worker: takes runs from the queue, takes over a dead worker's, and drains when told to."""
+
+import asyncio
+import dataclasses
+import json
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from langgraph.runtime import RunControl
+
+from scoregraph.app import alerts, api, canary
+from scoregraph.app.service import queue, schedules
+from scoregraph.core import runner, runs
+from scoregraph.core.agent import Agent
+from scoregraph.core.bridge import blocking, in_thread
+from scoregraph.core.config import Settings
+from scoregraph.core.db.database import Database, connect
+from scoregraph.core.errors import InputError, ScoregraphError, WiringError
+from scoregraph.core.runs import Run
+
+log = logging.getLogger("scoregraph.worker")
+# A run that kills its worker takes its neighbours along. From here on each runs in a process of
+# its own, which shows whose fault it was.
+_DEATHS_BEFORE_ISOLATION = 2
+_DEATHS_BEFORE_PARKING = 4
+_ISOLATED_AT_ONCE = 4
+
+
+class Worker:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._controls: set[RunControl] = set()
+        self._parts: dict[str, tuple[Agent[Any], tuple[Any, ...]]] = {}
+        self._loading, self._cells = asyncio.Lock(), asyncio.Semaphore(_ISOLATED_AT_ONCE)
+        self._draining = False
+
+    async def work(self, stop: asyncio.Event) -> None:
+        """Until `stop` is set, and then until each run has finished its step."""
+        app, service = await queue.prepare(self._database), self._settings.service
+
+        @app.task(name="advance", queue=queue.QUEUE)
+        async def advance(run_id: str) -> None:
+            await self.advance(run_id)
+
+        def fetching() -> Awaitable[None]:
+            return app.run_worker_async(
+                queues=[queue.QUEUE],
+                concurrency=service.concurrency,
+                fetch_job_polling_interval=1,
+                abort_job_polling_interval=3600,
+                shutdown_graceful_timeout=service.drain_seconds,
+                delete_jobs="always",
+                install_signal_handlers=False,
+            )
+
+        loops = [
+            asyncio.create_task(_every(seconds, chore))
+            for seconds, chore in (
+                (1, fetching),
+                (2, lambda: queue.sweep(self._database)),
+                (2, lambda: schedules.fire(self._database)),
+                (15, lambda: canary.review_all(self._database)),
+                (15, lambda: alerts.check(self._database, self._settings)),
+            )
+        ]
+        try:
+            await stop.wait()
+        finally:
+            self._draining = True
+            for control in self._controls:
+                control.request_drain()
+            for loop in loops:
+                loop.cancel()
+            await asyncio.wait(loops)
+
+    async def advance(self, run_id: str) -> None:
+        rows = await self._database.fetch(
+            """SELECT *, deaths + (owner IS NOT NULL)::int AS died, lease_until > now() AS alive
+               FROM scoregraph.runs WHERE id = %s""",
+            (run_id,),
+        )
+        if not rows or rows[0]["status"] not in ("queued", "running") or rows[0]["alive"]:
+            return
+        run, deaths = Run(**rows[0]), rows[0]["died"]
+        if deaths >= _DEATHS_BEFORE_PARKING:
+            await self._park(run, "The process died each time that it took this run up.")
+        elif deaths >= _DEATHS_BEFORE_ISOLATION:
+            await self._isolate(run, deaths)
+        elif not self._draining and not await self.carry_on(run):
+            return
+        await queue.pass_on(self._database, run.thread)
+
+    async def carry_on(self, run: Run) -> bool:
+        """False if it is not this run's turn, or another worker has it."""
+        self._controls.add(control := RunControl())
+        try:
+            agent, tools = await self._parts_of(run)
+            ended = await runner.take_turn(agent, run, self._settings, tools, control)
+        except (InputError, WiringError) as error:
+            await self._fail(run, str(error))
+            return True
+        finally:
+            self._controls.remove(control)
+        if ended:
+            facts = {"run_id": run.run_id, "agent": run.agent, "tenant": run.tenant}
+            log.info("The run is %s.", ended.status, extra=facts)
+        return ended is not None
+
+    async def _parts_of(self, run: Run) -> tuple[Agent[Any], tuple[Any, ...]]:
+        names = {
+            key: run.origin.get(key)
+            for key in ("agent", "folder", "tools", "files", "name", "model")
+        }
+        if str(names["agent"]).endswith(".toml"):
+            with suppress(OSError):
+                names["edited"] = Path(str(names["agent"])).stat().st_mtime
+        if (key := json.dumps(names)) not in self._parts:
+            async with self._loading:
+                if key not in self._parts:
+                    agent, tools = await in_thread(api._parts_of, run, None, None)
+                    most = self._settings.service.run_seconds
+                    seconds = min(agent.limits.seconds or most, most)
+                    limits = dataclasses.replace(agent.limits, seconds=seconds)
+                    self._parts[key] = agent.configured(limits=limits), tools
+        return self._parts[key]
+
+    async def _isolate(self, run: Run, deaths: int) -> None:
+        async with self._cells:
+            for _ in range(deaths, _DEATHS_BEFORE_PARKING):
+                if self._draining:
+                    return
+                process = await asyncio.create_subprocess_exec(
+                    sys.executable, "-m", __name__, run.run_id
+                )
+                try:
+                    code = await process.wait()
+                finally:
+                    with suppress(ProcessLookupError):
+                        process.kill()
+                now = await runs.get(self._database, run.run_id)
+                if not (now.owner and now.owner.split()[1] == str(process.pid)):
+                    return
+            how = f"signal {-code}" if code < 0 else f"exit code {code}"
+            await self._park(now, f"Run alone, its process still died, with {how}.")
+
+    async def _park(self, run: Run, cause: str) -> None:
+        await self._fail(
+            run, f"Parked, as it keeps killing its worker. {cause} Mend it, then resume."
+        )
+
+    async def _fail(self, run: Run, reason: str) -> None:
+        log.error("%s", reason, extra={"run_id": run.run_id})
+        await self._database.fetch(
+            """UPDATE scoregraph.runs SET status = 'failed', error = %s, error_kind = 'error',
+                   owner = NULL, lease_until = NULL, job = NULL, updated_at = now()
+               WHERE id = %s AND status IN ('queued', 'running')
+                 AND owner IS NOT DISTINCT FROM %s""",
+            (reason, run.run_id, run.owner),
+        )
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except ScoregraphError as error:
+            log.error("%s", error)
+        except Exception:
+            log.exception("A worker's chore failed, and will be tried again.")
+        await asyncio.sleep(seconds)
+
+
+async def _alone(run_id: str) -> None:
+    database = await connect(settings := Settings())
+    await Worker(database, settings).carry_on(await runs.get(database, run_id))
+
+
+if __name__ == "__main__":
+    blocking(_alone(sys.argv[1]))

@@ -1,0 +1,54 @@
+"""The few statistics that evals and canaries need."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean, stdev
+
+import numpy as np
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def share(hits: int, total: int) -> dict[str, float] | None:
+    """With Wilson's 95% interval."""
+    if not total:
+        return None
+    middle = (hits + _Z**2 / 2) / (total + _Z**2)
+    half = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
+    return {"mean": hits / total, "low": max(0, middle - half), "high": min(1, middle + half)}
+
+
+def mean(values: Sequence[float]) -> dict[str, float]:
+    """With a 95% interval by a seeded bootstrap."""
+    if len(values) < 2 or not stdev(values):
+        return dict.fromkeys(("mean", "low", "high"), fmean(values))
+    sampler = np.random.default_rng(0)
+    low, high = np.percentile(
+        [sampler.choice(values, len(values)).mean() for _ in range(2000)], [2.5, 97.5]
+    )
+    return {"mean": fmean(values), "low": float(low), "high": float(high)}
+
+
+def chance_of_as_many(hits: int, total: int, other_hits: int, other_total: int) -> float:
+    """Fisher's exact test, one-sided: of `hits` or more, if both groups were alike."""
+    both, everyone = hits + other_hits, total + other_total
+
+    def ways(n: int, k: int) -> float:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+    return sum(
+        math.exp(ways(total, k) + ways(other_total, both - k) - ways(everyone, both))
+        for k in range(hits, min(total, both) + 1)
+    )
+
+
+def chance_of_as_high(values: Sequence[float], others: Sequence[float]) -> float:
+    """The Mann-Whitney test, one-sided, by the normal approximation with ties."""
+    _, places, ties = np.unique([*values, *others], return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - (ties - 1) / 2)[places]
+    n, m = len(values), len(others)
+    spread = n * m / 12 * (n + m + 1 - float((ties**3 - ties).sum()) / ((n + m) * (n + m - 1)))
+    if spread <= 1e-9:
+        return 1
+    excess = float(ranks[:n].sum()) - n * (n + m + 1) / 2
+    return 1 - NormalDist().cdf((excess - 0.5) / math.sqrt(spread))

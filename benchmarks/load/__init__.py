@@ -1,0 +1,112 @@
+"""The service under many runs at once, and with its workers and its Postgres taken away."""
+
+import asyncio
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from benchmarks import apart
+from benchmarks.load import world
+from benchmarks.load.site import Site
+from benchmarks.table import print_table
+from scoregraph.core.local.postgres import LocalPostgres
+
+
+def run(data: Path | None, limit: int | None) -> dict[str, Any]:
+    """`limit` is the number of runs in the second part. It has a Postgres of its own."""
+    with tempfile.TemporaryDirectory() as home:
+        Path(home).chmod(0o755)
+        postgres = LocalPostgres(Path(home))
+        try:
+            variables = {
+                "SCOREGRAPH_DATABASE_URL": postgres.start(),
+                "LOAD_RECORD": f"{home}/record",
+            }
+            with apart.scripted_model(world.model, **variables):
+                crowd = asyncio.run(_at_once(100))
+                storm = asyncio.run(_with_faults(limit or 1000, postgres))
+        finally:
+            postgres.stop()
+            shutil.rmtree(postgres.folder, ignore_errors=True)
+    for title, figures in (
+        ("100 runs at once, one process", crowd),
+        ("Two workers, with faults", storm),
+    ):
+        print_table(
+            [title, ""],
+            [[name.replace("_", " "), f"{value:.4g}"] for name, value in figures.items()],
+        )
+        print()
+    ours, baseline = crowd["seconds_for_all"], crowd["seconds_for_one"]
+    return {
+        "ours": ours,
+        "baseline": baseline,
+        "unit": "seconds",
+        "at_once": crowd,
+        "faults": storm,
+    }
+
+
+async def _at_once(count: int) -> dict[str, float]:
+    async with Site() as site:
+        await site.serve()
+        seconds = []
+        for name, size in (("warm", 1), ("one", 1), ("many", count)):
+            began = time.perf_counter()
+            accepted = await asyncio.gather(*(site.submit(f"{name}{n}") for n in range(size)))
+            statuses = await site.ended(name, size)
+            seconds.append(time.perf_counter() - began)
+            assert statuses == {"succeeded": size}, statuses
+        idle = [
+            await site.submit(f"idle{n}", agent="support")
+            for n in range(20)
+            if not await asyncio.sleep(0.1)
+        ]
+        return {
+            "seconds_for_one": seconds[1],
+            "seconds_for_all": seconds[2],
+            "ratio": seconds[2] / seconds[1],
+            "peak_megabytes": site.peak_megabytes,
+            "median_ms_to_accept_alone": 1000 * statistics.median(idle),
+            "median_ms_to_accept_in_the_burst": 1000 * statistics.median(accepted),
+            "most_connections": site.most_connections,
+        }
+
+
+async def _with_faults(count: int, postgres: LocalPostgres) -> dict[str, float]:
+    async with Site() as site:
+        await site.serve("--no-worker")
+        workers = [site.launch("worker") for _ in range(2)]
+        began = time.perf_counter()
+        accepted = [await site.submit(f"storm{n}") for n in range(count)]
+        for share, fault in ((0.2, 0), (0.4, "Postgres"), (0.6, 1), (0.8, 0)):
+            while len(_written()) < share * 2 * count:
+                await asyncio.sleep(0.02)
+            print(f"At {share:.0%} of the writes: stopping {fault}", file=sys.stderr)
+            if isinstance(fault, int):
+                workers[fault].kill()
+                workers[fault].wait()
+                workers[fault] = site.launch("worker")
+            else:
+                await asyncio.to_thread(postgres.stop)
+                await asyncio.sleep(2)
+                await asyncio.to_thread(postgres.start)
+        statuses, made = await site.ended("storm", count), Counter(_written())
+        return {
+            "runs": count,
+            "succeeded": statuses.get("succeeded", 0),
+            "writes_repeated": made.total() - len(made),
+            "writes_missing": 2 * count - len(made),
+            "seconds": time.perf_counter() - began,
+            "median_ms_to_accept": 1000 * statistics.median(accepted),
+            "most_connections": site.most_connections,
+        }
+
+
+def _written() -> list[str]:
+    return [line for line in world.writes() if line.startswith("storm")]

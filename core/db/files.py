@@ -1,0 +1,97 @@
+"""Files kept in Postgres, in parts: uploads, and what a served run drew or wrote."""
+
+import uuid
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from scoregraph.core.bridge import in_thread
+from scoregraph.core.db.database import Database, Row
+from scoregraph.core.errors import InputError
+from scoregraph.core.storable import storable
+
+_PART = 1_000_000
+_OWN = "tenant = %(tenant)s AND run_id = %(run)s"
+
+
+@dataclass(frozen=True)
+class Files:
+    """A run's files or, with no `run_id`, the tenant's uploads. One with no size is unfinished."""
+
+    database: Database
+    tenant: str
+    run_id: str = ""
+
+    async def put(self, name: str, content: AsyncIterator[bytes]) -> int:
+        """A file of that name is replaced only once the new one is whole."""
+        id, held, size, parts = uuid.uuid4(), bytearray(), 0, 0
+        insert = "INSERT INTO scoregraph.files VALUES (%(id)s, %(tenant)s, %(run)s, %(name)s)"
+        await self._fetch(f"{insert} ON CONFLICT DO NOTHING", id=id, name=name)
+        add = "INSERT INTO scoregraph.file_parts VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
+        try:
+            async for chunk in content:
+                held, size = held + chunk, size + len(chunk)
+                if len(held) >= _PART:
+                    await self.database.fetch(add, (id, parts, bytes(held)))
+                    held, parts = bytearray(), parts + 1
+            await self.database.fetch(add, (id, parts, bytes(held)))
+        except Exception:
+            await self._fetch("DELETE FROM scoregraph.files WHERE id = %(id)s", id=id)
+            raise
+        await self._fetch(
+            f"""DELETE FROM scoregraph.files WHERE {_OWN} AND id != %(id)s AND CASE
+                    WHEN size IS NULL THEN created_at < now() - interval '1 day'
+                    ELSE name = %(name)s END;
+                UPDATE scoregraph.files SET size = %(size)s WHERE id = %(id)s""",
+            id=id,
+            name=name,
+            size=size,
+        )
+        return size
+
+    async def listed(self, name: str | None = None) -> list[Row]:
+        return await self._fetch(
+            f"""SELECT * FROM scoregraph.files WHERE {_OWN} AND size IS NOT NULL
+                AND name = coalesce(%(name)s, name) ORDER BY created_at DESC LIMIT 1000""",
+            name=name,
+        )
+
+    async def read(self, file: Row) -> AsyncIterator[bytes]:
+        select, left, n = (
+            "SELECT data FROM scoregraph.file_parts WHERE (file, n) = (%s, %s)",
+            file["size"],
+            0,
+        )
+        while left:
+            if not (rows := await self.database.fetch(select, (file["id"], n))):
+                raise InputError(f"{file['name']} was replaced while it was read. Try again.")
+            left, n = left - len(rows[0]["data"]), n + 1
+            yield rows[0]["data"]
+
+    async def delete(self, name: str) -> bool:
+        delete = f"DELETE FROM scoregraph.files WHERE {_OWN} AND name = %(name)s RETURNING 1"
+        return bool(await self._fetch(delete, name=name))
+
+    async def local_copy(self, name: str, folder: Path) -> Path:
+        """It blocks while it writes, so it is for a thread's own loop."""
+        if not (found := await self.listed(name)):
+            raise InputError(f"No file {name} has been uploaded.")
+        path: Path = folder / f"upload-{found[0]['id'].hex}" / found[0]["name"]
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with (partial := path.with_name(f".{uuid.uuid4().hex}")).open("wb") as file:
+                async for part in self.read(found[0]):
+                    file.write(part)
+            partial.replace(path)
+        return path
+
+    async def keep(self, name: str, path: Path) -> None:
+        async def content() -> AsyncIterator[bytes]:
+            yield await in_thread(path.read_bytes)
+
+        await self.put(name, content())
+
+    async def _fetch(self, sql: str, **values: object) -> list[Row]:
+        return await self.database.fetch(
+            sql, storable({"tenant": self.tenant, "run": self.run_id, **values})
+        )

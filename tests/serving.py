@@ -1,0 +1,131 @@
+"""A real server with a database of its own, and the scripted model behind it."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+
+import httpx
+import psycopg
+
+from scoregraph.testing import ScriptedModel
+from tests.helpers import COMMAND, ROOT, calls, free_port, results, until
+
+SERVED = ROOT / "tests" / "served.py"
+
+
+def model(request):
+    schema = request.get("response_format", {}).get("json_schema", {}).get("schema", {})
+    asked = [m["content"] for m in request["messages"] if m["role"] == "user"][-1]
+    if request.get("tools") and request["messages"][-1]["role"] == "user":
+        if found := re.fullmatch(r"Pay (.+)", asked, re.DOTALL):
+            return calls("pay", {"to": found[1], "amount": 20})
+        if found := re.fullmatch(r"Post (.+)", asked, re.DOTALL):
+            return calls("post", {"text": found[1]})
+    if request.get("tools") and results(request):
+        return f"It said: {results(request)[-1]}"
+    column = "units" if "units" in asked[-60:] else "revenue"
+    return {
+        "QueryOrLack": {
+            "sql": f"SELECT region, SUM({column}) AS total FROM sales GROUP BY region ORDER BY 1"
+        },
+        "Outline": {"sections": [{"title": "Regions", "questions": ["Total revenue by region"]}]},
+        "Proposal": {"answer": "Done."},
+        "Plan": {
+            "subgoals": [{"number": n, "text": asked[-200:], "done_when": "Said."} for n in (1, 2)]
+        },
+        "Requirement": {"requirement": "Write a note.", "criteria": ["It is short."]},
+        "_Opinion": {"fault": "None.", "score": 9},
+    }.get(schema.get("title"), f"You said: {asked[-200:]}")
+
+
+class Service:
+    def __init__(self, folder, url, variables):
+        self.folder, self.database_url, self.processes = folder, url, []
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.environment = {
+            **os.environ,
+            "SCOREGRAPH_DATABASE_URL": url,
+            "SCOREGRAPH_HOME": str(folder / "home"),
+            **{f"SCOREGRAPH_{name}": str(value) for name, value in variables.items()},
+        }
+
+    def launch(self, *arguments):
+        with (self.folder / "log").open("a") as log:
+            options = {"cwd": self.folder, "env": self.environment, "stderr": log}
+            self.processes.append(subprocess.Popen([*COMMAND, *map(str, arguments)], **options))
+        return self.processes[-1]
+
+    def serve(self, *more):
+        agents = ("--agent", f"{SERVED}:relay", "--agent", f"{SERVED}:curious")
+        port = self.url.rpartition(":")[2]
+        process = self.launch("serve", "--port", port, *agents, "--tools", SERVED, *more)
+
+        def is_up():
+            assert process.poll() is None, self.log
+            try:
+                return self.http.get("/health").is_success
+            except httpx.TransportError:
+                return False
+
+        until(is_up)
+        return process
+
+    def command(self, *arguments):
+        options = {"cwd": self.folder, "env": self.environment, "text": True}
+        return subprocess.check_output([*COMMAND, *arguments], **options).strip()
+
+    def sql(self, text, *parameters):
+        with psycopg.connect(self.database_url, autocommit=True) as connection:
+            cursor = connection.execute(text, parameters or None)
+            return cursor.fetchall() if cursor.description else None
+
+    def start(self, agent, input, headers=None, **more):
+        response = self.http.post(
+            "/runs", json={"agent": agent, "input": input, **more}, headers=headers
+        )
+        assert response.status_code == 202, response.text
+        return response.json()["run_id"]
+
+    def reaches(self, run_id, status="succeeded", headers=None):
+        def ended():
+            run = self.http.get(f"/runs/{run_id}", headers=headers).json()
+            return run["status"] not in ("queued", "running") and run
+
+        run = until(ended)
+        assert run["status"] == status, run
+        return run
+
+    def recorded(self, word):
+        record = self.folder / "record"
+        return (
+            [line for line in record.read_text().splitlines() if word in line]
+            if record.exists()
+            else []
+        )
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    @property
+    def logged(self):
+        return [json.loads(line) for line in self.log.splitlines() if line.startswith("{")]
+
+
+@contextmanager
+def service_in(folder, url, embeddings, **variables):
+    (folder / "home").mkdir(parents=True)
+    (folder / "home" / "embeddings").symlink_to(embeddings)
+    with ScriptedModel(otherwise=model):
+        service = Service(folder, url, variables)
+        try:
+            yield service
+        finally:
+            service.http.close()
+            for process in service.processes:
+                process.kill()
+                process.wait()
+    assert "Traceback" not in service.log, service.log

@@ -1,0 +1,189 @@
+"""Keys, roles and tenants, and a fuzzer on every route."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+import scoregraph as sg
+from scoregraph.app.service import data_routes, keys, run_routes, streams
+from scoregraph.core.db import database
+from tests.helpers import SALES, everything_stored, write
+from tests.serving import service_in
+
+SECRET = "marigold"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, new_database, embeddings):
+    with service_in(tmp_path_factory.mktemp("keys"), new_database(), embeddings) as service:
+        service.serve()
+        yield service
+
+
+def key_for(service, name, tenant, role="admin", user=None):
+    async def create():
+        connected = await database.connect(sg.Settings(database_url=service.database_url))
+        return await keys.create(connected, keys.Caller(name, tenant, role, user))
+
+    return {"Authorization": f"Bearer {sg.blocking(create())}"}
+
+
+def test_no_route_shows_or_changes_another_tenants_things(service):
+    ours, theirs, http = key_for(service, "a", "acme"), key_for(service, "b", "rival"), service.http
+    http.put(f"/files/{SECRET}.txt", content=SECRET, headers=ours)
+    http.put("/files/sales.csv", content=Path(SALES).read_bytes(), headers=ours)
+    asked = {"question": f"Chart the {SECRET} revenue by region", "sources": ["sales.csv"]}
+    analysis = service.start("analyst", asked, ours)
+    paying = service.start("react", f"Pay {SECRET}", {**ours, "Idempotency-Key": "k"}, thread="t")
+    (wait,) = service.reaches(paying, "waiting", ours)["waiting"]
+    told = service.start("react", f"My cat is called {SECRET}", ours, user="default")
+    for run_id in (analysis, told, service.start("secretary", f"idea:{SECRET}", ours)):
+        service.reaches(run_id, headers=ours)
+    weekly = {"agent": "relay", "input": SECRET, "cron": "0 8 1 1 *"}
+    schedule = http.post("/schedules", json=weekly, headers=ours).json()["id"]
+    tried = set()
+
+    def send(route, headers, **options):
+        tried.add(route)
+        method, path = route.split()
+        ids = {"run_id": paying, "approval_id": wait["id"], "schedule_id": schedule}
+        ids |= {"name": f"{SECRET}.txt"} | options.pop("ids", {})
+        return http.request(method, path.format(**ids), headers=headers, **options)
+
+    for route in ("GET /runs", "GET /files", "GET /schedules", "GET /todos", "GET /memories"):
+        assert SECRET in send(route, ours).text and send(route, theirs).json() == [], route
+        assert send(route, {}).status_code == 401
+    for route in ("GET /stats", "GET /metrics"):
+        assert "secretary" in send(route, ours).text and "secretary" not in send(route, theirs).text
+    for route in ("GET /agents", "GET /health"):
+        assert send(route, ours).json() == send(route, theirs).json()
+    hidden = {
+        "GET /runs/{run_id}": {},
+        "GET /runs/{run_id}/explain": {},
+        "GET /runs/{run_id}/events": {},
+        "GET /runs/{run_id}/files/{name}": {"ids": {"run_id": analysis, "name": "chart.png"}},
+        "POST /runs/{run_id}/correct": {
+            "ids": {"run_id": analysis},
+            "json": {"sql": "SELECT MAX(units) FROM sales"},
+        },
+        "POST /approvals/{approval_id}": {"json": {"decision": "reject"}},
+        "POST /runs/{run_id}/resume": {},
+        "POST /runs/{run_id}/cancel": {},
+        "DELETE /files/{name}": {},
+        "DELETE /schedules/{schedule_id}": {},
+    }
+    for route, options in hidden.items():
+        assert [send(route, key, **options).status_code for key in (theirs, {})] == [404, 401], (
+            route
+        )
+    address = f"{service.url.replace('http', 'ws')}/runs/{paying}/ws"
+    with pytest.raises(InvalidStatus):
+        connect(address, additional_headers=theirs, proxy=None)
+    with connect(
+        address, subprotocols=["scoregraph", ours["Authorization"][7:]], proxy=None
+    ) as socket:
+        assert SECRET in "".join(socket)
+    tried.add("WS /runs/{run_id}/ws")
+
+    # The same names and keys are another tenant's own.
+    same = {"agent": "react", "input": "Hello", "thread": "t"}
+    run_id = send("POST /runs", {**theirs, "Idempotency-Key": "k"}, json=same).json()["run_id"]
+    service.reaches(run_id, headers=theirs)
+    assert SECRET not in http.get(f"/runs/{run_id}/explain", headers=theirs).text
+    assert (
+        "uploaded"
+        in service.reaches(service.start("analyst", asked, theirs), "failed", theirs)["error"]
+    )
+    assert send("PUT /files/{name}", theirs, content="x").status_code == 201
+    assert {"name": f"{SECRET}.txt", "size": len(SECRET)} in send("GET /files", ours).json()
+    assert send("POST /schedules", theirs, json=weekly).json()["id"] != schedule
+    assert len(send("GET /schedules", ours).json()) == 1
+
+    assert service.reaches(paying, "waiting", ours)["waiting"] == [wait]
+    for route, options in hidden.items():  # so each 404 was for the tenant, not for a slip here
+        assert send(route, ours, **options).status_code in (200, 202, 204, 409), route
+    paths = http.get("/openapi.json").json()["paths"]
+    routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    for module in (run_routes, streams, data_routes):
+        routes |= {
+            f"{next(iter(getattr(r, 'methods', ['WS'])))} {r.path}" for r in module.router.routes
+        }
+    assert tried == routes
+
+
+def test_a_role_says_who_may_run_and_who_may_approve(service):
+    viewer, runner, approver = (
+        key_for(service, role, "team", role) for role in ("viewer", "runner", "approver")
+    )
+    for key in (viewer, approver):
+        assert (
+            service.http.post(
+                "/runs", json={"agent": "relay", "input": "x"}, headers=key
+            ).status_code
+            == 403
+        )
+    run_id = service.start("react", "Pay Bo", runner)
+    (wait,) = service.reaches(run_id, "waiting", viewer)["waiting"]
+    verdict = {"id": wait["id"], "decision": "approve"}
+    assert (
+        service.http.post(
+            f"/runs/{run_id}/resume", json={"answer": verdict}, headers=runner
+        ).status_code
+        == 409
+    )
+    codes = [
+        service.http.post(
+            f"/approvals/{wait['id']}", json={"decision": "approve"}, headers=key
+        ).status_code
+        for key in (viewer, runner, approver)
+    ]
+    assert codes == [403, 403, 202]
+    service.reaches(run_id, headers=runner)
+    events = service.http.get(f"/runs/{run_id}/explain", headers=viewer).json()
+    assert [event["data"]["by"] for event in events if event["kind"] == "approval"] == ["approver"]
+
+
+def test_a_key_for_one_user_reaches_no_other(service):
+    ann, bo = (key_for(service, name, "home", "runner", name) for name in ("ann", "bo"))
+    run_id = service.start("react", f"My cat is called {SECRET}", ann)
+    service.reaches(run_id, headers=ann)
+    assert SECRET in service.http.get("/memories", headers=ann).text
+    assert service.http.get("/memories?user=ann", headers=bo).status_code == 403
+    assert service.http.get(f"/runs/{run_id}", headers=bo).status_code == 404
+    assert service.http.get("/runs", headers=bo).json() == []
+
+
+def test_a_key_is_stored_hashed_and_can_be_revoked(service):
+    key = service.command("keys", "create", "temp", "--role", "viewer")
+    headers = {"Authorization": f"Bearer {key}"}
+    assert service.http.get("/runs", headers=headers).status_code == 200
+    assert key[3:] not in everything_stored(service.database_url) + service.log
+    service.command("keys", "revoke", "temp")
+    assert service.http.get("/runs", headers=headers).status_code == 401
+
+
+def test_schemathesis_finds_no_server_error(service):
+    key = key_for(service, "fuzz", "fuzz")
+    run_id = service.start("react", "Pay Di", key)
+    (wait,) = service.reaches(run_id, "waiting", key)["waiting"]
+    # With real ids and names, its requests get past the 404s.
+    write(
+        "schemathesis.toml",
+        f"""
+        suppress-health-check = ["filter_too_much"]
+        [parameters]
+        "path.run_id" = "{run_id}"
+        "path.approval_id" = "{wait["id"]}"
+        """,
+    )
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
+    command += ["--header", f"Authorization: {key['Authorization']}", "--max-examples", "10"]
+    command += ["--checks", "not_a_server_error", "--seed", "1", "--generation-database", "none"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    print(done.stdout[-2500:])
+    assert len(service.http.get("/runs", headers=key).json()) > 1

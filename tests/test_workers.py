@@ -1,0 +1,91 @@
+"""Workers that die, drain and share limits."""
+
+import time
+
+import pytest
+
+from scoregraph.testing import ScriptedModel
+from tests.helpers import until
+from tests.serving import service_in
+
+
+@pytest.fixture
+def serving(tmp_path, new_database, embeddings):
+    return lambda **variables: service_in(
+        tmp_path / "service", new_database(), embeddings, **variables
+    )
+
+
+def test_sigterm_drains_at_a_steps_end_and_a_killed_workers_run_is_taken_over(serving):
+    with serving() as service:
+        service.serve("--no-worker")
+        (hold := service.folder / "hold drained").touch()
+        run_id, worker = service.start("relay", "drained"), service.launch("worker")
+        until(lambda: service.recorded("second drained"))
+        worker.terminate()
+        time.sleep(0.5)
+        assert worker.poll() is None
+        hold.unlink()
+        assert worker.wait(30) == 0
+        assert service.recorded("drained") == ["first drained", "second drained"]
+
+        (hold := service.folder / "hold killed").touch()
+        killed, worker = service.start("relay", "killed"), service.launch("worker")
+        service.reaches(run_id)
+        assert service.recorded("drained") == ["first drained", "second drained", "third drained"]
+        until(lambda: service.recorded("second killed"))
+        worker.kill()
+        hold.unlink()
+        service.launch("worker")
+        service.reaches(killed)
+        assert [line.split()[0] for line in service.recorded("killed")] == [
+            "first",
+            "second",
+            "second",
+            "third",
+        ]
+
+
+def test_a_run_that_keeps_killing_its_worker_is_parked_and_its_neighbour_is_not(serving):
+    with serving() as service:
+        service.serve("--no-worker")
+        (hold := service.folder / "hold bystander").touch()
+        bystander, worker = service.start("relay", "bystander"), service.launch("worker")
+        until(lambda: service.recorded("second bystander"))
+        poison = service.start("relay", "poison")
+        for _ in range(2):
+            assert worker.wait(60) == -9
+            service.sql("UPDATE scoregraph.runs SET lease_until = now() WHERE owner IS NOT NULL")
+            worker = service.launch("worker")
+        hold.unlink()
+        assert "keeps killing its worker" in service.reaches(poison, "failed")["error"]
+        service.reaches(bystander)
+        assert worker.poll() is None
+
+
+def test_a_run_has_a_total_timeout_and_a_caller_a_rate_and_a_backlog(serving):
+    limits = {"RUN_SECONDS": 2, "QUEUED_RUNS": 1, "REQUESTS_PER_MINUTE": 30}
+    with serving(**{f"SERVICE__{name}": value for name, value in limits.items()}) as service:
+        service.serve("--no-worker")
+        (service.folder / "hold forever").touch()
+        run_id = service.start("relay", "forever")
+        assert service.http.post("/runs", json={"agent": "relay", "input": "x"}).status_code == 429
+        service.launch("worker")
+        assert "limit of 2 s" in service.http.get(f"/runs/{run_id}/events").text
+        refusal = [service.http.get("/agents") for _ in range(45)][-1]
+        assert refusal.status_code == 429 and int(refusal.headers["retry-after"]) > 0
+
+
+def test_a_models_rate_holds_across_workers(serving):
+    times, rate = [], '{"scripted": {"requests_per_minute": 120}}'
+    with (
+        serving(MODELS=rate, SERVICE__CONCURRENCY=2) as service,
+        ScriptedModel(otherwise=lambda _: times.append(time.monotonic()) or "Hi.") as model,
+    ):
+        service.environment["OPENAI_BASE_URL"] = model.url
+        service.launch("worker")
+        service.serve()
+        until(lambda: service.http.get("/health").json()["workers"] == 2)
+        for run_id in [service.start("react", "Hello") for _ in range(8)]:
+            service.reaches(run_id)
+    assert len(times) == 8 and times[-1] - times[0] > 2.8  # each by itself would take about 1.5
