@@ -11,7 +11,7 @@ from scoregraph.app import agents, canary, equipment
 from scoregraph.core import audit, runner, runs
 from scoregraph.core.agent import Agent
 from scoregraph.core.bridge import in_thread
-from scoregraph.core.config import Settings
+from scoregraph.core.config import Settings, usual
 from scoregraph.core.context import Listener, Scope, current_context, current_scope
 from scoregraph.core.db.database import connect
 from scoregraph.core.errors import InputError, WiringError
@@ -305,14 +305,14 @@ async def _corrected(stored: Run, sql: str | None, settings: Settings) -> dict[s
 
 def _or_usual(settings: Settings | None) -> Settings:
     scope = current_scope.get()
-    return settings or (scope.settings if scope else Settings())
+    return settings or (scope.settings if scope else usual())
 
 
 async def _located(agent: Agent[Any] | str) -> tuple[Agent[Any], dict[str, Any]]:
     if isinstance(agent, str):
         origin = await in_thread(agents.origin_of, agent)
         return await in_thread(agents.find, origin), origin
-    return agent, await in_thread(agent._birthplace.locate, agent)
+    return agent, agent._birthplace.locate(agent)
 
 
 def _parts_of(

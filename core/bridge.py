@@ -8,9 +8,12 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_MOST_RESTING = 8
+_resting: dict[int, list[SimpleQueue[Callable[[], None]]]] = {}
 _service_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
@@ -77,7 +80,9 @@ async def on_service_loop(work: Coroutine[Any, Any, T]) -> T:
 def service_loop() -> asyncio.AbstractEventLoop:
     process = os.getpid()  # a forked child inherits the loop, but not its thread
     if process not in _service_loops:
-        loop = asyncio.new_event_loop()
+        import uvloop
+
+        loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         if _service_loops.setdefault(process, loop) is loop:
             threading.Thread(target=loop.run_forever, name="scoregraph", daemon=True).start()
         else:
@@ -99,5 +104,17 @@ def _start_thread(function: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    try:
+        _resting[os.getpid()].pop().put(work)
+    except (KeyError, IndexError):
+        threading.Thread(target=_keep_working, args=([work],), daemon=True).start()
     return future
+
+
+def _keep_working(first: list[Callable[[], None]]) -> None:
+    """A few threads stay for more, as starting one costs more than most calls do."""
+    first.pop()()
+    inbox, resting = SimpleQueue[Callable[[], None]](), _resting.setdefault(os.getpid(), [])
+    while len(resting) < _MOST_RESTING:
+        resting.append(inbox)
+        inbox.get()()

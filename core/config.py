@@ -1,5 +1,7 @@
 """Settings: arguments over environment over `scoregraph.toml`."""
 
+import functools
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,8 @@ from pydantic_settings import (
 )
 
 from scoregraph.core.errors import InputError, describe
+
+_READ = ("SCOREGRAPH_", "OPENAI_", "XDG_", "HOME")
 
 
 class ModelSettings(BaseModel):
@@ -143,6 +147,20 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         openai = InitSettingsSource(settings_cls, _OpenAIVariables().model_dump(exclude_none=True))
         return init_settings, env_settings, openai, TomlConfigSettingsSource(settings_cls)
+
+
+def usual() -> Settings:
+    """`Settings()`, which is slow, made again only when something that it reads has changed."""
+    variables = [
+        (name, os.environ.get(name)) for name in os.environ if name.upper().startswith(_READ)
+    ]
+    file = Path("scoregraph.toml").absolute()
+    return _made_from(file, file.is_file() and file.read_bytes(), *variables)
+
+
+@functools.lru_cache(1)
+def _made_from(*_: object) -> Settings:
+    return Settings()
 
 
 class _OpenAIVariables(BaseSettings):

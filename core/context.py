@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,13 +86,14 @@ class Scope:
             current_scope.reset(token)
 
     async def record(self, kind: str, agent: str, step: str | None, **data: Any) -> None:
-        event = audit.Event(
-            run_id=self.run_id, kind=kind, agent=agent, step=step, data=storable(data)
-        )
+        if not (self.lease or self.listener):
+            return
+        event: dict[str, Any] = {"run_id": self.run_id, "at": datetime.now(UTC), "kind": kind}
+        event |= {"agent": agent, "step": step, "data": data}
         if self.lease:
-            self.lease.hold(audit.insert(event))
+            self.lease.hold(("events", {"key": self.lease.new_key(), **event}))
         if self.listener:
-            self.listener(event)
+            self.listener(audit.Event(**storable(event)))
 
 
 current_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
@@ -104,14 +107,20 @@ class Context:
         self.run_id = scope.run_id
         self.thread, self.tenant, self.user = scope.thread or scope.run_id, scope.tenant, scope.user
         self.settings = scope.settings
-        self.model = Model(self, strong=False)
-        self.strong_model = Model(self, strong=True)
         self._scope, self._agent, self._step = scope, agent, step
         self._limits, self._usage = limits, usage
         self._parent = current_context.get()
         self._loop = asyncio.get_running_loop()
         self._timeouts: list[asyncio.Timeout] = []
         self._untimed = 0.0
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self, strong=False)
+
+    @cached_property
+    def strong_model(self) -> Model:
+        return Model(self, strong=True)
 
     @property
     def memory(self) -> "Memory":

@@ -51,6 +51,7 @@ async def scope_of(agent: Agent[Any], thread: str, state: State) -> AsyncIterato
                 run_id, agent._applied(host.settings), lease, hosted=state, thread=thread
             ).entered() as scope:
                 yield scope
+            await lease.flush()
     except GraphInterrupt as pause:
         await runs.settle(lease, runs.outcome(agent, state, pause.args[0]), agent, host.settings)
         raise

@@ -2,19 +2,21 @@
 
 import asyncio
 import functools
+import itertools
 import os
 import socket
 import uuid
-from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from contextvars import Context
 from pathlib import Path
 from typing import Any
 
 import psutil
 import psycopg
 
-from scoregraph.core.bridge import on_service_loop, service_loop
+from scoregraph.core.bridge import service_loop
+from scoregraph.core.db import batch
 from scoregraph.core.db.database import Database, Row, Statement
 from scoregraph.core.errors import LostRun, SetupError
 
@@ -22,6 +24,15 @@ LEASE_SECONDS = 10
 _BEAT_SECONDS = 2
 _LONGEST_HOLD = 0.1
 _NOT_OWNER = "SG001"
+# A row that is locked waits for the next beat, so that one run can't hold up the others.
+_RENEW = f"""
+    WITH owned AS (SELECT id, owner FROM scoregraph.runs
+                   JOIN unnest(%s::text[], %s::text[]) asked (id, owner) USING (id, owner)),
+    renewed AS (
+        UPDATE scoregraph.runs SET lease_until = now() + interval '{LEASE_SECONDS} s' WHERE id IN (
+            SELECT id FROM scoregraph.runs WHERE (id, owner) IN (TABLE owned)
+            FOR NO KEY UPDATE SKIP LOCKED))
+    TABLE owned"""
 
 
 class Lease:
@@ -31,10 +42,12 @@ class Lease:
         self.owner = owner or f"{process_name()} {uuid.uuid4().hex[:8]}"
         self.job: int | None = None  # the run's, when it was claimed
         self.reply: dict[str, Any] | None = None
-        self._lost = False
-        self._held: deque[Statement] = deque()
-        self._sending = asyncio.Lock()
-        self._flush_due = False
+        self.also: Sequence[Statement] = ()  # to go with the next transaction
+        self._lost = self._refused = False
+        self._sending: asyncio.Task[None] | None = None
+        self._held: dict[int, batch.Encoded] = {}
+        self._numbers, self._keys = itertools.count(), uuid.uuid4().hex[:24]
+        self._flushing_on: asyncio.AbstractEventLoop | None = None
 
     async def claim(self, dead_owner: str | None = None, resting: bool = True) -> bool:
         """Become the owner, if the run can go on and has no live one.
@@ -55,7 +68,13 @@ class Lease:
                              WHEN 'queued' THEN number < run.number AND status = 'queued'
                              WHEN 'failed' THEN number > run.number AND started END)
                    RETURNING job, reply""",
-                self._parameters(dead=dead_owner, statuses=statuses),
+                {
+                    "id": self.run_id,
+                    "owner": self.owner,
+                    "seconds": LEASE_SECONDS,
+                    "dead": dead_owner,
+                    "statuses": statuses,
+                },
             )
         except psycopg.errors.UniqueViolation:  # another run has the thread
             return False
@@ -65,87 +84,126 @@ class Lease:
 
     async def write(self, *statements: Statement) -> list[Row]:
         """Run `statements` as one transaction, unless the run has passed to another owner."""
-        return await on_service_loop(self._send(statements))
+        # A row is held until a transaction with it has ended. So of two that overlap, each has
+        # all the rows before it, in their order, and neither has to wait for the other.
+        held, also = self._held.copy(), self.also
+        fence = batch.storing(held.values(), self.run_id, self.owner)
+        try:
+            rows = await self.database.transact(fence, *also, *statements)
+        except psycopg.Error as error:
+            if error.sqlstate != _NOT_OWNER:
+                raise
+            # What a cancelled run did is still to be read in its log.
+            if events := [row for row in held.values() if row[0] == "events"]:
+                await self.database.transact(batch.storing(events))
+            self._held.clear()
+            self._refused = True
+            raise self._loss() from None
+        for number in held:
+            self._held.pop(number, None)
+        if self.also is also:
+            self.also = ()
+        return rows
 
-    def hold(self, statement: Statement) -> None:
-        """Send `statement` with the next transaction, or in a moment if none comes."""
-        self._held.append(statement)
-        if not self._flush_due:
-            self._flush_due = True
-            asyncio.run_coroutine_threadsafe(self._flush_soon(), service_loop())
+    def hold(self, *rows: tuple[batch.Table, dict[str, Any]]) -> None:
+        """Store `rows` with the next transaction, or in a moment if none comes."""
+        for row in batch.encoded(rows):
+            self._held[next(self._numbers)] = row
+        loop = asyncio.get_running_loop()
+        if self._flushing_on is not loop:
+            self._flushing_on = loop
+            loop.call_later(_LONGEST_HOLD, self._flush_if_held)
+
+    async def flush(self, wait: bool = True) -> None:
+        """Without `wait`, it sends what is held, and waits only for the last such sending."""
+        await self._caught_up()
+        if self._refused:
+            raise self._loss()
+        if self._held and wait:
+            await self.write()
+        elif self._held:
+            self._sending = asyncio.create_task(self._write_quietly())
+            await asyncio.sleep(0)
+
+    def new_key(self) -> str:
+        """A UUID by which a row that is sent twice is stored once."""
+        return f"{self._keys}{next(self._numbers):08x}"
 
     async def release(self) -> None:
         with suppress(LostRun):
             give_up = "UPDATE scoregraph.runs SET owner = NULL, lease_until = NULL WHERE id = %s"
             await self.write((give_up, (self.run_id,)))
 
-    async def _flush_soon(self) -> None:
-        await asyncio.sleep(_LONGEST_HOLD)
-        self._flush_due = False
-        if self._held:
-            with suppress(LostRun, SetupError):  # the run's next write will meet the same
-                await self._send(())
+    async def _caught_up(self) -> None:
+        if (
+            (task := self._sending)
+            and not task.done()
+            and task.get_loop() is asyncio.get_running_loop()
+        ):
+            await asyncio.shield(task)
 
-    async def _send(self, statements: Sequence[Statement]) -> list[Row]:
-        fence = ("SELECT scoregraph.hold(%s, %s)", (self.run_id, self.owner))
-        async with self._sending:
-            held = [self._held.popleft() for _ in range(len(self._held))]
-            try:
-                return await self.database.transact(fence, *held, *statements)
-            except BaseException as error:
-                if getattr(error, "sqlstate", None) != _NOT_OWNER:
-                    self._held.extendleft(reversed(held))
-                    raise
-        # What a cancelled run did is still to be read in its log.
-        if held:
-            await self.database.transact(*held)
-        raise self._loss()
+    async def _write_quietly(self) -> None:
+        with suppress(LostRun, SetupError):  # the run's next write will meet the same
+            await self.write()
+
+    def _flush_if_held(self) -> None:
+        self._flushing_on = None
+        if self._held and (not self._sending or self._sending.done()):
+            self._sending = asyncio.create_task(self._write_quietly())
+        elif self._held:
+            self.hold()
 
     @asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:
         """Renew the lease while the body runs, and stop the body if the run is lost."""
-        task = asyncio.current_task()
+        task, living = asyncio.current_task(), _living(self.database)
         assert task
-        active = True
 
         def stop() -> None:
-            if active:
+            if self in living:
                 self._lost = True
                 task.cancel()
 
-        async def beat() -> None:
-            while True:
-                await asyncio.sleep(_BEAT_SECONDS)
-                with suppress(SetupError):
-                    if not await self.renew():
-                        task.get_loop().call_soon_threadsafe(stop)
-                        return
-
-        heartbeat = asyncio.run_coroutine_threadsafe(beat(), service_loop())
+        living[self] = functools.partial(task.get_loop().call_soon_threadsafe, stop)
         try:
             yield
+            await self._caught_up()
         except asyncio.CancelledError:
             if self._lost and not task.uncancel():
                 raise self._loss() from None
             raise
         finally:
-            active = False
-            heartbeat.cancel()
-
-    async def renew(self) -> bool:
-        return bool(
-            await self.database.fetch(
-                """UPDATE scoregraph.runs SET lease_until = now() + %(seconds)s * interval '1 s'
-                   WHERE id = %(id)s AND owner = %(owner)s RETURNING 1""",
-                self._parameters(),
-            )
-        )
+            del living[self]
 
     def _loss(self) -> LostRun:
         return LostRun(f"Run {self.run_id} was cancelled, or taken over by another process.")
 
-    def _parameters(self, **more: Any) -> dict[str, Any]:
-        return {"id": self.run_id, "owner": self.owner, "seconds": LEASE_SECONDS, **more}
+
+@functools.cache
+def _living(database: Database) -> dict[Lease, Callable[[], object]]:
+    """The leases to renew, each with the way to stop its run. One heartbeat serves them all."""
+    living: dict[Lease, Callable[[], object]] = {}
+
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(_BEAT_SECONDS)
+            if not (
+                asked := {lease: stop for lease, stop in living.copy().items() if not lease._lost}
+            ):
+                continue
+            with suppress(SetupError):
+                rows = await database.fetch(
+                    _RENEW, ([lease.run_id for lease in asked], [lease.owner for lease in asked])
+                )
+                kept = {(row["id"], row["owner"]) for row in rows}
+                for lease, stop in asked.items():
+                    if (lease.run_id, lease.owner) not in kept:
+                        with suppress(RuntimeError):  # its loop has ended
+                            stop()
+
+    # In a context of its own, or it would keep the first run's alive.
+    Context().run(asyncio.run_coroutine_threadsafe, beat(), service_loop())
+    return living
 
 
 def process_name() -> str:

@@ -2,14 +2,13 @@
 
 import asyncio
 import hashlib
-import json
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel, ValidationError
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, to_json
 
 from scoregraph.core import tracing
 from scoregraph.core.agent import Agent
@@ -24,23 +23,28 @@ from scoregraph.core.storable import storable
 
 async def take_step(agent: Agent[Any], step: Step, state: State, scope: Scope) -> dict[str, Any]:
     trail = state.trail
-    fingerprint = _fingerprint(step, state)
+    fields = _dumped(state)
+    fingerprint = hashlib.blake2b(to_json([step.name, fields]), digest_size=6).hexdigest()
     update: dict[str, Any] = {}
     trail.stopped = agent.limits.before_step(trail, step.name, fingerprint)
     if not trail.stopped:
         trail.seen = [*trail.seen, fingerprint][-LONGEST_CYCLE:]
-        update = await _perform(agent, step, state, scope)
+        update = await _perform(agent, step, state, fields, scope)
     if trail.stopped:
         await scope.record("limit", agent.name, step.name, reason=trail.stopped)
-    return {**update, "trail": storable(trail.model_dump(mode="json"))}
+    return {**update, "trail": trail.model_dump(mode="json")}
 
 
-async def _perform(agent: Agent[Any], step: Step, state: State, scope: Scope) -> dict[str, Any]:
+async def _perform(
+    agent: Agent[Any], step: Step, state: State, fields: dict[str, Any], scope: Scope
+) -> dict[str, Any]:
     trail, limits = state.trail, agent.limits
     trail.statuses[step.name] = "running"
     trail.usage.steps += 1
     context = Context(scope, agent.name, step.name, limits, trail.usage)
     await context._record("step", status="running", number=trail.usage.steps)
+    if scope.lease and step.durability != "later":
+        await scope.lease.flush(wait=step.durability == "sync")
     update: dict[str, Any] = {}
     error = None
     began = time.monotonic()
@@ -50,7 +54,7 @@ async def _perform(agent: Agent[Any], step: Step, state: State, scope: Scope) ->
         async with clock:
             context._timeouts = [clock]
             with tracing.span(scope.settings, f"step {step.name}", run_id=scope.run_id):
-                update = _validated(state, await _attempt(step, state, context))
+                update = _validated(state, await _attempt(step, state, fields, context))
     except (GraphBubbleUp, LostRun, SetupError):
         # Not the step's own failure: the run stays where it is, and can be resumed.
         raise
@@ -74,7 +78,7 @@ async def _perform(agent: Agent[Any], step: Step, state: State, scope: Scope) ->
 def _mark(trail: Trail, step: Step, error: Exception | None) -> None:
     trail.last = step.name
     if isinstance(error, LimitReached):
-        trail.statuses[step.name], trail.stopped = "cancelled", str(error)
+        trail.statuses[step.name], trail.stopped = "cancelled", storable(str(error))
     elif error:
         trail.statuses[step.name], trail.failures[step.name] = "failure", Failure.of(error)
     else:
@@ -83,14 +87,15 @@ def _mark(trail: Trail, step: Step, error: Exception | None) -> None:
             trail.failures = {}
 
 
-async def _attempt(step: Step, state: State, context: Context) -> Any:
+async def _attempt(step: Step, state: State, fields: dict[str, Any], context: Context) -> Any:
     """The action's result, under the step's timeout and retry rule."""
     attempts, tries = state.trail.attempts, 0
     while True:
         tries += 1
         attempts[step.name] = attempts.get(step.name, 0) + 1
         # A copy, so that an action that edits it changes neither a checkpoint nor a retry.
-        arguments = [state.model_copy(deep=True), *([context] if step.takes_context else [])]
+        fields = {**(fields if tries == 1 else _dumped(state)), "trail": state.trail}
+        arguments = [state.model_validate(fields), *([context] if step.takes_context else [])]
         timer = asyncio.timeout(step.timeout)
         try:
             async with timer:
@@ -117,13 +122,13 @@ def _validated(state: State, update: object) -> dict[str, Any]:
         update = {k: v for k, v in update if k != "trail" and v != getattr(state, k)}
     if not isinstance(update, Mapping):
         raise _bad_update(f"It is a {type(update).__name__}, not a dict of fields or None.")
-    fields = set(type(state).model_fields) - {"trail"}
-    if unknown := [str(name) for name in update if name not in fields]:
-        raise _bad_update(f"{type(state).__name__} has no field to set named {', '.join(unknown)}.")
+    kind = type(state)
+    now = {name: getattr(state, name) for name in kind.model_fields}
+    if unknown := [str(name) for name in update if name not in now or name == "trail"]:
+        raise _bad_update(f"{kind.__name__} has no field to set named {', '.join(unknown)}.")
     try:
-        changed = type(state).model_validate({**dict(state), **storable(dict(update))})
-        stored = plain(changed, set(update))
-        type(state).model_validate({**dict(state), **stored})
+        stored = plain(kind.model_validate(now | storable(dict(update))), set(update))
+        kind.model_validate(now | stored)  # it has to come back from a checkpoint, too
     except (ValidationError, PydanticSerializationError) as error:
         raise _bad_update(describe(error)) from None
     return stored
@@ -133,6 +138,5 @@ def _bad_update(reason: str) -> WiringError:
     return WiringError(f"Its update was refused. {reason}")
 
 
-def _fingerprint(step: Step, state: State) -> str:
-    text = json.dumps([step.name, plain(state)], sort_keys=True)
-    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+def _dumped(state: State) -> dict[str, Any]:
+    return state.model_dump(mode="json", exclude={"trail"}, round_trip=True)

@@ -41,10 +41,17 @@ async def start(
 ) -> Run:
     agent._graph  # noqa: B018 - wiring mistakes come to light before anything is stored
     fields = await agent._admit(given, settings)
+    is_new = run_id is None and thread is None
     run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
     database = await connect(settings)
     thread = run_id if thread is None else thread
-    run = await runs.create(database, run_id, thread, agent.name, origin, fields, tenant, user)
+    lease = Lease(database, run_id)
+    run = await runs.create(
+        database, run_id, thread, agent.name, origin, fields, tenant, user, owner=lease.owner
+    )
+    if run.owner == lease.owner:
+        ended = await _own(agent, run, settings, lease, tools, None, listener, None, is_new)
+        return ended or await runs.get(database, run_id)
     if run.status == "failed":
         return run
     return await carry_on(
@@ -122,8 +129,11 @@ async def _own(
     answers: dict[str, Any] | None,
     listener: Listener | None,
     control: RunControl | None,
+    is_new: bool = False,
 ) -> Run | None:
-    """None if the run was lost or drained."""
+    """None if the run was lost or drained. `is_new` says that its thread has no checkpoint."""
+    saver = Checkpoints(lease.database, settings, lease)
+    saver.is_blank = is_new
     scope = Scope(
         *(run.run_id, agent._applied(settings), lease, listener, run.tenant, tools, run.origin),
         on_text=getattr(listener, "on_text", None),
@@ -132,7 +142,7 @@ async def _own(
     )
     try:
         # A run started from inside another's step must not pass for its subgraph.
-        work = _drive(agent, run, scope, lease, answers or {}, control)
+        work = _drive(agent, run, scope, lease, saver, answers or {}, control)
         return await asyncio.create_task(work, context=Variables())
     except (LostRun, GraphDrained):
         await lease.release()
@@ -165,10 +175,11 @@ async def _drive(
     run: Run,
     scope: Scope,
     lease: Lease,
+    saver: Checkpoints,
     answers: dict[str, Any],
     control: RunControl | None,
 ) -> Run | None:
-    graph = agent._graph.copy({"checkpointer": Checkpoints(lease.database, scope.settings, lease)})
+    graph = agent._graph.copy({"checkpointer": saver})
     config: RunnableConfig = {
         "configurable": {"thread_id": run.thread},
         "metadata": {"run": run.run_id},
@@ -179,8 +190,7 @@ async def _drive(
         async with lease.kept():
             try:
                 given = await _way_in(graph, config, run, scope, answers)
-                values = await graph.ainvoke(given, config, durability="sync", control=control)
-                interrupts = values.pop("__interrupt__", ())
+                values, interrupts = await _run_through(graph, given, config, control)
             except (LostRun, GraphDrained):
                 raise
             except Exception as error:
@@ -196,6 +206,17 @@ async def _drive(
         return await runs.settle(lease, result, agent, scope.settings)
 
 
+async def _run_through(
+    graph: Any, given: Any, config: RunnableConfig, control: RunControl | None
+) -> tuple[dict[str, Any], Any]:
+    """The last state and the interrupts. `ainvoke` would put each step's update together too."""
+    values, interrupts = {}, []
+    options = {"stream_mode": "values", "durability": "sync", "control": control}
+    async for values in graph.astream(given, config, **options):
+        interrupts += values.pop("__interrupt__", ())
+    return values, interrupts
+
+
 async def _way_in(
     graph: Any, config: RunnableConfig, run: Run, scope: Scope, answers: dict[str, Any]
 ) -> Any:
@@ -206,9 +227,8 @@ async def _way_in(
             await scope.record("answer", run.agent, None, answer=answer)
         if answers and scope.lease and scope.lease.reply:
             # Spent with the next write, or after a crash it would answer a later question too.
-            scope.lease.hold(
-                ("UPDATE scoregraph.runs SET reply = NULL WHERE id = %s", (run.run_id,))
-            )
+            spend = "UPDATE scoregraph.runs SET reply = NULL WHERE id = %s"
+            scope.lease.also = [(spend, (run.run_id,))]
         return Command(resume=answers) if answers else None
     if not (forked := run.origin.get("fork")):
         return run.input

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from scoregraph.core import plugins
 from scoregraph.core.db.database import Database, as_json
 from scoregraph.core.errors import InputError, LostRun, ScoregraphError
-from scoregraph.core.lease import Lease
+from scoregraph.core.lease import LEASE_SECONDS, Lease
 from scoregraph.core.state import Failure, FailureKind, State, Usage
 from scoregraph.core.storable import storable
 
@@ -95,6 +95,7 @@ async def create(
     tenant: str = "default",
     user: str | None = None,
     queued: bool = False,
+    owner: str | None = None,
 ) -> Run:
     """Store a new run, and if `queued` its job with it. Asking again returns it as it stands."""
     check_names(run_id=run_id, thread=thread, tenant=tenant, user=user)
@@ -110,14 +111,17 @@ async def create(
         "parent": origin.get("parent"),
         "canary": origin.get("canary"),
         "status": "queued" if queued else "running",
+        "owner": owner,
+        "lease": owner and f"{LEASE_SECONDS} s",
     }
     try:
         rows = await database.fetch(
             f"""SELECT pg_advisory_xact_lock(hashtextextended(%(thread)s, 1));
                 INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin, input,
-                    parent, canary, status, started, job)
+                    parent, canary, status, started, owner, lease_until, job)
                 SELECT %(id)s, %(tenant)s, %(user)s, %(thread)s, %(agent)s, %(origin)s, %(input)s,
                     %(parent)s, %(canary)s, %(status)s, %(started)s,
+                    %(owner)s, now() + %(lease)s::interval,
                     {"scoregraph.enqueue(%(id)s)" if queued else "NULL"}
                 WHERE NOT EXISTS (SELECT FROM scoregraph.runs WHERE id = %(id)s) AND coalesce((
                     SELECT (agent, tenant, coalesce(user_id, 'default'))

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from scoregraph.core.bridge import is_async
 from scoregraph.core.errors import ScoreError, WiringError, describe
 
 ScorerLike: TypeAlias = "Scorer | float | Callable[[Any], float]"
+_NUMBERS = (float, int, Real)  # the last covers the others, but is slow to check
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     name: str
     value: float
     parts: tuple["Score", ...] = ()
@@ -41,13 +41,13 @@ class Scorer:
         return self.score(state).value
 
     def score(self, state: Any) -> Score:
-        parts = tuple(part.score(state) for part in self.parts)
+        parts = tuple([part.score(state) for part in self.parts])
         try:
             value = self.function([part.value for part in parts] if parts else state)
             name = f"{self.name}({self.about(state)})" if self.about else self.name
         except Exception as error:
             raise ScoreError(f"Scorer {self.name} raised {describe(error)}") from error
-        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        if not isinstance(value, _NUMBERS) or not 0 <= float(value) <= 1:
             raise ScoreError(f"Scorer {self.name} returned {value!r}; a score is from 0 to 1.")
         return Score(name, float(value), parts)
 

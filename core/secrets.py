@@ -1,10 +1,12 @@
 """Keeps the keys and passwords that this process knows out of state, logs and errors."""
 
+import json
 import os
 import re
 from urllib.parse import unquote
 
 _known: set[str] = set()
+_traces = frozenset({b"postgres"})
 _passwords: dict[str, str] = {}
 _DATABASE_URL = re.compile(r"postgres(?:ql)?://[^\s\"]+")
 _PASSWORD = re.compile(r"(?<=://)[^/:\s]*:([^\s]+)(?=@)|[?& ]password=([^&\s]+)")
@@ -14,16 +16,18 @@ _SHORTEST = 12
 
 def register(secret: str) -> str:
     """Mask `secret` wherever it turns up from now on."""
-    if len(secret) >= _SHORTEST:
+    if len(secret) >= _SHORTEST and secret not in _known:
+        global _traces
         _known.add(secret)
+        _traces |= {json.dumps(secret, ensure_ascii=False)[1:-1].encode(errors="replace")}
     return secret
 
 
 def register_environment() -> None:
     """A user's tool may echo its own key in a result or an error."""
-    for name, value in os.environ.items():
+    for name in os.environ:
         if name.upper().endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")):
-            register(value)
+            register(os.environ.get(name, ""))
 
 
 def mask(text: str) -> str:
@@ -32,6 +36,11 @@ def mask(text: str) -> str:
     for secret in tuple(_known):
         text = text.replace(secret, "***")
     return text
+
+
+def shows_in(as_json: bytes) -> bool:
+    """Whether `mask` might change a text within this JSON."""
+    return any(map(as_json.__contains__, _traces))
 
 
 def password_for(url: str) -> str | None:

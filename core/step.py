@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from scoregraph.core.errors import WiringError
 from scoregraph.core.scorers import ScorerLike, not_run, scorer
@@ -24,6 +24,8 @@ class Step:
     `action(state)` or `action(state, context)`, sync or async, returns the fields to change.
     `then` names the steps that may follow: by default any, and with `[]` none.
     `recovers` marks a step whose success makes up for the failures before it.
+    `durability` says when the steps before it are stored: "sync" before it starts; "async" while it
+    runs, if it changes things only through a guard; "later" with the next step, if it is quick too.
     """
 
     def __init__(
@@ -36,12 +38,15 @@ class Step:
         timeout: float | None = None,
         retry: Retry | None = None,
         recovers: bool = False,
+        durability: Literal["sync", "async", "later"] = "sync",
     ) -> None:
         self.name: str = name or getattr(action, "__name__", None) or repr(action)
         if not self.name.isidentifier():
             raise WiringError(f"Step {self.name} needs a name= of letters, digits and underscores.")
         if timeout is not None and not timeout > 0:
             raise WiringError(f"Step {self.name} needs a timeout above 0, not {timeout}.")
+        if durability not in ("sync", "async", "later"):
+            raise WiringError(f'The durability of step {self.name} is "sync", "async" or "later".')
         self.action = action
         self.takes_context = _takes_context(self.name, action)
         self.score = not_run(self.name) if score is None else scorer(score)
@@ -49,6 +54,7 @@ class Step:
         self.timeout = timeout
         self.retry = retry or Retry(attempts=1)
         self.recovers = recovers
+        self.durability = durability
 
 
 def _takes_context(name: str, action: Callable[..., Any]) -> bool:

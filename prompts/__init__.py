@@ -1,6 +1,7 @@
 """Prompts: one Jinja file each, filled within a token budget."""
 
 import bisect
+import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,7 +23,14 @@ _PIECES = re.compile(r"[A-Za-z]{1,4}|\s{2,8}|[^ ]")
 def count_tokens(text: str) -> int:
     """An estimate on the high side, as no tokenizer fits every model: a token for every four
     letters, for every digit or sign, and for every byte of other scripts."""
+    return _remembered(text) if len(text) < 4000 else _count(text)
+
+
+def _count(text: str) -> int:
     return len(_PIECES.findall(text)) + len(text.encode(errors="replace")) - len(text)
+
+
+_remembered = functools.lru_cache(4096)(_count)  # a history is measured anew at every turn
 
 
 def size(messages: Sequence[Message]) -> int:

@@ -44,7 +44,7 @@ async def test_the_private_postgres_through_its_whole_life(postgres):
     for first_run in [start("runs"), start("runs")]:
         assert finish(first_run)[0] == "No runs.\n"
     with psycopg.connect(postgres.url()) as connection:
-        connection.execute("CREATE EXTENSION vector")
+        connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
 
     # S3: Postgres restarts during a slow model call.
     def restart(request):

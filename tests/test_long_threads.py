@@ -89,7 +89,7 @@ async def test_pruning_harms_neither_a_paused_run_nor_a_thread(monkeypatch, new_
         return {"pages": [*diary.pages, (await inner.within(diary.text)).answer]}
 
     agent = sg.Agent("outer", Diary, [sg.Step(delegate)], keep=["pages"])
-    with ScriptedModel("a" * 500, "b" * 500, calls("pay", {"to": "Ann"}), "Paid.", "c"):
+    with ScriptedModel("a" * 900, "b" * 900, calls("pay", {"to": "Ann"}), "Paid.", "c"):
         for text in ("One " * 200, "Two"):
             await sg.run(agent, text, thread="t")
         paused = await sg.run(agent, "Pay " * 200, thread="t")
@@ -102,7 +102,7 @@ async def test_pruning_harms_neither_a_paused_run_nor_a_thread(monkeypatch, new_
             kept = await saver.database.fetch("SELECT blob FROM scoregraph.pieces")
             assert len(kept) == 3
         last = await sg.run(agent, "Three", thread="t")
-    assert (paid, last.output["pages"]) == (["Ann"], ["a" * 500, "b" * 500, "Paid.", "c"])
+    assert (paid, last.output["pages"]) == (["Ann"], ["a" * 900, "b" * 900, "Paid.", "c"])
 
 
 async def test_among_many_tools_the_model_sees_three_and_can_ask_for_others():

@@ -224,3 +224,12 @@ async def test_another_embedding_model_embeds_everything_anew(sql):
     assert (received[0][0], models()) == ("/embeddings", [("far",)])
     assert (await texts(local.search("cycling")))[0] == "I own a bicycle"
     assert models() == [("Xenova/all-MiniLM-L6-v2",)]
+
+
+async def test_a_strong_model_says_which_fact_a_new_one_outdates():
+    user = uuid.uuid4().hex
+    with ScriptedModel("Noted.", "Noted.", {"numbers": [1]}):
+        for text in ("Remember that I drive a red Fiat", "Remember that I sold the Fiat I drive"):
+            await sg.run("react", text, user=user)
+    (fact,) = await sg.Memory(user=user).list(kinds=["fact"])
+    assert "sold" in fact.text

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 import scoregraph as sg
 from scoregraph import prompts
 from scoregraph.testing import Reply, ScriptedModel
-from tests.helpers import free_port, write
+from tests.helpers import free_port, web_server, write
 
 
 class Talk(sg.State):
@@ -226,3 +226,35 @@ async def test_the_scripted_model_fails_on_an_unexpected_or_unused_reply():
         pass
     with pytest.raises(AssertionError, match="unexpected request"), ScriptedModel():
         await talk(hello)
+
+
+async def test_a_server_without_schemas_is_told_the_schema_in_words():
+    refusal = Reply("response_format is not supported", status=400)
+    with ScriptedModel(refusal, {"item": "tea", "count": 2}) as model:
+        assert (await talk(order)).output["said"] == {"item": "tea", "count": 2}
+    assert '"count"' in model.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("password", ["", "me:a-long-password@"])
+async def test_a_request_is_the_same_by_the_shortcut_and_by_the_client(password):
+    whole = {"choices": [{"message": {"content": "Hi."}}]}
+    replies = iter([(429, "busy", {"Retry-After": "0"}), (200, whole), (200, [])])
+    with web_server(lambda *_: next(replies)) as (url, received):
+        given = {"base_url": url.replace("//", f"//{password}") + "/v1", "api_key": "the-key"}
+        assert (await talk(hello, **given)).output["said"] == "Hi."
+        assert "no message" in (await talk(hello, **given)).error
+    path, _, body, headers = received[1]
+    assert (path, json.loads(body)["model"]) == ("/v1/chat/completions", "none-configured")
+    assert headers["Authorization"].startswith("Basic" if password else "Bearer the-key")
+
+
+async def test_langchain_callbacks_hear_model_calls():
+    async def step(state, context):
+        return {"said": await hello(context)}
+
+    graph = sg.Agent("talk", Talk, [sg.Step(step)]).compile()
+    with ScriptedModel("Hi."):
+        events = [event async for event in graph.astream_events({})]
+    assert [e["data"]["output"].content for e in events if e["event"] == "on_chat_model_end"] == [
+        "Hi."
+    ]

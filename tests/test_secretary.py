@@ -151,3 +151,11 @@ def test_the_example(capsys, monkeypatch, new_database):
     monkeypatch.setenv("SCOREGRAPH_DATABASE_URL", new_database())
     runpy.run_path(str(ROOT / "examples" / "office.py"), run_name="__main__")
     assert "| Bought: Order printer paper" in capsys.readouterr().out
+
+
+async def test_a_strong_model_reads_a_command_that_the_rules_cannot():
+    say = talking(sg.secretary([sg.Executor(worker("ann"), ["anything"])]))
+    await say("idea:Buy milk")
+    with ScriptedModel({"verb": "status"}) as model:
+        assert "1. [idea" in (await say("So where do things stand with all that")).output["answer"]
+    assert "Buy milk" in str(model.requests)

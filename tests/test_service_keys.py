@@ -185,5 +185,4 @@ def test_schemathesis_finds_no_server_error(service):
     command += ["--checks", "not_a_server_error", "--seed", "1", "--generation-database", "none"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    print(done.stdout[-2500:])
     assert len(service.http.get("/runs", headers=key).json()) > 1

@@ -49,7 +49,7 @@ class Correction(Body):
 async def start_run(
     body: Start,
     desk: Runner,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
+    idempotency_key: Annotated[str, Header(max_length=200)] = "",
 ) -> RunView:
     """Queue a run. The same Idempotency-Key and body give the same run."""
     (agent, origin), tenant = desk.agent(body.agent), desk.caller.tenant

@@ -27,7 +27,10 @@ def build(service: Service, on_loopback: bool) -> Gate:
         app.include_router(module.router)
     app.add_exception_handler(ScoregraphError, _refused)
     app.add_exception_handler(RequestValidationError, _malformed)
-    schema = app.openapi()
+    app.add_route("/docs", lambda _: HTMLResponse(page), include_in_schema=False)
+    app.add_route("/", lambda _: FileResponse(_CONSOLE / "index.html"), include_in_schema=False)
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
+    schema = app.openapi()  # it is made anew if a route is added after this
     schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"key": []}, {}]
     for name in ("Start", "NewSchedule"):
@@ -35,9 +38,6 @@ def build(service: Service, on_loopback: bool) -> Gate:
         agent |= {"enum": [*service.agents], "examples": ["react"]}
     template = Path(__file__).with_name("api.html.j2").read_text("utf-8")
     page = Template(template, autoescape=True).render(api=schema)
-    app.add_route("/docs", lambda _: HTMLResponse(page), include_in_schema=False)
-    app.add_route("/", lambda _: FileResponse(_CONSOLE / "index.html"), include_in_schema=False)
-    app.mount("/console", StaticFiles(directory=_CONSOLE))
     return Gate(app, service.database, service.settings.service, on_loopback)
 
 

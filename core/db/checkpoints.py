@@ -1,30 +1,34 @@
-"""LangGraph's Postgres checkpointer, sending its statements through our connections."""
+"""LangGraph's Postgres checkpointer, on our connections and with fewer round trips."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
-from contextvars import ContextVar
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 from weakref import WeakValueDictionary
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
+    get_serializable_checkpoint_metadata,
 )
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.serde.types import _DeltaSnapshot
 
 from scoregraph.core.bridge import in_thread, service_loop
 from scoregraph.core.config import Settings
-from scoregraph.core.db import pieces
+from scoregraph.core.db import batch, pieces
 from scoregraph.core.db.database import Database, Row, Statement, connect
 from scoregraph.core.lease import Lease
 from scoregraph.core.storable import storable
 
 # The threads that another program is driving on one of our checkpointers.
 hosted_threads: WeakValueDictionary[str, "Checkpoints"] = WeakValueDictionary()
+SERIALIZER = JsonPlusSerializer()
+_INLINE = (str, int, float, type(None))
 
 
 @asynccontextmanager
@@ -33,24 +37,20 @@ async def opened(settings: Settings | None) -> AsyncIterator[AsyncPostgresSaver]
     yield Checkpoints(await connect(settings), settings)
 
 
-class _Serializer(JsonPlusSerializer):
-    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        return super().dumps_typed(storable(obj))
-
-
-SERIALIZER = _Serializer()
-_new_pieces: ContextVar[Sequence[Statement]] = ContextVar("pieces", default=())
-
-
 class Checkpoints(AsyncPostgresSaver):
     """Unlike the stock one, it outlives a Postgres restart, serves many runs at a time, stores what
-    checkpoints share once, and with a lease stores nothing once the run has another owner."""
+    checkpoints share once, and with a lease stores nothing once the run has another owner.
+
+    With a lease, the outermost graph is an Agent's. Its checkpoints are left with the lease, which
+    each step flushes before it acts.
+    """
 
     def __init__(self, database: Database, settings: Settings, lease: Lease | None = None) -> None:
         super().__init__(None, serde=SERIALIZER)  # type: ignore[arg-type]
         self.loop = service_loop()
         self.database = database
         self.settings = settings
+        self.is_blank = False  # the thread is known to be new, so there is nothing to read
         self._lease = lease
         self._stored: set[str] = set()
 
@@ -60,7 +60,7 @@ class Checkpoints(AsyncPostgresSaver):
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if not self._lease:
             hosted_threads[str(config["configurable"]["thread_id"])] = self
-        return await super().aget_tuple(config)
+        return None if self.is_blank else await super().aget_tuple(config)
 
     async def aput(
         self,
@@ -69,14 +69,30 @@ class Checkpoints(AsyncPostgresSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        packer = self._packer(config)
-        values = {  # text is stored in every checkpoint, and the rest when it changes
-            name: packer.pack(value) if name in new_versions or isinstance(value, str) else value
-            for name, value in checkpoint["channel_values"].items()
+        place, parent = _place(config)
+        packer, ours = self._packer(place), self._is_outermost(place)
+        inline, rows = dict[str, Any](), batch.Rows()
+        for name, given in checkpoint["channel_values"].items():
+            if isinstance(
+                given, _INLINE
+            ):  # it is in every checkpoint, and the rest when it changes
+                inline[name] = packer.pack(given if ours else storable(given))
+                continue
+            if isinstance(given, _DeltaSnapshot):
+                inline[name] = True
+            if name in new_versions:
+                blob = packer.dumps(given if ours else storable(given))
+                rows.append(
+                    ("blobs", {**place, "channel": name, "version": new_versions[name], **blob})
+                )
+        whole = {
+            "checkpoint_id": checkpoint["id"],
+            "parent_checkpoint_id": parent,
+            "checkpoint": {**checkpoint, "channel_values": inline},
+            "metadata": get_serializable_checkpoint_metadata(config, metadata),
         }
-        with self._sending(packer):
-            packed: Checkpoint = {**checkpoint, "channel_values": values}
-            return await super().aput(config, packed, metadata, new_versions)
+        await self._store(packer, [*rows, ("checkpoints", {**place, **whole})], later=ours)
+        return {"configurable": {**place, "checkpoint_id": checkpoint["id"]}}
 
     async def aput_writes(
         self,
@@ -85,10 +101,16 @@ class Checkpoints(AsyncPostgresSaver):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        packer = self._packer(config)
-        packed = [(name, packer.pack(value)) for name, value in writes]
-        with self._sending(packer):
-            await super().aput_writes(config, packed, task_id, task_path)
+        place, checkpoint = _place(config)
+        if self._is_outermost(place) and any(name == "trail" for name, _ in writes):
+            return  # a finished step has no siblings, so its checkpoint follows at once
+        packer, task = self._packer(place), {"task_id": task_id, "task_path": task_path}
+        rows: batch.Rows = []
+        for index, (name, value) in enumerate(writes):
+            row: Row = {**place, **task, "checkpoint_id": checkpoint, "channel": name}
+            row |= {"idx": WRITES_IDX_MAP.get(name, index), **packer.dumps(storable(value))}
+            rows.append(("writes", row))
+        await self._store(packer, rows, later=False)
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self.database.transact(*deleting([str(thread_id)]))
@@ -99,19 +121,21 @@ class Checkpoints(AsyncPostgresSaver):
         for thread in thread_ids:
             await pieces.drop_unused(self.database, SERIALIZER, str(thread))
 
-    def _packer(self, config: RunnableConfig) -> pieces.Packer:
-        return pieces.Packer(SERIALIZER, str(config["configurable"]["thread_id"]), self._stored)
+    def _is_outermost(self, place: dict[str, str]) -> bool:
+        return self._lease is not None and not place["checkpoint_ns"]
 
-    @contextmanager
-    def _sending(self, packer: pieces.Packer) -> Iterator[None]:
-        """The body's transaction takes the new pieces along."""
-        token = _new_pieces.set(packer.statements())
-        try:
-            yield
-        finally:
-            _new_pieces.reset(token)
-        if self._lease:  # without one, a prune may take them away at any time
-            self._stored.update(packer.new)
+    def _packer(self, place: dict[str, str]) -> pieces.Packer:
+        return pieces.Packer(SERIALIZER, place["thread_id"], self._stored)
+
+    async def _store(self, packer: pieces.Packer, rows: batch.Rows, later: bool) -> None:
+        self.is_blank, rows = False, packer.rows() + rows
+        if not self._lease:
+            await self.database.transact(batch.storing(batch.encoded(rows)))
+            return
+        self._lease.hold(*rows)
+        self._stored.update(packer.new)  # without a lease, a prune may take them at any time
+        if not later:
+            await self._lease.flush()
 
     async def _load_checkpoint_tuple(self, value: Row) -> CheckpointTuple:
         saved = await super()._load_checkpoint_tuple(value)
@@ -126,11 +150,9 @@ class Checkpoints(AsyncPostgresSaver):
 
     @asynccontextmanager
     async def _cursor(self, *, pipeline: bool = False) -> AsyncIterator[Any]:
-        cursor = _Cursor(self.database, deferred=pipeline)
-        yield cursor
-        if cursor.pending:
-            send = self._lease.write if self._lease else self.database.transact
-            await send(*_new_pieces.get(), *cursor.pending)
+        if self._lease:
+            await self._lease.flush()
+        yield _Cursor(self.database)
 
 
 def deleting(threads: list[str]) -> list[Statement]:
@@ -141,25 +163,22 @@ def deleting(threads: list[str]) -> list[Statement]:
     ]
 
 
-class _Cursor:
-    """What the checkpointer uses of a cursor. Its writes are gathered into one transaction."""
+def _place(config: RunnableConfig) -> tuple[dict[str, str], str | None]:
+    given = config["configurable"]
+    place = {"thread_id": str(given["thread_id"]), "checkpoint_ns": given["checkpoint_ns"]}
+    return place, given.get("checkpoint_id")
 
-    def __init__(self, database: Database, deferred: bool) -> None:
-        self.pending: list[Statement] = []
+
+class _Cursor:
+    """What the stock checkpointer uses of a cursor when it reads."""
+
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._deferred = deferred
         self._rows: list[Row] = []
 
     async def execute(self, sql: str, parameters: Any = None, binary: bool = False) -> "_Cursor":
-        if self._deferred:
-            self.pending.append((sql, parameters))
-        else:
-            self._rows = await self._database.fetch(sql, parameters)
+        self._rows = await self._database.fetch(sql, parameters)
         return self
-
-    async def executemany(self, sql: str, rows: Iterable[Any]) -> None:
-        for parameters in rows:
-            await self.execute(sql, parameters)
 
     async def fetchone(self) -> Row | None:
         return self._rows[0] if self._rows else None

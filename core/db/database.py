@@ -10,12 +10,15 @@ import atexit
 import json
 import logging
 import os
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
+from psycopg import generators
+from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
@@ -34,6 +37,13 @@ _OUTAGE_SECONDS = 60
 _open: dict[tuple[int, str], "Database"] = {}
 # The pool logs each failed reconnection; an outage that lasts is reported as an error instead.
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
+
+
+class Procedure(NamedTuple):
+    """A statement that gives no rows, and whose values are texts. Alone, it takes a shorter way."""
+
+    sql: str
+    values: Sequence[str | None]
 
 
 def as_json(value: Any) -> str:
@@ -56,6 +66,8 @@ class Database:
         self._settings = settings
         self._url = ""
         self._pool: AsyncConnectionPool[Any] | None = None
+        self._spare: psycopg.AsyncConnection[Any] | None = None
+        self._spare_is_free = threading.Lock()
 
     def prepare(self) -> None:
         self._url = self._locate()
@@ -77,11 +89,28 @@ class Database:
 
     async def transact(self, *statements: Statement) -> list[Row]:
         """Run `statements` as one transaction, and return the last one's rows."""
+        if self._spare_is_free.acquire(blocking=False):
+            try:
+                with suppress(psycopg.OperationalError):  # the pool will tell what is wrong
+                    return await self._on_spare(statements)
+            finally:
+                self._spare_is_free.release()
         return await on_service_loop(self._until_answered(statements))
 
     async def session(self) -> psycopg.AsyncConnection[Any]:
         """A connection of the caller's own, for a transaction of several round trips."""
         return await psycopg.AsyncConnection.connect(self._url, **self._options())
+
+    async def _on_spare(self, statements: Sequence[Statement]) -> list[Row]:
+        """One connection serves any loop directly: reaching the pool costs more than a query."""
+        connection, self._spare = self._spare or await self.session(), None
+        try:
+            return await _send(connection, statements)
+        finally:
+            if connection.pgconn.transaction_status == TransactionStatus.IDLE:
+                self._spare = connection
+            else:
+                connection.pgconn.finish()
 
     async def _until_answered(self, statements: Sequence[Statement]) -> list[Row]:
         deadline = time.monotonic() + _OUTAGE_SECONDS
@@ -89,7 +118,8 @@ class Database:
             pool = self._pool = self._pool or self._new_pool()
             try:
                 await pool.open()
-                return await _send(pool, statements)
+                async with pool.connection() as connection:
+                    return await _send(connection, statements)
             except psycopg.OperationalError as error:
                 # No code at all, or class 08 or 57P, means the connection and not the statement.
                 if not (error.sqlstate or "08").startswith(("08", "57P", "40")):
@@ -133,13 +163,27 @@ class Database:
         return SetupError(f"Postgres can't be used: {cause}. See `scoregraph local status`.")
 
 
-async def _send(pool: AsyncConnectionPool[Any], statements: Sequence[Statement]) -> list[Row]:
-    async with pool.connection() as connection, psycopg.AsyncClientCursor(connection) as cursor:
+async def _send(
+    connection: psycopg.AsyncConnection[Any], statements: Sequence[Statement]
+) -> list[Row]:
+    if len(statements) == 1 and isinstance(only := statements[0], Procedure):
+        return await _call(connection, only)
+    async with psycopg.AsyncClientCursor(connection) as cursor:
         await cursor.execute(";".join(cursor.mogrify(*statement) for statement in statements))
         while cursor.nextset():
             pass
         rows: list[Any] = await cursor.fetchall() if cursor.description else []
         return rows
+
+
+async def _call(connection: psycopg.AsyncConnection[Any], procedure: Procedure) -> list[Row]:
+    sql = procedure.sql % tuple(f"${n + 1}" for n in range(len(procedure.values)))
+    values = [None if value is None else value.encode() for value in procedure.values]
+    connection.pgconn.send_query_params(sql.encode(), values)
+    for result in await connection.wait(generators.execute(connection.pgconn)):
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(result)
+    return []
 
 
 def _what_follows(settings: Settings) -> str:
@@ -151,6 +195,8 @@ def _what_follows(settings: Settings) -> str:
 @atexit.register
 def _close_pools() -> None:
     for (process, _), database in _open.items():
+        if process == os.getpid() and database._spare:
+            database._spare.pgconn.finish()
         if process == os.getpid() and database._pool:
             with suppress(TimeoutError):
                 asyncio.run_coroutine_threadsafe(database._pool.close(), service_loop()).result(2)

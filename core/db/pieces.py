@@ -11,10 +11,13 @@ from typing import Any
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from scoregraph.core.db.database import Database, Statement
+from scoregraph.core.db.batch import Rows
+from scoregraph.core.db.database import Database
 from scoregraph.core.errors import SetupError
 
 _VALUE, _BLOCK = _MARKS = "\ufdd0", "\ufdd1"  # noncharacters, which are for a program's own use
+_MARK_BYTES = _VALUE.encode()[:2]
+_SMALL_VALUE = 1500  # bytes, up to which Postgres keeps a value in its row anyway
 _LONG_TEXT = 400
 _BLOCK_ITEMS = 16
 _PLAIN = (str, dict, list, int, float, type(None))
@@ -43,11 +46,18 @@ class Packer:
         blocks = (items[at : at + _BLOCK_ITEMS] for at in range(0, full, _BLOCK_ITEMS))
         return [*(_BLOCK + self._keep(block, raw=False) for block in blocks), *items[full:]]
 
-    def statements(self) -> list[Statement]:
-        # The new time tells a prune under way that the piece is wanted again.
-        sql = """INSERT INTO scoregraph.pieces (thread, hash, type, blob) VALUES (%s, %s, %s, %s)
-                 ON CONFLICT (thread, hash) DO UPDATE SET stored_at = now(), blob = excluded.blob"""
-        return [(sql, (self._thread, name, *self.new[name])) for name in sorted(self.new)]
+    def dumps(self, value: Any) -> dict[str, Any]:
+        """A channel's value as its row holds it."""
+        kind, blob = self._serializer.dumps_typed(value)
+        if len(blob) > _SMALL_VALUE or _MARK_BYTES in blob:
+            kind, blob = self._serializer.dumps_typed(self.pack(value))
+        return {"type": kind, "blob": blob}
+
+    def rows(self) -> Rows:
+        return [
+            ("pieces", {"thread": self._thread, "hash": name, "type": kind, "blob": blob})
+            for name, (kind, blob) in self.new.items()
+        ]
 
     def _keep(self, items: list[Any], raw: bool) -> str:
         kind, blob = self._serializer.dumps_typed(items)

@@ -1,6 +1,5 @@
 """Each tool's record of success and time, over its latest calls."""
 
-import uuid
 from collections.abc import Iterable
 
 from pydantic import BaseModel
@@ -14,13 +13,6 @@ class Record(BaseModel):
     calls: int = 0
     successes: int = 0
     seconds: float = 0
-
-
-def adding(owner: str, tool: str, ok: bool, seconds: float) -> Statement:
-    return (
-        "INSERT INTO scoregraph.tool_calls VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
-        (uuid.uuid4(), owner, tool, ok, seconds),
-    )
 
 
 async def read(database: Database, owner: str, tools: Iterable[str] | None) -> dict[str, Record]:

@@ -70,7 +70,12 @@ class Client:
             body = self._body(request)
             try:
                 raw = await on_service_loop(self._send(body, request.on_text, database))
-            except (openai.APIError, TimeoutError, json.JSONDecodeError) as error:
+            except (
+                openai.APIError,
+                TimeoutError,
+                json.JSONDecodeError,
+                UnicodeDecodeError,
+            ) as error:
                 if refused := self._refusal(error, body):
                     self._refused.add(refused)
                     await on_retry(f"The server refuses {refused}; going on without it.")
@@ -100,7 +105,7 @@ class Client:
                 if on_text:
                     client = self._chat.root_async_client
                     return await streamed(client, self.endpoint.id, body, on_text)
-                return (await self._chat.ainvoke("", body=body)).response_metadata
+                return await self._chat.send(body)
 
     def _body(self, request: Request) -> dict[str, Any]:
         if request.tools and not self.has_tool_calls:

@@ -179,7 +179,14 @@ _located: dict[tuple[object, ...], Client] = {}
 
 def _key(settings: Settings, name: str | None) -> tuple[object, ...]:
     options = settings.models.get(name or "local")
-    return os.getpid(), name, settings.home, settings.base_url, settings.api_key, repr(options)
+    return (
+        os.getpid(),
+        name,
+        settings.home,
+        settings.base_url,
+        settings.api_key,
+        options and repr(options),
+    )
 
 
 def _connect(settings: Settings, name: str | None) -> Client:

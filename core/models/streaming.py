@@ -5,6 +5,7 @@ from typing import Any
 
 import openai
 
+from scoregraph.core.models.chat import first_choice
 from scoregraph.core.secrets import mask
 
 _WHOLE = ("role", "id", "type", "name")
@@ -27,8 +28,7 @@ async def streamed(
     async with chunks:
         if "event-stream" not in chunks.response.headers.get("content-type", ""):
             await chunks.response.aread()  # the server can't stream, and sent it whole
-            whole = chunks.response.json()
-            return {"choice": (whole.get("choices") or [{}])[0], "usage": whole.get("usage") or {}}
+            return first_choice(chunks.response.text)
         async for chunk in chunks:
             raw: Any = chunk.to_dict(warnings=False)
             reply["usage"] = raw.get("usage") or reply["usage"]

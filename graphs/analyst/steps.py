@@ -61,7 +61,8 @@ async def query(state: Analysis) -> Update:
 def chart(state: Analysis, context: Context) -> Update:
     draft = state.best
     assert draft and draft.sql and state.profile
-    title = state.reading.text if state.reading else state.question  # a follow-up, made whole
+    whole = state.reading.text if state.reading and state.history else ""  # of a follow-up
+    title = max(state.question, whole, key=len)
     kind = state.chart_kind or plotting.asked_kind(state.question)
     try:
         spec = plotting.plan(draft, parse_select(draft.sql, state.profile.dialect), title, kind)

@@ -50,19 +50,30 @@ def react(
         Conversation,
         start=["begin"],
         steps=[
-            Step(do.begin, then=["summarize", "recall", "reason"]),
+            Step(do.begin, then=["summarize", "recall", "reason"], durability="later"),
             Step(do.summarize, score=when(is_long), then=["recall", "reason"]),
             Step(do.recall, score=0.9 * when(has_memories), then=["reason"]),
             Step(
                 do.reason,
                 score=0.5 * missing("answer"),
                 then=["act", "next_part", "fall_back", "remember"],
+                durability="async",
             ),
             Step(
                 do.next_part, score=when(has_more_parts), then=["next_part", "reason", "remember"]
             ),
-            Step(do.act, score=when(has_calls) * after("reason"), then=["observe"]),
-            Step(do.observe, score=after("act"), then=["stop", "ask_person", "reason"]),
+            Step(
+                do.act,
+                score=when(has_calls) * after("reason"),
+                then=["observe"],
+                durability="async",
+            ),
+            Step(
+                do.observe,
+                score=after("act"),
+                then=["stop", "ask_person", "reason"],
+                durability="later",
+            ),
             Step(
                 do.ask_person,
                 score=0.8 * threshold("failures", guard.corrections),

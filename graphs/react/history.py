@@ -23,6 +23,8 @@ def fit(messages: list[Message], task: str, budget: int) -> list[Message]:
 
     The task itself and the newest exchange are never dropped.
     """
+    if size(messages) <= budget and messages[0]["role"] == "user":
+        return messages
     groups = exchanges(messages)
     asked = [i for i, (m, *_) in enumerate(groups) if m["role"] == "user" and m["content"] == task]
     start = asked[-1] if asked else 0

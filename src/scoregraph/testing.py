@@ -2,15 +2,18 @@
 
 import json
 import os
+import socket
 import threading
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self, TypeAlias
 from unittest import mock
+from weakref import WeakSet
 
 __all__ = ["Reply", "ScriptedModel"]
 
@@ -51,7 +54,7 @@ class ScriptedModel:
 
     def __enter__(self) -> Self:
         self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.answer = self._answer
+        self._server.answer, self._server.connections = self._answer, WeakSet()
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         variables = {
@@ -69,6 +72,9 @@ class ScriptedModel:
         self._environment.stop()
         self._server.shutdown()
         self._server.server_close()
+        for connection in tuple(self._server.connections):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
         if self._replies:
             self._faults.append(f"{len(self._replies)} of its replies were never asked for")
         if self._faults and not error:
@@ -93,6 +99,7 @@ class ScriptedModel:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
     answer: Callable[[Request], Reply]
+    connections: WeakSet[socket.socket]
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that hangs up is part of many a test."""
@@ -100,6 +107,13 @@ class _Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
+    protocol_version = "HTTP/1.1"  # connections are kept, as a real server keeps them
+    disable_nagle_algorithm = True
+    wbufsize = -1
+
+    def setup(self) -> None:
+        super().setup()
+        self.server.connections.add(self.connection)
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

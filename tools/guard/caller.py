@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import uuid
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,10 +13,10 @@ from scoregraph.core import audit, runs, tracing
 from scoregraph.core.bridge import in_thread
 from scoregraph.core.config import Settings
 from scoregraph.core.context import Context, current_context
+from scoregraph.core.db import batch
 from scoregraph.core.db.database import Database, Row, Statement, connect
 from scoregraph.core.errors import WiringError
 from scoregraph.core.lease import Lease
-from scoregraph.core.memory import records
 from scoregraph.core.memory.entry import owner_of
 from scoregraph.core.storable import storable
 from scoregraph.tools.contract import Tool
@@ -43,11 +44,12 @@ class Caller:
         if result.note or (result.error and result.error.kind not in _OWN_FAULTS):
             return
         owner = owner_of(self.tenant, self.context.user if self.context else None)
-        statement = records.adding(owner, result.tool, not result.error, seconds)
+        row = {"key": uuid.uuid4(), "owner": owner, "tool": result.tool, "ok": not result.error}
+        rows: batch.Rows = [("tool_calls", {**row, "seconds": seconds})]
         if self.lease:
-            self.lease.hold(statement)
+            self.lease.hold(*rows)
         else:
-            await self.write(statement)
+            await self.write(batch.storing(batch.encoded(rows)))
 
     def span(self, tool: str) -> AbstractContextManager[None]:
         if not self.context:
