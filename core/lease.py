@@ -42,6 +42,7 @@ class Lease:
         self.owner = owner or f"{process_name()} {uuid.uuid4().hex[:8]}"
         self.job: int | None = None  # the run's, when it was claimed
         self.reply: dict[str, Any] | None = None
+        self.is_new = False  # nothing has ever run on its thread
         self.also: Sequence[Statement] = ()  # to go with the next transaction
         self._lost = self._refused = False
         self._sending: asyncio.Task[None] | None = None
@@ -67,7 +68,8 @@ class Lease:
                          SELECT FROM scoregraph.runs WHERE thread = run.thread AND CASE run.status
                              WHEN 'queued' THEN number < run.number AND status = 'queued'
                              WHEN 'failed' THEN number > run.number AND started END)
-                   RETURNING job, reply""",
+                   RETURNING job, reply, NOT EXISTS (
+                       SELECT FROM scoregraph.runs WHERE thread = run.thread AND started)""",
                 {
                     "id": self.run_id,
                     "owner": self.owner,
@@ -79,7 +81,7 @@ class Lease:
         except psycopg.errors.UniqueViolation:  # another run has the thread
             return False
         if rows:
-            self.job, self.reply = rows[0]["job"], rows[0]["reply"]
+            self.job, self.reply, self.is_new = rows[0].values()
         return bool(rows)
 
     async def write(self, *statements: Statement) -> list[Row]:

@@ -50,7 +50,8 @@ async def start(
         database, run_id, thread, agent.name, origin, fields, tenant, user, owner=lease.owner
     )
     if run.owner == lease.owner:
-        ended = await _own(agent, run, settings, lease, tools, None, listener, None, is_new)
+        lease.is_new = is_new
+        ended = await _own(agent, run, settings, lease, tools, None, listener, None)
         return ended or await runs.get(database, run_id)
     if run.status == "failed":
         return run
@@ -129,11 +130,10 @@ async def _own(
     answers: dict[str, Any] | None,
     listener: Listener | None,
     control: RunControl | None,
-    is_new: bool = False,
 ) -> Run | None:
-    """None if the run was lost or drained. `is_new` says that its thread has no checkpoint."""
+    """None if the run was lost or drained."""
     saver = Checkpoints(lease.database, settings, lease)
-    saver.is_blank = is_new
+    saver.is_blank = lease.is_new
     scope = Scope(
         *(run.run_id, agent._applied(settings), lease, listener, run.tenant, tools, run.origin),
         on_text=getattr(listener, "on_text", None),

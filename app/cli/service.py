@@ -21,21 +21,23 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Run a worker in this process.")] = True,
 ) -> None:
     """Serve the HTTP API and the console."""
-    from scoregraph import blocking
+    import uvloop
+
     from scoregraph.app.service import launch
 
     with reporting_errors():
-        blocking(launch.serve(host, port, agent or [], tools or [], worker))
+        uvloop.run(launch.serve(host, port, agent or [], tools or [], worker))
 
 
 @app.command()
 def worker() -> None:
     """Work on the service's queued runs."""
-    from scoregraph import blocking
+    import uvloop
+
     from scoregraph.app.service import launch
 
     with reporting_errors():
-        blocking(launch.work())
+        uvloop.run(launch.work())
 
 
 @keys.command()

@@ -62,16 +62,15 @@ async def _at_once(count: int) -> dict[str, float]:
             statuses = await site.ended(name, size)
             seconds.append(time.perf_counter() - began)
             assert statuses == {"succeeded": size}, statuses
-        idle = [
-            await site.submit(f"idle{n}", agent="support")
-            for n in range(20)
-            if not await asyncio.sleep(0.1)
-        ]
+        peak, idle = site.peak_megabytes, []
+        for number in range(20):
+            idle.append(await site.submit(f"idle{number}"))
+            await asyncio.sleep(0.1)
         return {
             "seconds_for_one": seconds[1],
             "seconds_for_all": seconds[2],
             "ratio": seconds[2] / seconds[1],
-            "peak_megabytes": site.peak_megabytes,
+            "peak_megabytes": peak,
             "median_ms_to_accept_alone": 1000 * statistics.median(idle),
             "median_ms_to_accept_in_the_burst": 1000 * statistics.median(accepted),
             "most_connections": site.most_connections,

@@ -50,11 +50,11 @@ class Site:
             await asyncio.sleep(0.1)
         raise RuntimeError("The server did not start. Try `scoregraph serve`.")
 
-    async def submit(self, task: str, agent: str = "react") -> float:
+    async def submit(self, task: str) -> float:
         """The seconds until it was accepted. A bare socket leaves the CPU to the service."""
         began, body = (
             time.perf_counter(),
-            json.dumps({"agent": agent, "input": task, "thread": task}),
+            json.dumps({"agent": "react", "input": task, "thread": task}),
         )
         reader, writer = await asyncio.open_connection("127.0.0.1", self._port)
         head = "POST /runs HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
