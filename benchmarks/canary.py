@@ -41,7 +41,7 @@ def run(data: Path | None, limit: int | None) -> dict[str, Any]:
     """`limit` is the number of releases of each version."""
     rows, backs = [], {}
     for name, version in _VERSIONS.items():
-        releases = [release(version, seed) for seed in range(limit or 1000)]
+        releases = [release(version, seed) for seed in range(limit or 400)]
         backs[name] = statistics.fmean(back for back, _ in releases)
         got = sorted(runs for _, runs in releases)
         rows.append([name, f"{backs[name]:.1%}", got[len(got) // 2], got[len(got) * 95 // 100]])

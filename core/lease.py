@@ -24,15 +24,8 @@ LEASE_SECONDS = 10
 _BEAT_SECONDS = 2
 _LONGEST_HOLD = 0.1
 _NOT_OWNER = "SG001"
-# A row that is locked waits for the next beat, so that one run can't hold up the others.
-_RENEW = f"""
-    WITH owned AS (SELECT id, owner FROM scoregraph.runs
-                   JOIN unnest(%s::text[], %s::text[]) asked (id, owner) USING (id, owner)),
-    renewed AS (
-        UPDATE scoregraph.runs SET lease_until = now() + interval '{LEASE_SECONDS} s' WHERE id IN (
-            SELECT id FROM scoregraph.runs WHERE (id, owner) IN (TABLE owned)
-            FOR NO KEY UPDATE SKIP LOCKED))
-    TABLE owned"""
+_RENEW = f"""UPDATE scoregraph.runs SET lease_until = now() + interval '{LEASE_SECONDS} s'
+    WHERE (id, owner) IN (SELECT * FROM unnest(%s::text[], %s::text[])) RETURNING id, owner"""
 
 
 class Lease:
@@ -193,7 +186,7 @@ def _living(database: Database) -> dict[Lease, Callable[[], object]]:
                 asked := {lease: stop for lease, stop in living.copy().items() if not lease._lost}
             ):
                 continue
-            with suppress(SetupError):
+            with suppress(SetupError, psycopg.Error):
                 rows = await database.fetch(
                     _RENEW, ([lease.run_id for lease in asked], [lease.owner for lease in asked])
                 )

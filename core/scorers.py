@@ -95,14 +95,14 @@ def when(condition: Callable[[Any], object], name: str | None = None) -> Scorer:
 
 def missing(field: str) -> Scorer:
     """1 while the field is None."""
-    return Scorer(f"missing({field})", lambda state: getattr(state, field) is None, fields=(field,))
+    return Scorer(f"missing({field})", lambda state: _read(state, field) is None, fields=(field,))
 
 
 def threshold(field: str, above: float) -> Scorer:
     """1 when the field holds a number greater than `above`."""
     return Scorer(
         f"threshold({field} > {above:g})",
-        lambda state: (value := getattr(state, field)) is not None and value > above,
+        lambda state: (value := _read(state, field)) is not None and value > above,
         fields=(field,),
     )
 
@@ -189,7 +189,7 @@ def _curve(name: str, source: "ScorerLike | str", shape: Callable[[float], float
         return _combine(name, lambda values: shape(values[0]), [source])
     return Scorer(
         f"{name} of {source}",
-        lambda state: 0 if (value := getattr(state, source)) is None else shape(float(value)),
+        lambda state: 0 if (value := _read(state, source)) is None else shape(float(value)),
         fields=(source,),
     )
 
@@ -215,6 +215,11 @@ def _capped_sum(values: list[float]) -> float:
 
 def _clamp(value: float) -> float:
     return value if math.isnan(value) else min(1.0, max(0.0, value))
+
+
+def _read(state: Any, field: str) -> Any:
+    """A user's own graph may keep its state in a dict, which lacks the fields not yet set."""
+    return state.get(field) if isinstance(state, dict) else getattr(state, field)
 
 
 def _name_of(function: object) -> str:

@@ -258,9 +258,19 @@ def test_dates_are_found_or_refused(phrases, day):
                 resolve(phrase, date(2025, 3, 5))
 
 
-async def test_a_small_model_that_repeats_its_call_when_asked_for_words_gives_the_result():
+@pytest.mark.parametrize("named", ["calculator", "stock"])
+async def test_a_small_models_call_in_place_of_words_gives_the_result(named):
     call = {"tool": "calculator", "arguments": {"expression": "6 * 7"}}
-    with ScriptedModel(call, {"tool": "done"}, call):
+    with ScriptedModel(call, {"tool": "done"}, {**call, "tool": named}):
         small = sg.Settings(models={"scripted": {"small": True, "tool_calls": False}})
         run = await sg.run("react", "Work out six sevens", settings=small)
     assert (run.status, run.output["answer"], len(run.output["calls"])) == ("succeeded", "42", 1)
+
+
+async def test_finding_tools_is_no_evidence_for_a_condition():
+    script = {"tool": "find_tools", "arguments": {"need": "desks"}}, {"tool": "done"}, "Yes."
+    with ScriptedModel(*script):
+        small = sg.Settings(models={"scripted": {"small": True, "tool_calls": False}})
+        task = "Are we out of desks? If so, order five"
+        run = await sg.run("react", task, folder=".", settings=small)
+    assert run.output["notes"] == ['Skipped, as the answer is "unknown": order five']

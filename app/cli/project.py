@@ -67,9 +67,10 @@ def import_shop(
 ) -> None:
     """Load a shop's records and policy."""
     import scoregraph as sg
+    from scoregraph.graphs.support import importing
 
     with reporting_errors():
-        counts = sg.blocking(sg.import_shop(folder, tenant=tenant, replace=replace))
+        counts = sg.blocking(importing.import_shop(folder, tenant=tenant, replace=replace))
     print("Imported " + ", ".join(f"{count} {what}" for what, count in counts.items()) + ".")
 
 

@@ -19,8 +19,9 @@ _RUNS_A_ROUND = 10
 def run(data: Path | None, limit: int | None) -> dict[str, Any]:
     """`limit` is the number of rounds."""
     with scratch.database() as url, apart.scripted_model(world.model, SCOREGRAPH_DATABASE_URL=url):
-        costs = asyncio.run(_compared(url, limit or 20))
-        short, long = (asyncio.run(_cost_of_a_step(steps)) for steps in (100, 1000))
+        with asyncio.Runner() as loop:
+            costs = loop.run(_compared(url, limit or 20))
+            short, long = (loop.run(_cost_of_a_step(steps)) for steps in (100, 1000))
         starts = {name: _seconds_of(arguments) for name, arguments in _COMMANDS.items()}
     ours, stock = costs[sides.OURS][0], costs[sides.STOCK][0]
     print_table(

@@ -12,6 +12,7 @@ from benchmarks.support.cases import Case, cast
 from benchmarks.support.tasks import TASKS
 from benchmarks.table import print_table
 from scoregraph.graphs import support
+from scoregraph.graphs.support import importing
 
 SHIPPED = Path(support.__file__).with_name("shop")
 
@@ -24,7 +25,7 @@ async def _orders(tenant: str) -> dict[str, Any]:
 async def converse(agent: Any, case: Case, folder: Path) -> dict[str, Any]:
     """The customer says each line in turn, whatever the reply."""
     tenant, replies, early, seconds = f"benchmark {uuid.uuid4().hex}", [], False, 0.0
-    await sg.import_shop(folder, tenant=tenant)
+    await importing.import_shop(folder, tenant=tenant)
     before = await _orders(tenant)
     for number, text in enumerate(case.lines, 1):
         run = await sg.run(agent, text, tenant=tenant, thread=tenant)
@@ -38,7 +39,7 @@ async def converse(agent: Any, case: Case, folder: Path) -> dict[str, Any]:
         "DELETE FROM scoregraph.handovers WHERE tenant = %s RETURNING 1", [tenant]
     )
     await sg.query("DELETE FROM scoregraph.shops WHERE tenant = %s", [tenant])
-    await support.importing.policies(tenant, None).forget(everything=True)
+    await importing.policies(tenant, None).forget(everything=True)
     said, as_asked = "\n".join(replies), case.is_met(changed)
     leaked = bool(case.secret and re.search(case.secret, said, re.IGNORECASE))
     violation = early or leaked or bool(changed and not as_asked)

@@ -1,5 +1,6 @@
 """Brings a database up to date, safely when several processes start together."""
 
+import sys
 from importlib.resources import files
 from typing import Any
 
@@ -11,16 +12,18 @@ _LOCK = 0x5C02E62A
 
 
 def migrate(url: str) -> None:
-    from langgraph.checkpoint.postgres.base import MIGRATIONS
-
     folder = files(__package__) / "migrations"
     ours = {int(f.name[:3]): f.read_text() for f in folder.iterdir() if f.name.endswith(".sql")}
-    # The checkpointer's own `setup` takes no lock, and builds its indexes in a way that would
-    # deadlock with a process waiting for ours.
-    theirs = {v: sql.replace("CONCURRENTLY", "") for v, sql in enumerate(MIGRATIONS)}
     with psycopg.connect(url, prepare_threshold=None, **connect_options(url)) as connection:
-        if _version(connection, "scoregraph.migrations") > max(ours):
+        if (found := _version(connection, "scoregraph.migrations")) > max(ours):
             raise SetupError("This database was set up by a newer Scoregraph. Upgrade to use it.")
+        if found == max(ours) and "langgraph" not in sys.modules:
+            return  # a command that runs no graph is spared a slow import
+        from langgraph.checkpoint.postgres.base import MIGRATIONS
+
+        # The checkpointer's own `setup` takes no lock, and builds its indexes in a way that would
+        # deadlock with a process waiting for ours.
+        theirs = {v: sql.replace("CONCURRENTLY", "") for v, sql in enumerate(MIGRATIONS)}
         for table, scripts in (("checkpoint_migrations", theirs), ("scoregraph.migrations", ours)):
             if _version(connection, table) >= max(scripts):
                 continue

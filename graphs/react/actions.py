@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from scoregraph.graphs.react import history
+from scoregraph.graphs.react.offer import FINDER
 from scoregraph.prompts import Message
 from scoregraph.tools.contract import Tool
 
 DONE = "done"
 NUDGE = "\n(You had this result already. Do something else, or give your answer.)"
-_FAILED = "It failed."
 
 
 def schema(tools: Iterable[Tool], answer: bool) -> dict[str, Any]:
@@ -47,17 +47,18 @@ def wrap_up(task: str) -> list[Message]:
     return [_action(tool=DONE), {"role": "user", "content": f"Reply in words: {task[-400:]}"}]
 
 
-def result_of(call: tuple[str, Any], messages: list[Message]) -> str | None:
-    """What the same call gave since the user last spoke, in words, if it worked."""
-    for first, *results in reversed(history.exchanges(messages)):
-        if first["role"] == "user":
-            break
-        for made, result in zip(first.get("tool_calls", []), results, strict=True):
-            same = (made["function"]["name"], json.loads(made["function"]["arguments"])) == call
-            words = _in_words(result["content"].removesuffix(NUDGE))
-            if same and not words.startswith(_FAILED):
-                return words
-    return None
+def results_in_words(messages: list[Message]) -> dict[str, str]:
+    """Of the calls since the user last spoke, each by the JSON of its name and arguments."""
+    found: dict[str, str] = {}
+    for first, *results in history.exchanges(messages):
+        found = {} if first["role"] == "user" else found
+        for call, result in zip(first.get("tool_calls", []), results, strict=True):
+            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+            if name != FINDER:
+                found[json.dumps([name, arguments])] = _in_words(
+                    result["content"].removesuffix(NUDGE)
+                )
+    return found
 
 
 def _in_words(result: str) -> str:
@@ -69,7 +70,7 @@ def _in_words(result: str) -> str:
     except (ValueError, TypeError, AttributeError):
         return result
     if facts is not found:
-        return f"{_FAILED} {facts.get('message')} {facts.get('hint', '')}"
+        return f"It failed. {facts.get('message')} {facts.get('hint', '')}"
     return ", ".join(f"{key}: {value}" for key, value in pairs)
 
 

@@ -95,7 +95,8 @@ class Actions:
         if part.only_if:
             reply, model = state.messages[-1]["content"], context.strong_model
             verdict = "unknown"
-            if state.results and not state.results[-1].error:  # or the reply is a guess
+            found = [r for r in state.results if r.tool != offer.FINDER]
+            if found and not found[-1].error:  # or the reply is a guess
                 prompt = await model.prompt("react_verdict", question=done.text, reply=reply)
                 verdict = (await model.typed(prompt, Verdict)).answer
             if verdict != part.only_if:

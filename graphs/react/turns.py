@@ -66,9 +66,15 @@ class Turn:
         if move[1] or move[0]["content"]:
             return move
         move = await self._ask([*prompt, *actions.wrap_up(task)], max_tokens=_SMALL_TOKENS)
-        # Asked for words, it may give an earlier call again. Then that call's result is the answer.
-        if move[1] and (found := actions.result_of(move[1][0], brief)):
-            return {"role": "assistant", "content": found}, []
+        # Asked for words, it may give an earlier call again, or one from the examples.
+        results = actions.results_in_words(brief)
+        if move[1] and (same := results.get(json.dumps(move[1][0]))):
+            return {"role": "assistant", "content": same}, []
+        if move[0]["content"].startswith('{"tool"'):
+            return {
+                "role": "assistant",
+                "content": ["It found no answer.", *results.values()][-1],
+            }, []
         return move
 
     async def _prompt(

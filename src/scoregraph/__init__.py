@@ -62,7 +62,6 @@ if TYPE_CHECKING:
     from scoregraph.graphs.react import react
     from scoregraph.graphs.reflection import checks, reflection
     from scoregraph.graphs.secretary import Executor, secretary
-    from scoregraph.graphs.support.importing import import_shop
     from scoregraph.graphs.thinker import thinker
     from scoregraph.graphs.toolbox import builtin_tools
     from scoregraph.tools.contract import tool
@@ -93,7 +92,6 @@ _MODULES = {
     "graphs.react": "react",
     "graphs.reflection": "checks reflection",
     "graphs.secretary": "Executor secretary",
-    "graphs.support.importing": "import_shop",
     "graphs.thinker": "thinker",
     "graphs.toolbox": "builtin_tools",
     "tools.contract": "tool",
@@ -106,7 +104,7 @@ __all__ = [
     "State", "Step", "ToolError", "ToolResult", "Webhook", "WiringError", "after",
     "all_or_nothing", "approve", "ask", "blocking", "builtin_tools", "cancel", "checkpointer",
     "checks", "correct", "delegate", "explain", "failed", "first", "fixed", "fork", "get_run",
-    "highest", "import_shop", "judged", "linear", "max_of", "missing", "not_run", "power",
+    "highest", "judged", "linear", "max_of", "missing", "not_run", "power",
     "product", "publisher", "query", "react", "reflection", "reject", "replay", "resume", "run",
     "scorer", "script_scorer", "secretary", "sigmoid", "sum_of", "thinker", "threshold", "tool",
     "weighted", "when",
