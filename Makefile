@@ -10,7 +10,7 @@ demo: install
 	$(BIN)/scoregraph ask examples/sales.csv "Which product sold most last month?" --today 2026-12-01
 
 test: install
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -49,8 +49,10 @@ def scoregraph(*arguments):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run_and_the_links_lead_somewhere(page, monkeypatch, new_database):
     text = page.read_text("utf-8")
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
-        assert (linked := page.parent / (target or page.name)).exists(), target
+    prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
         headings = (
             re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE) if anchor else [""]
         )
