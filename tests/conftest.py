@@ -1,7 +1,11 @@
 """Tests share one real Postgres, installed once into a cache folder. Each worker has a database."""
 
 import os
+import shutil
+import subprocess
+import tempfile
 import uuid
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -11,6 +15,7 @@ from platformdirs import user_cache_path
 from scoregraph.core.local import minilm
 from scoregraph.core.local.ollama import LocalModels
 from scoregraph.core.local.postgres import LocalPostgres
+from tests.helpers import free_port, write
 
 SHARED_HOME = user_cache_path("scoregraph-tests")
 
@@ -70,6 +75,37 @@ def isolated(database_url, embeddings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "home").mkdir()
     (tmp_path / "home" / "embeddings").symlink_to(embeddings)
+
+
+@pytest.fixture
+def pgbouncer(new_database):
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program and not os.environ.get("CI"):
+        pytest.skip("PgBouncer is not installed")
+    server, port = psycopg.conninfo.conninfo_to_dict(new_database()), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        settings = write(
+            f"{folder}/pgbouncer.ini",
+            f"""
+            [databases]
+            app = {" ".join(f"{key}={value}" for key, value in server.items())}
+            [pgbouncer]
+            listen_addr = 127.0.0.1
+            listen_port = {port}
+            unix_socket_dir =
+            auth_type = any
+            pool_mode = transaction
+            default_pool_size = 2
+            server_round_robin = 1
+            """,
+        )
+        user = [] if os.geteuid() else ["--user", "nobody"]
+        process = subprocess.Popen([program, *user, settings], stderr=subprocess.PIPE, text=True)
+        assert any("process up" in line for line in process.stderr)
+        yield f"postgresql://app@127.0.0.1:{port}/app"
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture

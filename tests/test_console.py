@@ -56,12 +56,16 @@ def is_sound(page):
 
 def test_drop_a_file_ask_follow_up_and_correct(page):
     table = Path(SALES).read_text().replace("North", '"' + EVIL.replace('"', '""') + '"')
-    files = [
-        {"name": name, "mimeType": "text/csv", "buffer": table.encode()}
-        for name in ("sales.csv", f"{EVIL}.csv")
-    ]
-    page.locator("input[type=file]").set_input_files(files)
+    chosen = {"name": f"{EVIL}.csv", "mimeType": "text/csv", "buffer": table.encode()}
+    page.locator("input[type=file]").set_input_files(chosen)
     page.get_by_label(EVIL).uncheck()
+    Path("sales.csv").write_text(table)
+    box, mouse = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    dragged = {"items": [], "files": [str(Path("sales.csv").resolve())], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        event = {"type": kind, "x": box["x"] + 20, "y": box["y"] + 20, "data": dragged}
+        mouse.send("Input.dispatchDragEvent", event)
+    expect(page.get_by_label("sales.csv")).to_be_checked()
     page.get_by_label("Your question").fill(f"Chart the total revenue by region {EVIL}")
     page.keyboard.press("Enter")
     expect(page.get_by_role("cell", name=EVIL)).to_be_visible()

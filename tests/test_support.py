@@ -114,6 +114,21 @@ def test_an_import_is_whole_or_names_its_mistake():
     assert "orders.json, at #W1001.items.0.price" in said
 
 
+async def test_an_import_reads_any_letter_case_and_a_failed_one_keeps_the_old_policy():
+    customer, shop = Customer(), Path(shutil.copytree(benchmark.SHIPPED, "shop"))
+    orders = shop / "orders.json"
+    orders.write_text(orders.read_text().replace('"pending"', '"Pending "'))
+    for path in list(shop.iterdir()):
+        path.rename(path.with_name(path.name.upper()))
+    command = ["shop", "import", shop, "--replace", "--tenant", customer.tenant]
+    assert " 0 discounts" not in cli(*command)[0]
+    (shop / "POLICY.MD").write_bytes(b"\xff\xfe\x00")
+    assert "POLICY.MD is not UTF-8" in cli(*command, code=2)[1]
+    assert "5 to 7" in await customer.says("How long does a refund take?")
+    await customer.says(ADA + "Cancel my lamp, I ordered it by mistake", "yes")
+    assert len(await customer.changes()) == 1
+
+
 def test_the_example(capsys):
     runpy.run_path(str(ROOT / "examples" / "customer.py"), run_name="__main__")
     assert "The exchange for order #W1002 is requested" in capsys.readouterr().out

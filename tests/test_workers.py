@@ -63,6 +63,19 @@ def test_a_run_that_keeps_killing_its_worker_is_parked_and_its_neighbour_is_not(
         assert worker.poll() is None
 
 
+def test_the_queue_and_its_events_work_behind_pgbouncer(tmp_path, pgbouncer, embeddings):
+    with service_in(tmp_path / "service", pgbouncer, embeddings) as service:
+        service.serve("--no-worker")
+        service.launch("worker")
+        ids = [service.start("react", f"Pay {name}") for name in "abcdef"]
+        for run_id in ids:
+            (approval,) = service.reaches(run_id, "waiting")["waiting"]
+            service.http.post(f"/approvals/{approval['id']}", json={"decision": "approve"})
+        for run_id in ids:
+            assert '"succeeded"' in service.http.get(f"/runs/{run_id}/events").text
+        assert len(service.recorded("")) == len(set(service.recorded(""))) == 6
+
+
 def test_a_run_has_a_total_timeout_and_a_caller_a_rate_and_a_backlog(serving):
     limits = {"RUN_SECONDS": 2, "QUEUED_RUNS": 1, "REQUESTS_PER_MINUTE": 30}
     with serving(**{f"SERVICE__{name}": value for name, value in limits.items()}) as service:

@@ -4,15 +4,12 @@ import asyncio
 import getpass
 import os
 import pty
-import shutil
 import signal
 import subprocess
-import tempfile
 import time
 import uuid
 from pathlib import Path
 
-import psycopg
 import pytest
 
 import scoregraph as sg
@@ -23,7 +20,6 @@ from tests.helpers import (
     cli,
     cli_json,
     finish,
-    free_port,
     lines,
     results,
     start,
@@ -222,37 +218,6 @@ def test_chat_streams_and_asks_for_approval_inline():
     assert screen.count(answer) == 1 and "Waiting for approval: pay" in screen
     assert [line.split()[0] for line in lines("paid")] == ["bob"]
     assert model.requests[-1]["stream"] and model.requests[-1]["messages"][-2]["content"] == answer
-
-
-@pytest.fixture
-def pgbouncer(new_database):
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not program and not os.environ.get("CI"):
-        pytest.skip("PgBouncer is not installed")
-    server, port = psycopg.conninfo.conninfo_to_dict(new_database()), free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o755)
-        settings = write(
-            f"{folder}/pgbouncer.ini",
-            f"""
-            [databases]
-            app = {" ".join(f"{key}={value}" for key, value in server.items())}
-            [pgbouncer]
-            listen_addr = 127.0.0.1
-            listen_port = {port}
-            unix_socket_dir =
-            auth_type = any
-            pool_mode = transaction
-            default_pool_size = 2
-            server_round_robin = 1
-            """,
-        )
-        user = [] if os.geteuid() else ["--user", "nobody"]
-        process = subprocess.Popen([program, *user, settings], stderr=subprocess.PIPE, text=True)
-        assert any("process up" in line for line in process.stderr)
-        yield f"postgresql://app@127.0.0.1:{port}/app"
-        process.kill()
-        process.wait()
 
 
 async def test_s4_runs_work_behind_pgbouncer_in_transaction_mode(pgbouncer, monkeypatch):

@@ -5,6 +5,7 @@ import json
 import os
 from collections import Counter
 from decimal import Decimal
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -67,6 +68,12 @@ async def import_shop(
     )
     if known and not known[0]["shipped"] and not replace:
         raise InputError("There is a shop already. --replace discards it, with all its changes.")
+    # A document that can't be read must fail before the old ones are gone.
+    trial = Memory(tenant=f"shop of {tenant}", user="trial", settings=settings)
+    try:
+        await _add_policies(Path(folder), trial)
+    finally:
+        await trial.forget(everything=True)
     await policies(tenant, settings).forget(everything=True)
     await _store(Path(folder), tables, tenant, settings, shipped=False)
     return {name.replace("_", " "): len(rows) for name, rows in tables.items()}
@@ -85,8 +92,7 @@ async def _store(
     settings: Settings | None,
     shipped: bool,
 ) -> None:
-    for document in await asyncio.to_thread(lambda: sorted(folder.glob("polic*.*"))):
-        await policies(tenant, settings).add_document(document)
+    await _add_policies(folder, policies(tenant, settings))
     values = {
         n: to_json([{**r, "tenant": tenant} for r in rows]).decode() for n, rows in tables.items()
     }
@@ -105,11 +111,28 @@ async def _store(
     )
 
 
+async def _add_policies(folder: Path, memory: Memory) -> None:
+    for document in await asyncio.to_thread(_named, folder, "polic*.*"):
+        await memory.add_document(document)
+
+
+def _named(folder: Path, pattern: str) -> list[Path]:
+    """In any letter case."""
+    return sorted(path for path in folder.glob("*") if fnmatch(path.name.lower(), pattern))
+
+
+def _one(folder: Path, name: str) -> Path:
+    found, *others = _named(folder, name) or [folder / name]
+    if others:
+        raise InputError(f"{folder} has both {found.name} and {others[0].name}. Keep one.")
+    return found
+
+
 def _read(folder: Path) -> dict[str, list[dict[str, Any]]]:
-    products = _file(folder / "products.json", dict[str, _Product])
-    users = _file(folder / "users.json", dict[str, _User])
-    orders = _file(folder / "orders.json", dict[str, Order]).values()
-    discounts = folder / "discounts.json"
+    products = _file(_one(folder, "products.json"), dict[str, _Product])
+    users = _file(_one(folder, "users.json"), dict[str, _User])
+    orders = _file(_one(folder, "orders.json"), dict[str, Order]).values()
+    discounts = _one(folder, "discounts.json")
     tables = {
         "items": [
             Item(name=product.name, product_id=product.product_id, **dict(variant)).model_dump()
@@ -117,7 +140,7 @@ def _read(folder: Path) -> dict[str, list[dict[str, Any]]]:
             for variant in product.variants.values()
         ],
         "customers": [
-            {"id": id, **dict(user.name), "email": user.email.strip(), "zip": user.address.zip}
+            {"id": id, **dict(user.name), "email": user.email, "zip": user.address.zip}
             for id, user in users.items()
         ],
         "payment_methods": [

@@ -2,15 +2,17 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from scoregraph import query
 
+_Keyword = Annotated[str, StringConstraints(to_lower=True)]
+
 
 class Record(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
 
 class Item(Record):
@@ -35,7 +37,7 @@ class Payment(Record):
 class Order(Record):
     order_id: str
     user_id: str
-    status: str
+    status: _Keyword
     items: list[Item]
     fulfillments: list[dict[str, Any]] = []
     payment_history: list[Payment] = Field(min_length=1)
@@ -57,7 +59,7 @@ class Order(Record):
 
 class Method(Record):
     id: str
-    source: str
+    source: _Keyword
     brand: str | None = None
     last_four: str | None = None
     balance: Decimal | None = None
