@@ -10,6 +10,7 @@ demo: install
 	$(BIN)/scoregraph ask examples/sales.csv "Which product sold most last month?" --today 2026-12-01
 
 test: install
+	$(BIN)/python -m compileall -q app core graphs prompts src tools
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: install

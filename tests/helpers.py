@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+import tempfile
 import textwrap
 import threading
 import time
@@ -13,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 import psycopg
 
 from scoregraph.testing import Reply
+from tests.forked import Forked
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "scoregraph"]
@@ -32,13 +34,20 @@ def start(*arguments, **options):
 
 def finish(process, code=0):
     out, err = process.communicate(timeout=400)
-    assert "Traceback" not in err, err
-    assert code is None or process.returncode == code, (process.returncode, out, err)
-    return out, err
+    return _checked(process.returncode, code, out, err)
 
 
 def cli(*arguments, code=0, **options):
-    return finish(start(*arguments, **options), code)
+    with tempfile.TemporaryDirectory() as folder:
+        out, err = Path(folder, "out"), Path(folder, "err")
+        ended = Forked(arguments, stdout=out, stderr=err, **options).wait()
+        return _checked(ended, code, out.read_text(), err.read_text())
+
+
+def _checked(ended, code, out, err):
+    assert "Traceback" not in err, err
+    assert code is None or ended == code, (ended, out, err)
+    return out, err
 
 
 def cli_json(*arguments, code=0, **options):

@@ -3,14 +3,14 @@
 import json
 import os
 import re
-import subprocess
 from contextlib import contextmanager
 
 import httpx
 import psycopg
 
 from scoregraph.testing import ScriptedModel
-from tests.helpers import COMMAND, ROOT, calls, free_port, results, until
+from tests.forked import Forked
+from tests.helpers import ROOT, calls, cli, free_port, results, until
 
 SERVED = ROOT / "tests" / "served.py"
 
@@ -53,9 +53,8 @@ class Service:
         }
 
     def launch(self, *arguments):
-        with (self.folder / "log").open("a") as log:
-            options = {"cwd": self.folder, "env": self.environment, "stderr": log}
-            self.processes.append(subprocess.Popen([*COMMAND, *map(str, arguments)], **options))
+        (log := self.folder / "log").touch()
+        self.processes.append(Forked(arguments, cwd=self.folder, env=self.environment, stderr=log))
         return self.processes[-1]
 
     def serve(self, *more):
@@ -74,8 +73,7 @@ class Service:
         return process
 
     def command(self, *arguments):
-        options = {"cwd": self.folder, "env": self.environment, "text": True}
-        return subprocess.check_output([*COMMAND, *arguments], **options).strip()
+        return cli(*arguments, cwd=self.folder, env=self.environment)[0].strip()
 
     def sql(self, text, *parameters):
         with psycopg.connect(self.database_url, autocommit=True) as connection:

@@ -1,5 +1,7 @@
 """The `scoregraph` command. Heavy libraries are imported by the commands that need them."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -42,6 +44,10 @@ app.add_typer(local.app, name="local")
 
 
 def main() -> None:
+    # The libraries' objects are never garbage. By default they are scanned again and again while
+    # they load, and once more at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="scoregraph")

@@ -112,5 +112,4 @@ def _warmed_up(stop: asyncio.Event) -> asyncio.Event:
         loop.add_signal_handler(number, on_signal)
     logs.as_json()
     gc.freeze()  # the libraries' objects are never garbage, and scanning them stalls every run
-    gc.set_threshold(50_000)  # and by default, the young ones are scanned several times a step
     return stop
