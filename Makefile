@@ -11,7 +11,7 @@ demo: install
 
 test: install
 	$(BIN)/python -m compileall -q app core graphs prompts src tools
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

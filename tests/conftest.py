@@ -30,6 +30,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker is left to finish one alone."""
+    longest = {"test_local", "test_workers", "test_service_keys", "test_writes", "test_console"}
+    items.sort(key=lambda item: item.path.stem not in longest)
+
+
 def pytest_sessionfinish(session):
     if not hasattr(session.config, "workerinput"):
         LocalModels(SHARED_HOME).stop()
