@@ -129,6 +129,24 @@ async def test_an_import_reads_any_letter_case_and_a_failed_one_keeps_the_old_po
     assert len(await customer.changes()) == 1
 
 
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [("1Z\x00", "u0000"), ("\ud800", "surrogates"), (float("nan"), "NaN")],
+    ids=["nul", "surrogate", "nan"],
+)
+async def test_a_value_that_cannot_be_stored_is_named_and_the_old_shop_stays(value, cause):
+    customer, shop = Customer(), Path(shutil.copytree(benchmark.SHIPPED, "shop"))
+    command = ["shop", "import", shop, "--replace", "--tenant", customer.tenant]
+    cli(*command)
+    orders = json.loads((shop / "orders.json").read_text())
+    orders["#W1001"]["fulfillments"] = [{"tracking_id": [value]}]
+    (shop / "orders.json").write_text(json.dumps(orders))
+    (shop / "policy.md").write_text("A refund takes 90 days.")
+    assert cause in cli(*command, code=2)[1]
+    assert "5 to 7" in await customer.says("How long does a refund take?")
+    assert "#W1001" in await customer.says(ADA + "Where is my order #W1001?")
+
+
 def test_the_example(capsys):
     runpy.run_path(str(ROOT / "examples" / "customer.py"), run_name="__main__")
     assert "The exchange for order #W1002 is requested" in capsys.readouterr().out

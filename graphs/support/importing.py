@@ -9,8 +9,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
 
+from psycopg import DataError
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from scoregraph import InputError, Memory, Settings, query
 from scoregraph.graphs.support.records import Discount, Item, Method, Order, Record
@@ -74,25 +75,26 @@ async def import_shop(
         await _add_policies(Path(folder), trial)
     finally:
         await trial.forget(everything=True)
+    try:
+        await _store(tables, tenant, settings, shipped=False)
+    except (DataError, PydanticSerializationError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{folder} holds a value that can't be stored: {cause}") from None
     await policies(tenant, settings).forget(everything=True)
-    await _store(Path(folder), tables, tenant, settings, shipped=False)
+    await _add_policies(Path(folder), policies(tenant, settings))
     return {name.replace("_", " "): len(rows) for name, rows in tables.items()}
 
 
 async def ensure_shop(tenant: str, settings: Settings) -> None:
     if not await query("SELECT 1 FROM scoregraph.shops WHERE tenant = %s", [tenant]):
         tables = await asyncio.to_thread(_read, _SHIPPED)
-        await _store(_SHIPPED, tables, tenant, settings, shipped=True)
+        await _add_policies(_SHIPPED, policies(tenant, settings))
+        await _store(tables, tenant, settings, shipped=True)
 
 
 async def _store(
-    folder: Path,
-    tables: dict[str, list[Any]],
-    tenant: str,
-    settings: Settings | None,
-    shipped: bool,
+    tables: dict[str, list[Any]], tenant: str, settings: Settings | None, shipped: bool
 ) -> None:
-    await _add_policies(folder, policies(tenant, settings))
     values = {
         n: to_json([{**r, "tenant": tenant} for r in rows]).decode() for n, rows in tables.items()
     }
