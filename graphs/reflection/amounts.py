@@ -2,13 +2,13 @@
 
 import re
 
+from scoregraph.core.numerals import NUMERALS
+
 NOT = (
     r"\b(?:not?|never|without|avoid\w*|exclud\w+|refrain|cannot|none)\b|n['’]t\b|\bdont\b"
     r"|不要|不得|不能|禁止"
 )
-_NAMES = "zero one two three four five six seven eight nine ten eleven twelve"
-_NUMBERS = {name: value for value, name in enumerate(_NAMES.split())}
-_NUMBERS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50}
+_NUMBERS = NUMERALS | {"fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50}
 _BEFORE = {
     "at_least": r"at least(?: use| have)?|minimum(?: of)?|至少|不少于",
     "at_most": r"at most|up to|max(?:imum)?(?: of)?|within|limit\b[\w ]{0,25} to|最多|不超过",

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
+from scoregraph.core.numerals import NUMERALS
 from scoregraph.tools.contract import tool
 from scoregraph.tools.results import ToolError
 
@@ -17,12 +18,11 @@ _NAMED = {
     "today": 0, "tonight": 0, "大后天": 3, "大前天": -3, "后天": 2, "前天": -2, "明天": 1,
     "明日": 1, "昨天": -1, "昨日": -1, "今天": 0, "今日": 0, "今晚": 0,
 }  # fmt: skip
-_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _UNITS = {"天": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
 _SHIFTS = {"next": 1, "this": 0, "last": -1, "下": 1, "上": -1, "这": 0, "本": 0}
 _WEEKDAY = "|".join(_WEEKDAYS)
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_AMOUNT = rf"(\d{{1,6}}|an?|{'|'.join(_COUNTS)}) (day|week|month|year)s?"
+_AMOUNT = rf"(\d{{1,6}}|an?|{'|'.join(NUMERALS)}) (day|week|month|year)s?"
 
 
 @tool(risk="read")
@@ -61,7 +61,7 @@ def _normal(text: str) -> str:
 
 def _count(word: str) -> int:
     if word.isdigit() or word.isascii():
-        return int(word) if word.isdigit() else _COUNTS.index(word) if word in _COUNTS else 1
+        return int(word) if word.isdigit() else NUMERALS.get(word, 1)
     tens, ten, ones = word.replace("两", "二").rpartition("十")
     digit = "零一二三四五六七八九".index
     return bool(ten) * 10 * digit(tens or "一") + digit(ones or "零")

@@ -2,6 +2,7 @@
 
 import re
 
+from scoregraph.core.numerals import NUMERALS
 from scoregraph.tools.data.profile import fold
 
 _TOKEN = re.compile(
@@ -63,12 +64,7 @@ GRAINS = {
     "monthly": "month", "quarter": "quarter", "quarterly": "quarter", "year": "year",
     "yearly": "year", "annually": "year",
 }  # fmt: skip
-NUMBERS = {
-    word: number
-    for number, word in enumerate(
-        "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-    )
-} | {"once": 1, "twice": 2, "twenty": 20}
+NUMBERS = NUMERALS | {"once": 1, "twice": 2, "twenty": 20}
 SCALES = {"thousand": 10**3, "k": 10**3, "million": 10**6, "billion": 10**9}
 COMPARISONS = {
     "<=": "at most|up to|less than or equal to|<=",
