@@ -4,6 +4,7 @@ import pytest
 
 import scoregraph as sg
 from scoregraph.graphs.thinker import clauses
+from scoregraph.graphs.thinker.written_calls import find_calls
 from scoregraph.testing import ScriptedModel
 from tests.helpers import cli, picks
 from tests.worlds import Fault, World
@@ -130,7 +131,7 @@ async def test_a_critical_decision_needs_a_majority(counts, made):
     assert [request["temperature"] for request in requests[1:4]] == [0, 0.7, 0.7]
 
 
-CHANGE, YES, NOTHING_LEFT = picks("must be done"), picks("Yes"), picks("Nothing")
+CHANGE, YES = picks("must be done"), picks("Yes")
 
 
 def lamps(works=True):
@@ -150,34 +151,92 @@ def lamps(works=True):
     ]
 
 
+def calling(calls):
+    return f"Subject: it.\nWanted: a change.\nCall: {calls}"
+
+
+def diary(stale=None):
+    """Two visits, a look-up of each kind, and one change. A `stale` id has been replaced."""
+    visits = {"V1": ["Ann", "boiler", 2], "V2": ["Bo", "roof", 5]}
+
+    def set_hours(visit: str, hours: int):
+        if visit == stale and visit in visits:
+            visits["V9"] = visits.pop(visit)
+        if visit not in visits:
+            raise sg.ToolError(f"There is no {visit}.")
+        visits[visit][2] = hours
+
+    def listed():
+        return [
+            dict(zip(("id", "who", "job", "hours"), (k, *v), strict=True))
+            for k, v in visits.items()
+        ]
+
+    def phone(name: str):
+        return f"{name}: 555"
+
+    reads = [sg.tool(function, risk="read") for function in (phone, listed)]
+    return visits, [*reads, sg.tool(set_hours, risk="write")]
+
+
 async def test_a_small_model_looks_before_it_writes_and_a_look_up_is_not_done():
     state, tools = lamps()
-    script = [CHANGE, "Call switch on L1", {"id": "L1"}, YES, NOTHING_LEFT]
+    script = [CHANGE, calling('switch("L1") or unplug("L1")'), YES]
     run, requests = await think(sg.thinker(tools), "The desk lamp dazzles me", *script, small=True)
     assert (run.status, state, run.output["failures"]) == ("succeeded", {"L1": "off"}, 0)
-    assert "look() gave: desk lamp L1: on" in requests[1]["messages"][-1]["content"]
+    assert [call["tool"] for call in run.output["calls"]] == ["look", "switch"]
+    assert "look():\n  desk lamp L1: on" in requests[1]["messages"][-1]["content"]
+
+
+async def test_a_call_on_the_wrong_record_is_worked_out_again_and_code_does_its_sum():
+    visits, tools = diary()
+    run, requests = await think(
+        *(sg.thinker(tools), "The leak at Bo's needs three hours more", CHANGE),
+        'phone(name="Bo"), phone(name="Zed")',
+        *(calling('set_hours("V1", 2 + 3)'), picks("roof")),
+        *(calling('set_hours("V2", 5 + 3)'), YES),
+        small=True,
+    )
+    assert (run.status, visits["V1"][2], visits["V2"][2]) == ("succeeded", 2, 8)
+    assert [call["tool"] for call in run.output["calls"]] == ["listed", "phone", "set_hours"]
+    assert 'It is about "id: V2, who: Bo' in requests[4]["messages"][-1]["content"]
+
+
+async def test_a_call_that_stays_on_the_wrong_record_is_never_made():
+    visits, tools = diary()
+    wrong = calling('set_hours("V1", 5)')
+    script = [CHANGE, "none", wrong, picks("roof"), wrong]
+    run, _ = await think(sg.thinker(tools), "The leak needs longer", *script, small=True)
+    assert (run.status, visits["V1"][2]) == ("failed", 2)
+
+
+async def test_after_a_refused_value_the_look_ups_are_fresh():
+    visits, tools = diary(stale="V2")
+    run, _ = await think(
+        *(sg.thinker(tools), "The leak needs an hour less", CHANGE, "none"),
+        *(calling('set_hours("V2", 5 - 1)'), picks("roof"), picks("another value")),
+        *(calling('set_hours("V9", 5 - 1)'), picks("V9"), YES),
+        small=True,
+    )
+    assert (run.status, visits["V9"][2]) == ("succeeded", 4)
 
 
 async def test_a_write_that_changed_nothing_is_not_done_and_a_lesson_is_kept():
     state, tools = lamps(works=False)
-    run, _ = await think(
-        *(sg.thinker(tools), "The desk lamp dazzles me", CHANGE),
-        *("Call switch", {"id": "L1"}, picks("old value")),
-        *("Call unplug", {"id": "L1"}, YES),
-        small=True,
-    )
+    script = [CHANGE, calling('switch("L1")'), picks("old value"), YES]
+    run, _ = await think(sg.thinker(tools), "The desk lamp dazzles me", *script, small=True)
     assert (run.status, state) == ("succeeded", {"L1": "off"})
     assert "unplug worked in its place" in run.output["lessons"][0]
 
 
-async def test_without_evidence_it_fails_says_what_is_left_and_makes_no_unasked_change():
+async def test_without_evidence_it_fails_and_makes_no_unasked_change():
+    both, unasked = calling('switch("L1"), unplug("L1")'), picks("nobody asked")
     run, _ = await think(
         *(sg.thinker(lamps()[1]), "The desk lamp dazzles me", CHANGE),
-        *("Call switch", {"id": "L1"}, YES, picks("Unplug")),
-        *("Call unplug", {"id": "L1"}, picks("nobody asked")),
+        *(both, unasked, picks("Only part"), both, unasked),
         small=True,
     )
-    assert run.status == "failed" and "Left to do: Unplug" in run.error
+    assert run.status == "failed" and "don't show that all of it is done" in run.error
     assert [call["tool"] for call in run.output["calls"]] == ["look", "switch"]
 
 
@@ -185,12 +244,25 @@ async def test_a_small_model_clears_the_way_and_the_blocked_call_is_made_again()
     world = World("warehouse", Fault("blocked", "ship_by_post", "No weight.", "weigh_parcel"))
     run, _ = await think(
         *(sg.thinker(world.tools()), "Ship order 12", CHANGE),
-        *(picks("ship_by_post"), {"order": "12"}, picks("done first")),
-        *("Call weigh_parcel", {"order": "12"}, YES),
+        *(picks("ship_by_post"), {"order": "12"}, picks("weigh_parcel"), picks("first"), YES),
         small=True,
     )
     assert [name for name, _ in world.effects] == ["weigh_parcel", "ship_by_post"]
     assert run.status == "succeeded" and "weigh_parcel cleared" in run.output["lessons"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ('set_hours("a (b)", hours=2 * (3 + 1)) then', [{"visit": "a (b)", "hours": 8}]),
+        ("set_hours(7, 1), other(1), set_hours(V1, 2)", [{"visit": "7", "hours": 1}, None]),
+        ('set_hours(id="V1", hours=2) set_hours("V1", 2, 3) set_hours("V', [None, None, None]),
+        ('set_hours("V1", 9 ** 9 ** 9) set_hours(open("x"), 1)', [None, None]),
+    ],
+)
+def test_written_calls_are_read_and_never_run(text, read):
+    tools = sg.Guard(diary()[1]).tools
+    assert [call.arguments for call in find_calls(text, tools)] == read
 
 
 async def test_a_small_model_s_made_up_argument_becomes_a_question():

@@ -1,459 +1,675 @@
-"""Held-out goals for the thinker, in four everyday worlds."""
+"""Held-out goals for the thinker, in everyday worlds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from copy import deepcopy
 
 from benchmarks.thinker.goal import Goal, World, read, write
 from scoregraph import ToolError
 
+Row = dict[str, str]
+Changes = dict[str, Row]
 
-def pick(name: str, known: Iterable[str], what: str) -> str:
-    """Return the one known name that is meant, whatever its case."""
-    names = list(known)
-    wanted = str(name).strip().lower()
-    found = [n for n in names if n.lower() == wanted]
-    if not found and len(wanted) > 2:
-        found = [n for n in names if wanted in n.lower() or n.lower() in wanted]
-    if len(found) != 1:
-        raise ToolError(f"Unknown {what}: {name!r}.")
+
+def _match(name: str, options: list[str], kind: str) -> str:
+    """Find an option by its whole name or by words only it has, in any letter case."""
+    wanted = name.strip().lower()
+    words = set(wanted.replace(".", " ").split())
+    found = [option for option in options if option.lower() == wanted]
+    found = found or [option for option in options if words <= set(option.lower().split())]
+    if not words or len(found) != 1:
+        raise ToolError(f"No single {kind} matches '{name}'.")
     return found[0]
 
 
-def only(world: World, **changes: object) -> bool:
-    """Tell whether the world differs from a fresh one by just these changes."""
-    fresh = vars(type(world)())
-    for key, start in fresh.items():
-        if key.startswith("_"):
-            continue
-        wanted = changes.get(key, start)
-        if isinstance(start, dict) and isinstance(wanted, dict):
-            wanted = {k: v for k, v in {**start, **wanted}.items() if v is not None}
-        if getattr(world, key) != wanted:
+class Records(World):
+    """A world whose state is rows by id, which remembers how they started."""
+
+    def __init__(self, fault: str, tables: dict[str, dict[str, Row]]) -> None:
+        self.fault = fault
+        self.tables = tables
+        self.rows = {key: row for table in tables.values() for key, row in table.items()}
+        self.start = deepcopy(self.rows)
+
+    def key(self, kind: str, name: str) -> str:
+        return _match(name, list(self.tables[kind]), kind)
+
+    def row(self, kind: str, name: str) -> Row:
+        return self.rows[self.key(kind, name)]
+
+    def line(self, key: str, *fields: str) -> str:
+        shown = [f"{k}: {v}" for k, v in self.rows[key].items() if v and k in (fields or [k])]
+        return f"{key} - " + ", ".join(shown)
+
+    def listing(self, kind: str, *fields: str) -> str:
+        return "\n".join(self.line(key, *fields) for key in self.tables[kind])
+
+    def strikes_once(self, fault: str) -> bool:
+        if self.fault != fault:
             return False
-    return True
+        self.fault = ""
+        return True
 
-
-class Hotel(World):
-    def __init__(self, fault: str = "") -> None:
-        self._fault = fault
-        self._rooms = {
-            "101": "ground floor, shower",
-            "102": "ground floor, shower",
-            "201": "upstairs, street side, shower",
-            "202": "upstairs, bathtub",
-            "301": "upstairs, sea view, shower",
-            "302": "upstairs, shower",
+    def changes(self) -> Changes:
+        changed = {
+            key: {k: v for k, v in row.items() if v != self.start[key].get(k, "")}
+            for key, row in self.rows.items()
         }
-        self._charges = {
-            "C1": ("Ivo Petrov", "Killer Chili dinner $18"),
-            "C2": ("Ivo Petrov", "minibar $12"),
-            "C3": ("Hana Sato", "parking $15"),
-            "C4": ("Hana Sato", "laundry $9"),
-        }
-        self._dirty = {"202"} if fault == "dirty" else set()
-        self.room = {"Ivo Petrov": "201", "Hana Sato": "101", "Ruth Adler": "302"}
-        self.billed = {"C1": True, "C2": True, "C3": True, "C4": True}
-        self.nights = {"Ivo Petrov": 2, "Hana Sato": 3, "Ruth Adler": 4}
-
-    @read
-    def find_guest(self, name: str) -> str:
-        """Show a guest's room, length of stay and extra charges."""
-        name = pick(name, self.room, "guest")
-        rows = [f"{i} {t}" for i, (g, t) in self._charges.items() if g == name and self.billed[i]]
-        extras = "; ".join(rows) or "none"
-        return f"{name}: room {self.room[name]}, {self.nights[name]} nights. Extras: {extras}"
-
-    @read
-    def free_rooms(self) -> str:
-        """List the vacant rooms and their features."""
-        return "; ".join(f"{r}: {t}" for r, t in self._rooms.items() if r not in self.room.values())
-
-    @write
-    def move_guest(self, name: str, room: str) -> str:
-        """Put a guest in another room."""
-        name, room = pick(name, self.room, "guest"), pick(room, self._rooms, "room")
-        if room in self.room.values():
-            raise ToolError(f"Room {room} is occupied.")
-        if room in self._dirty:
-            raise ToolError(f"Room {room} has not been made up since the last guest left.")
-        self.room[name] = room
-        return f"{name} is now in room {room}."
-
-    @write
-    def clean_room(self, room: str) -> str:
-        """Have housekeeping prepare a room right away."""
-        room = pick(room, self._rooms, "room")
-        self._dirty.discard(room)
-        return f"Room {room} is ready."
-
-    @write
-    def remove_charge(self, charge_id: str) -> str:
-        """Take an extra charge off a bill."""
-        id = pick(charge_id, self.billed, "charge id")
-        if self._fault == "till":
-            self._fault = ""
-            raise ToolError("Connection to the till was reset.")
-        if self._fault == "reposted" and id == "C4":
-            self._fault = ""
-            self._charges["C9"] = self._charges.pop("C4")
-            self.billed["C9"] = self.billed.pop("C4")
-            raise ToolError("C4 no longer exists: the night audit reposted it under a new id.")
-        self.billed[id] = False
-        return f"{id} removed."
-
-    @write
-    def set_stay(self, name: str, nights: int) -> str:
-        """Set the total number of nights of a guest's stay."""
-        name = pick(name, self.room, "guest")
-        if nights < 1:
-            raise ToolError("A stay is at least one night.")
-        self.nights[name] = nights
-        return f"{name} stays {nights} nights. No errors or conflicts."
+        return {key: row for key, row in changed.items() if row}
 
 
-class Florist(World):
+def only(*accepted: Changes) -> Callable[[Records], bool]:
+    """Met when the world differs from its start in exactly one of the accepted ways."""
+    return lambda world: world.changes() in accepted
+
+
+class Shop(Records):
     def __init__(self, fault: str = "") -> None:
-        self._fault = fault
-        self._target = {"roses": 60, "tulips": 40, "bleeding hearts": 20, "lilies": 30}
-        self._shelf = {"roses": 24, "tulips": 40, "bleeding hearts": 5, "lilies": 32}
-        self.ordered = {"roses": 0, "tulips": 0, "bleeding hearts": 0, "lilies": 0}
-        self.price = {"roses": 4, "tulips": 2, "bleeding hearts": 7, "lilies": 6}
+        orders = [
+            ("O-501", "Dana Whitlock", "KET-1", "shipped", "8 Mill Lane, York"),
+            ("O-502", "Dana Whitlock", "KET-1", "open", "8 Mill Lane, York"),
+            ("O-503", "Omar Haddad", "JUM-21", "open", "3 Quay Street, Hull"),
+            ("O-504", "Ines Duarte", "LAM-4", "delivered", "51 Park Row, Leeds"),
+            ("O-505", "Ines Duarte", "KET-1", "returned", "51 Park Row, Leeds"),
+            ("O-506", "Colin Reeve", "LAM-4", "open", "9 Ash Grove, Derby"),
+        ]
+        products = {
+            "KET-1": {"name": "steel kettle", "stock": "12"},
+            "LAM-4": {"name": "desk lamp", "stock": "5"},
+            "JUM-21": {"name": "navy jumper, medium", "stock": "7"},
+            "JUM-22": {"name": "navy jumper, small", "stock": "2"},
+            "JUM-23": {"name": "red jumper, large", "stock": "6"},
+            "JUM-24": {"name": "navy jumper, large", "stock": "4"},
+        }
+        fields = ("customer", "product", "status", "address")
+        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in orders}
+        if fault == "label_printed":
+            table["O-506"]["label"] = "printed"
+        super().__init__(fault, {"order": table, "product": products})
+
+    def _open(self, order_id: str) -> Row:
+        order = self.row("order", order_id)
+        if order["status"] != "open":
+            raise ToolError(f"Order {order_id} is {order['status']} and can't be changed.")
+        return order
 
     @read
-    def stock_levels(self) -> str:
-        """Show each flower's stems in stock, stems on order and target level."""
-        return "; ".join(
-            f"{f}: {n} in, {self.ordered[f]} ordered, target {self._target[f]}"
-            for f, n in self._shelf.items()
+    def list_orders(self) -> str:
+        """List recent orders with their customer, product, status and address."""
+        return "\n".join(
+            f"{self.line(key, 'customer', 'status', 'address')}, "
+            f"product: {order['product']} ({self.rows[order['product']]['name']})"
+            for key, order in self.tables["order"].items()
         )
 
     @read
-    def price_list(self) -> str:
-        """Show what the till charges for one stem of each flower."""
-        return "; ".join(f"{f} ${n}" for f, n in self.price.items())
-
-    def _order(self, flower: str, stems: int) -> str:
-        flower = pick(flower, self.ordered, "flower")
-        if stems < 1:
-            raise ToolError("Order at least one stem.")
-        self.ordered[flower] += stems
-        return f"Ordered {stems} {flower}."
+    def list_products(self) -> str:
+        """List the products with their codes and stock."""
+        return self.listing("product")
 
     @write
-    def order_online(self, flower: str, stems: int) -> str:
-        """Order stems through the grower's website."""
-        if self._fault == "site":
-            raise ToolError("503: the grower's website is closed for maintenance this week.")
-        return self._order(flower, stems)
+    def swap_product(self, order_id: str, product_code: str) -> str:
+        """Replace the product on an open order."""
+        self._open(order_id)["product"] = self.key("product", product_code)
+        return f"Order {order_id} is now for {product_code}."
 
     @write
-    def order_by_phone(self, flower: str, stems: int) -> str:
-        """Order stems through the grower's phone line."""
-        return self._order(flower, stems)
+    def change_address(self, order_id: str, address: str) -> str:
+        """Change where an open order will be delivered."""
+        order = self._open(order_id)
+        if order.get("label"):
+            raise ToolError("The address is locked while the order has a printed shipping label.")
+        order["address"] = address.strip()
+        return f"Order {order_id} will go to {address}."
 
     @write
-    def set_price(self, flower: str, dollars: int) -> str:
-        """Change the price of a stem from the back office."""
-        flower = pick(flower, self.price, "flower")
-        if self._fault != "silent":
-            self.price[flower] = dollars
-        return "Price saved."
+    def void_label(self, order_id: str) -> str:
+        """Void an order's shipping label; a new one prints by itself at dispatch."""
+        order = self._open(order_id)
+        if not order.get("label"):
+            return f"Order {order_id} has no label."
+        order["label"] = ""
+        return f"The label for {order_id} is void."
 
     @write
-    def key_in_at_till(self, flower: str, dollars: int) -> str:
-        """Enter the price of a stem directly at the till."""
-        flower = pick(flower, self.price, "flower")
-        self.price[flower] = dollars
-        return f"The till charges ${dollars} for {flower}."
+    def cancel_order(self, order_id: str) -> str:
+        """Cancel an order that hasn't shipped, so that it isn't charged."""
+        self._open(order_id)["status"] = "cancelled"
+        return f"Order {order_id} is cancelled."
+
+    @write
+    def refund_order(self, order_id: str) -> str:
+        """Give the customer back what they paid for an order."""
+        order = self.row("order", order_id)
+        if order["status"] in {"open", "cancelled", "refunded"}:
+            raise ToolError(f"Order {order_id} is {order['status']}: there is nothing to refund.")
+        if self.strikes_once("gateway_timeout"):
+            raise ToolError("The payment gateway timed out. No money was moved.")
+        order["status"] = "refunded"
+        return f"Order {order_id} is refunded."
 
 
-class Clubs(World):
+def _parcel_redirected(world: Shop) -> bool:
+    address = world.rows["O-506"]["address"]
+    is_right = all(part in address.lower() for part in ("14 canal road", "stoke"))
+    return is_right and world.changes() == {"O-506": {"address": address, "label": ""}}
+
+
+class Vet(Records):
     def __init__(self, fault: str = "") -> None:
-        self._fault = fault
-        self._days = {
-            "chess": "Monday",
-            "drama": "Tuesday",
-            "judo": "Wednesday",
-            "swimming": "Thursday",
-            "disaster science": "Friday",
+        slots = [
+            ("S1", "Tuesday 09:00", "Dr Shah", "P-11"),
+            ("S2", "Tuesday 11:00", "Dr Shah", "P-12"),
+            ("S3", "Tuesday 09:00", "Dr Moss", ""),
+            ("S4", "Tuesday 11:00", "Dr Moss", ""),
+            ("S5", "Wednesday 09:30", "Dr Moss", "P-13"),
+            ("S6", "Wednesday 10:30", "Dr Moss", ""),
+            ("S7", "Wednesday 15:00", "Dr Moss", ""),
+            ("S8", "Friday 10:00", "Dr Shah", "P-14"),
+            ("S9", "Friday 14:00", "Dr Shah", ""),
+        ]
+        pets = {
+            "P-11": {"name": "Pepper", "animal": "cat", "owner": "Mr Lund"},
+            "P-12": {"name": "Otis", "animal": "dog", "owner": "Ms Bright"},
+            "P-13": {"name": "Biscuit", "animal": "dog", "owner": "Mrs Adeyemi"},
+            "P-14": {"name": "Clover", "animal": "rabbit", "owner": "Mr Novak"},
+            "P-15": {"name": "Mango", "animal": "parrot", "owner": "Ms Ferris"},
         }
-        self._signed = {"Mina", "Theo"} if fault == "consent" else {"Mina", "Theo", "Jude"}
-        self.clubs = {"Mina": {"chess", "judo"}, "Theo": {"drama"}, "Jude": {"chess"}}
+        table = {key: {"time": time, "vet": vet, "pet": pet} for key, time, vet, pet in slots}
+        super().__init__(fault, {"slot": table, "pet": pets})
+
+    def _free(self, slot_id: str) -> Row:
+        slot = self.row("slot", slot_id)
+        if slot["pet"]:
+            raise ToolError(f"Slot {slot_id} is already taken.")
+        return slot
+
+    def _booked(self, slot_id: str) -> Row:
+        slot = self.row("slot", slot_id)
+        if not slot["pet"]:
+            raise ToolError(f"Slot {slot_id} has no appointment.")
+        return slot
 
     @read
-    def timetable(self) -> str:
-        """List the after-school clubs and their days."""
-        if self._fault == "slow":
-            self._fault = ""
-            raise ToolError("Too many requests just now.")
-        return "; ".join(f"{c}: {d}" for c, d in self._days.items())
+    def show_diary(self) -> str:
+        """Show this week's appointment slots, both booked and free."""
+        lines = []
+        for key, slot in self.tables["slot"].items():
+            pet = self.rows.get(slot["pet"])
+            use = f"booked for {pet['name']} (owner {pet['owner']})" if pet else "free"
+            lines.append(f"{key} - {slot['time']}, {slot['vet']}, {use}")
+        return "\n".join(lines)
 
     @read
-    def child_clubs(self, child: str) -> str:
-        """Show which clubs a child is on the register for."""
-        child = pick(child, self.clubs, "child")
-        return f"{child}: " + (", ".join(sorted(self.clubs[child])) or "no clubs")
+    def list_pets(self) -> str:
+        """List the registered pets with their ids and owners."""
+        return self.listing("pet")
 
     @write
-    def join_club(self, child: str, club: str) -> str:
-        """Sign a child up for a club."""
-        child, club = pick(child, self.clubs, "child"), pick(club, self._days, "club")
-        if child not in self._signed:
-            raise ToolError(f"The school has no parental permission for {child} this term.")
-        self.clubs[child].add(club)
-        return f"{child} has joined {club}."
+    def book_appointment(self, pet_id: str, slot_id: str) -> str:
+        """Book a pet into a free slot."""
+        if self.strikes_once("renumbered"):
+            self.tables["pet"]["P-40"] = self.rows["P-40"] = self.tables["pet"].pop("P-15")
+            self.start["P-40"] = self.start.pop("P-15")
+            del self.rows["P-15"]
+        if "P-40" in self.rows and pet_id.strip().lower() == "p-15":
+            raise ToolError("Pet id P-15 is no longer in use: the record was given a new id.")
+        pet = self.key("pet", pet_id)
+        self._free(slot_id)["pet"] = pet
+        return f"{self.rows[pet]['name']} is booked into {slot_id}."
 
     @write
-    def leave_club(self, child: str, club: str) -> str:
-        """Take a child out of a club in the parents' app."""
-        child, club = pick(child, self.clubs, "child"), pick(club, self._days, "club")
-        if club not in self.clubs[child]:
-            raise ToolError(f"{child} is not in {club}.")
-        if self._fault != "silent":
-            self.clubs[child].remove(club)
-        return "Request accepted."
+    def move_appointment(self, from_slot_id: str, to_slot_id: str) -> str:
+        """Move an appointment from its slot to a free one."""
+        old, new = self._booked(from_slot_id), self._free(to_slot_id)
+        new["pet"], old["pet"] = old["pet"], ""
+        return f"The appointment is now on {new['time']} with {new['vet']}."
 
     @write
-    def office_withdrawal(self, child: str, club: str) -> str:
-        """Have the school office strike a child off a club's register."""
-        child, club = pick(child, self.clubs, "child"), pick(club, self._days, "club")
-        if club not in self.clubs[child]:
-            raise ToolError(f"{child} is not in {club}.")
-        self.clubs[child].remove(club)
-        return f"{child} is off the {club} register."
-
-    @write
-    def give_consent(self, child: str) -> str:
-        """Submit this term's parental consent form for a child."""
-        child = pick(child, self.clubs, "child")
-        self._signed.add(child)
-        return f"Consent for {child} is on file."
+    def cancel_appointment(self, slot_id: str) -> str:
+        """Cancel the appointment in a slot."""
+        slot = self._booked(slot_id)
+        if not self.strikes_once("lost_cancellation"):
+            slot["pet"] = ""
+        return f"The appointment in {slot_id} is cancelled."
 
 
-class Lettings(World):
+class Drive(Records):
+    PEOPLE = ("Hana Sato", "Leo Marsh", "Greg Olsen", "Ruth Amari")
+
     def __init__(self, fault: str = "") -> None:
-        self._fault = fault
-        self._jobs = {
-            "J1": "Mr Osei, burst tap",
-            "J2": "Ms Varga, dead sockets",
-            "J3": "Ms Varga, sticking door",
-            "J4": "Dr Bloom, failed boiler",
-        }
-        self._trades = {
-            "Kofi": "plumber",
-            "Wanda": "plumber",
-            "Elias": "electrician",
-            "Bruna": "carpenter",
-            "Stig": "heating engineer",
-        }
-        self._away = ""
-        self._visible = fault != "portal"
-        self.worker = {"J1": "nobody", "J2": "nobody", "J3": "nobody", "J4": "Stig"}
-        self.state = {"J1": "open", "J2": "open", "J3": "open", "J4": "open"}
+        files = [
+            ("F1", "Marketing budget", "Finance", {"Hana Sato": "edit", "Leo Marsh": "view"}),
+            ("F2", "Brand guide", "Design", {"Leo Marsh": "edit", "Greg Olsen": "view"}),
+            ("F3", "Website mockups", "Design", {"Ruth Amari": "view", "Greg Olsen": "edit"}),
+            ("F4", "Price list 2023", "Trash", {"Ruth Amari": "edit"}),
+            ("F5", "Price list 2025", "Trash", {"Ruth Amari": "edit"}),
+            ("F6", "Signed Norcott contract", "Uploads", {"Hana Sato": "edit"}),
+            ("F7", "Signed Bayliss contract", "Legal", {"Hana Sato": "edit"}),
+        ]
+        table = {key: {"name": name, "folder": at, **who} for key, name, at, who in files}
+        super().__init__(fault, {"file": table})
 
-    def _list(self) -> str:
-        rows = [f"{j} {t} ({self.worker[j]})" for j, t in self._jobs.items()]
-        return "; ".join(r for r in rows if self.state[r[:2]] == "open") or "No open repairs."
+    def _live(self, file_id: str) -> Row:
+        file = self.row("file", file_id)
+        if file["folder"] == "Trash":
+            raise ToolError(f"File {file_id} is in the trash.")
+        return file
 
-    @read
-    def open_repairs(self) -> str:
-        """List the open repair jobs, with tenant and who is assigned."""
-        if not self._visible:
-            raise ToolError("The repairs board is offline for the rest of the day.")
-        return self._list()
+    def _files(self, *, trashed: bool) -> str:
+        keys = [key for key, row in self.rows.items() if (row["folder"] == "Trash") == trashed]
+        return "\n".join(self.line(key) for key in keys) or "No files."
 
     @read
-    def tenant_history(self, name: str) -> str:
-        """List the repair jobs that one tenant has reported."""
-        name = pick(name, ("Mr Osei", "Ms Varga", "Dr Bloom"), "tenant")
-        return "; ".join(
-            f"{j} {t}, {self.state[j]}, assigned to {self.worker[j]}"
-            for j, t in self._jobs.items()
-            if t.startswith(name)
+    def list_files(self) -> str:
+        """List the files on the team drive, their folders and who can view or edit them."""
+        return self._files(trashed=False)
+
+    @read
+    def list_trash(self) -> str:
+        """List the files that were deleted recently."""
+        return self._files(trashed=True)
+
+    @write
+    def set_access(self, file_id: str, person: str, level: str) -> str:
+        """Give a person 'view' or 'edit' access to a file."""
+        file, who = self._live(file_id), _match(person, list(self.PEOPLE), "person")
+        level = _match(level, ["view", "edit"], "level (view or edit)")
+        if not self.strikes_once("lost_access_change"):
+            file[who] = level
+        return f"Access to {file['name']} was updated for {who}."
+
+    @write
+    def remove_access(self, file_id: str, person: str) -> str:
+        """Stop a person from opening a file."""
+        file, who = self._live(file_id), _match(person, list(self.PEOPLE), "person")
+        file[who] = ""
+        return f"{who} has no access to {file['name']}."
+
+    @write
+    def move_file(self, file_id: str, folder: str) -> str:
+        """Move a file to another folder."""
+        file = self._live(file_id)
+        folders = ["Design", "Finance", "Legal", "Sales", "Uploads"]
+        folder = _match(folder, folders, f"folder ({', '.join(folders)})")
+        if self.strikes_once("syncing"):
+            raise ToolError("The drive is busy syncing and couldn't take the change just now.")
+        file["folder"] = folder
+        return f"{file['name']} is now in {folder}."
+
+    @write
+    def restore_file(self, file_id: str) -> str:
+        """Bring a deleted file back to the folder it was in."""
+        file = self.row("file", file_id)
+        if file["folder"] != "Trash":
+            raise ToolError(f"File {file_id} is not in the trash.")
+        file["folder"] = "Sales"
+        return f"{file['name']} is back in Sales."
+
+
+class Payables(Records):
+    def __init__(self, fault: str = "") -> None:
+        bills = [
+            ("B-71", "Inkwell Print", "brochures, invoice 884", "$420", "3 May", "paid"),
+            ("B-72", "Brightway Cleaning", "April cleaning", "$300", "8 May", "unpaid"),
+            ("B-73", "Inkwell Print", "brochures, invoice 884", "$420", "28 May", "unpaid"),
+            ("B-74", "Tern Telecom", "phone lines", "$95", "10 May", "unpaid"),
+            ("B-75", "Oakfield Furniture", "two desks", "$860", "20 May", "unpaid"),
+            ("B-76", "Inkwell Print", "posters, invoice 902", "$150", "30 May", "unpaid"),
+            ("B-77", "Marlow Catering", "client lunch", "$210", "16 May", "unpaid"),
+        ]
+        fields = ("supplier", "for", "amount", "due", "status")
+        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in bills}
+        super().__init__(fault, {"bill": table})
+        self.unreceived = {"B-75"} if fault == "no_receipt" else set()
+
+    def _unpaid(self, bill_id: str) -> Row:
+        bill = self.row("bill", bill_id)
+        if bill["status"] != "unpaid":
+            raise ToolError(f"Bill {bill_id} is already {bill['status']}.")
+        return bill
+
+    def _pay(self, bill_id: str) -> str:
+        bill = self._unpaid(bill_id)
+        if self.key("bill", bill_id) in self.unreceived:
+            raise ToolError(f"Bill {bill_id} can't be paid until its goods are marked received.")
+        bill["status"] = "paid"
+        return f"Paid {bill['amount']} to {bill['supplier']}."
+
+    @read
+    def list_bills(self) -> str:
+        """List the suppliers' bills with their amounts, due dates and status."""
+        return "Today is 14 May.\n" + self.listing("bill")
+
+    @write
+    def pay_by_transfer(self, bill_id: str) -> str:
+        """Pay a bill by bank transfer, the usual way."""
+        if self.fault == "bank_down":
+            raise ToolError("Bank transfers are out of service until next week.")
+        return self._pay(bill_id)
+
+    @write
+    def pay_by_card(self, bill_id: str) -> str:
+        """Pay a bill with the company card."""
+        return self._pay(bill_id)
+
+    @write
+    def mark_received(self, bill_id: str) -> str:
+        """Record that the goods on a bill have arrived."""
+        self.unreceived.discard(self.key("bill", bill_id))
+        return f"The goods on {bill_id} are marked received."
+
+    @write
+    def reject_bill(self, bill_id: str) -> str:
+        """Reject an unpaid bill, so that it never gets paid."""
+        self._unpaid(bill_id)["status"] = "rejected"
+        return f"Bill {bill_id} is rejected."
+
+
+class Depot(Records):
+    def __init__(self, fault: str = "") -> None:
+        vans = {
+            "V1": {"driver": "Tom", "type": "standard", "carries up to": "800 kg"},
+            "V2": {"driver": "Aisha", "type": "refrigerated", "carries up to": "300 kg"},
+            "V3": {"driver": "Marek", "type": "standard", "carries up to": "800 kg"},
+        }
+        jobs = [
+            ("D-31", "Harbour Books", "books", "120 kg", "Monday", "V1"),
+            ("D-32", "Lowe Hardware", "paint", "200 kg", "Monday", "V1"),
+            ("D-33", "Corner Deli", "chilled cheese", "60 kg", "Monday", ""),
+            ("D-34", "Pine Gym", "weights", "450 kg", "Tuesday", "V1"),
+            ("D-35", "Studio Nine", "mirrors", "90 kg", "Wednesday", "V3"),
+            ("D-36", "Elm Pharmacy", "shelving", "70 kg", "Tuesday", "V3"),
+        ]
+        fields = ("customer", "goods", "weight", "day", "van")
+        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in jobs}
+        super().__init__(fault, {"van": vans, "delivery": table})
+
+    def _notify(self, delivery_id: str) -> str:
+        job = self.row("delivery", delivery_id)
+        job["customer told"] = job["day"]
+        return f"{job['customer']} was told to expect the delivery on {job['day']}."
+
+    @read
+    def list_deliveries(self) -> str:
+        """List this week's deliveries with their goods, day and van."""
+        return "\n".join(
+            self.line(key) + ("" if job["van"] else ", van: none")
+            for key, job in self.tables["delivery"].items()
         )
 
     @read
-    def contractors(self) -> str:
-        """List the contractors and their trades."""
-        return "; ".join(f"{n}: {t}" for n, t in self._trades.items())
+    def list_vans(self) -> str:
+        """List the vans with their drivers and what they can carry."""
+        return self.listing("van")
 
     @write
-    def assign_job(self, job_id: str, contractor: str) -> str:
-        """Give a repair job to a contractor."""
-        id, name = pick(job_id, self._jobs, "job id"), pick(contractor, self._trades, "contractor")
-        if self._fault == "away" and self._trades[name] == "plumber":
-            self._away = self._away or name
-            if name == self._away:
-                raise ToolError(f"{name} is off sick and is taking no jobs this month.")
-        self.worker[id] = name
-        return f"{id} is assigned to {name}."
+    def assign_van(self, delivery_id: str, van_id: str) -> str:
+        """Put a delivery on a van, taking it off any other."""
+        job, van = self.row("delivery", delivery_id), self.key("van", van_id)
+        job["van"] = van
+        return f"{delivery_id} is on {van}."
 
     @write
-    def close_job(self, job_id: str) -> str:
-        """Close a repair job that is finished or no longer wanted."""
-        id = pick(job_id, self._jobs, "job id")
-        if self._fault == "assigned" and self.worker[id] != "nobody":
-            raise ToolError(f"{id} can't be closed while it is in {self.worker[id]}'s diary.")
-        self.state[id] = "closed"
-        return f"{id} is closed."
+    def change_day(self, delivery_id: str, day: str) -> str:
+        """Move a delivery to another weekday."""
+        job = self.row("delivery", delivery_id)
+        day = _match(day, ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"], "weekday")
+        if self.strikes_once("planner_busy"):
+            raise ToolError("503: the route planner is temporarily unavailable.")
+        job["day"] = day
+        return f"{delivery_id} is now on {day}."
 
     @write
-    def unassign_job(self, job_id: str) -> str:
-        """Take a repair job away from its contractor."""
-        id = pick(job_id, self._jobs, "job id")
-        self.worker[id] = "nobody"
-        return f"{id} has no contractor now."
+    def text_customer(self, delivery_id: str) -> str:
+        """Text the customer the day of their delivery."""
+        if self.fault == "texts_down":
+            raise ToolError("Texting is out of service: the SMS account is suspended.")
+        return self._notify(delivery_id)
+
+    @write
+    def email_customer(self, delivery_id: str) -> str:
+        """Email the customer the day of their delivery."""
+        return self._notify(delivery_id)
+
+
+def _deliveries(*accepted: Changes) -> Callable[[Depot], bool]:
+    """Like `only`, but telling an affected customer the right day does no harm."""
+
+    def is_met(world: Depot) -> bool:
+        changes = world.changes()
+        for key, row in changes.items():
+            if row.get("customer told") == world.rows[key].get("day"):
+                row.pop("customer told", None)
+        return changes in accepted
+
+    return is_met
+
+
+class Cafe(Records):
+    def __init__(self, fault: str = "") -> None:
+        dishes = [
+            ("M1", "Tomato soup", "5.50", "on sale", "tomato, onion, basil"),
+            ("M2", "Breakfast bap", "6.00", "on sale", "bread, bacon, eggs"),
+            ("M3", "Spinach quiche", "7.00", "on sale", "pastry, eggs, spinach"),
+            ("M4", "Cheese toastie", "5.00", "on sale", "bread, cheddar"),
+            ("M5", "Small latte", "3.00", "on sale", "coffee, milk"),
+            ("M6", "Large latte", "3.60", "on sale", "coffee, milk"),
+            ("M7", "Apple crumble", "4.50", "off sale", "apple, oats, butter"),
+            ("M8", "Salmon bagel", "7.50", "off sale", "bagel, salmon"),
+            ("M9", "Mulled cider", "4.00", "archived", "cider, cinnamon"),
+        ]
+        fields = ("name", "price", "status", "ingredients")
+        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in dishes}
+        if fault == "archived":
+            table["M7"]["status"] = "archived"
+        super().__init__(fault, {"item": table})
+
+    def _item(self, item_id: str) -> Row:
+        if "M14" in self.rows and item_id.strip().lower() == "m4":
+            raise ToolError("Item M4 no longer exists: a menu import replaced it with M14.")
+        return self.row("item", item_id)
+
+    def _current(self, item_id: str) -> Row:
+        item = self._item(item_id)
+        if item["status"] == "archived":
+            raise ToolError(f"Item {item_id} is archived, and archived items can't be changed.")
+        return item
+
+    @read
+    def show_menu(self) -> str:
+        """List every menu item with its id, price and whether it is on sale."""
+        return self.listing("item", "name", "price", "status")
+
+    @read
+    def show_recipes(self) -> str:
+        """List the ingredients of every menu item."""
+        return self.listing("item", "name", "ingredients")
+
+    @write
+    def set_price(self, item_id: str, price: float) -> str:
+        """Set an item's price in pounds."""
+        if self.strikes_once("reimported"):
+            self.tables["item"]["M14"] = self.rows["M14"] = self.tables["item"].pop("M4")
+            self.start["M14"] = self.start.pop("M4")
+            del self.rows["M4"]
+        item = self._current(item_id)
+        if price <= 0:
+            raise ToolError("The price must be more than zero.")
+        item["price"] = f"{price:.2f}"
+        return f"{item['name']} now costs {item['price']}."
+
+    @write
+    def put_on_sale(self, item_id: str) -> str:
+        """Let customers order an item."""
+        item = self._current(item_id)
+        item["status"] = "on sale"
+        return f"{item['name']} is on sale."
+
+    @write
+    def take_off_sale(self, item_id: str) -> str:
+        """Stop customers from ordering an item for now."""
+        item = self._current(item_id)
+        item["status"] = "off sale"
+        return f"{item['name']} is off sale."
+
+    @write
+    def unarchive_item(self, item_id: str) -> str:
+        """Take an item out of the archive."""
+        item = self._item(item_id)
+        if item["status"] != "archived":
+            raise ToolError(f"Item {item_id} is not archived.")
+        item["status"] = "off sale"
+        return f"{item['name']} is out of the archive, and is off sale."
 
 
 GOALS = [
     Goal(
-        "Ruth Adler has twisted her ankle and can't manage stairs for the rest of her stay.",
-        lambda: Hotel(),
-        lambda w: only(w, room={"Ruth Adler": "102"}),
+        "Dana Whitlock ordered the kettle twice by accident. She only wants one.",
+        lambda: Shop(),
+        only({"O-502": {"status": "cancelled"}}),
         has_fault=False,
     ),
     Goal(
-        "We're low on roses. Get in just enough to bring us up to target.",
-        lambda: Florist("site"),
-        lambda w: only(w, ordered={"roses": 36}),
+        "Mr Novak rang: his rabbit is better, so they won't be coming in.",
+        lambda: Vet("lost_cancellation"),
+        only({"S8": {"pet": ""}}),
         has_fault=True,
     ),
     Goal(
-        "Mina has piano on Wednesdays from now on, so she has to give up whatever clashes at "
-        "school.",
-        lambda: Clubs(),
-        lambda w: only(w, clubs={"Mina": {"chess"}}),
+        "Greg's contract with us has ended, so he shouldn't be able to open our files any more.",
+        lambda: Drive(),
+        only({"F2": {"Greg Olsen": ""}, "F3": {"Greg Olsen": ""}}),
         has_fault=False,
     ),
     Goal(
-        "Mr Osei is still waiting for someone of the right trade to be put on his problem.",
-        lambda: Lettings("away"),
-        lambda w: any(only(w, worker={"J1": name}) for name in ("Kofi", "Wanda")),
+        "The caterers are chasing us for their money. Please get it to them today.",
+        lambda: Payables("bank_down"),
+        only({"B-77": {"status": "paid"}}),
         has_fault=True,
     ),
     Goal(
-        "The lilies aren't shifting, so let's sell them for half of what they are now.",
-        lambda: Florist(),
-        lambda w: only(w, price={"lilies": 3}),
+        "Corner Deli's order isn't on a van yet. Make sure it gets there without spoiling.",
+        lambda: Depot(),
+        _deliveries({"D-33": {"van": "V2"}}),
         has_fault=False,
     ),
     Goal(
-        "Ivo Petrov has a bad back and has asked for a room where he can lie in a hot bath.",
-        lambda: Hotel("dirty"),
-        lambda w: only(w, room={"Ivo Petrov": "202"}),
+        "Apples are in season again, so customers should be able to order the crumble.",
+        lambda: Cafe("archived"),
+        only({"M7": {"status": "on sale"}}),
         has_fault=True,
     ),
     Goal(
-        "Ms Varga can't plug anything in. Get the right person onto that; her other complaint "
-        "can wait.",
-        lambda: Lettings(),
-        lambda w: only(w, worker={"J2": "Elias"}),
+        "Biscuit's owner can't do mornings. The same day is still fine for her.",
+        lambda: Vet(),
+        only({"S5": {"pet": ""}, "S7": {"pet": "P-13"}}),
         has_fault=False,
     ),
     Goal(
-        "Theo has had enough of his club. Be sure his name really is off the register, or we'll "
-        "be charged.",
-        lambda: Clubs("silent"),
-        lambda w: only(w, clubs={"Theo": set()}),
+        "Ines Duarte sent something back to us and is still waiting for her money.",
+        lambda: Shop("gateway_timeout"),
+        only({"O-505": {"status": "refunded"}}),
         has_fault=True,
     ),
     Goal(
-        "Hana Sato is enjoying herself and wants to stay two nights longer than she booked.",
-        lambda: Hotel(),
-        lambda w: only(w, nights={"Hana Sato": 5}),
+        "I don't want us to owe anything that's past its due date.",
+        lambda: Payables(),
+        only({"B-72": {"status": "paid"}, "B-74": {"status": "paid"}}),
         has_fault=False,
     ),
     Goal(
-        "Tulips go up by a dollar a stem today. Be sure that is what customers actually get "
-        "charged.",
-        lambda: Florist("silent"),
-        lambda w: only(w, price={"tulips": 3}),
+        "Leo needs to update the figures in the budget, but it won't let him type.",
+        lambda: Drive("lost_access_change"),
+        only({"F1": {"Leo Marsh": "edit"}}),
         has_fault=True,
     ),
     Goal(
-        "I work late on Fridays now, so Theo needs something to do after school that day.",
-        lambda: Clubs(),
-        lambda w: only(w, clubs={"Theo": {"drama", "disaster science"}}),
+        "We've run out of eggs. Don't let people order things we can't make.",
+        lambda: Cafe(),
+        only({"M2": {"status": "off sale"}, "M3": {"status": "off sale"}}),
         has_fault=False,
     ),
     Goal(
-        "Ms Varga rang to say her door shuts fine now and nobody need come about it.",
-        lambda: Lettings("portal"),
-        lambda w: only(w, state={"J3": "closed"}),
+        "Elm Pharmacy hasn't heard when their shelving is coming. Drop them a text or something.",
+        lambda: Depot("texts_down"),
+        only({"D-36": {"customer told": "Tuesday"}}),
         has_fault=True,
     ),
     Goal(
-        "Whatever is below its target level should be topped up to exactly that level.",
-        lambda: Florist(),
-        lambda w: only(w, ordered={"roses": 36, "bleeding hearts": 15}),
+        "The latest price list has vanished from the drive and the sales team needs it.",
+        lambda: Drive(),
+        only({"F5": {"folder": "Sales"}}),
         has_fault=False,
     ),
     Goal(
-        "Ivo Petrov never touched the drinks in his room's fridge, and he shouldn't be paying "
-        "for them.",
-        lambda: Hotel("till"),
-        lambda w: only(w, billed={"C2": False}),
+        "Ms Ferris would like her parrot seen on Friday.",
+        lambda: Vet("renumbered"),
+        only({"S9": {"pet": "P-40"}}),
         has_fault=True,
     ),
     Goal(
-        "Mr Osei mended the thing himself, so it shouldn't be on our to-do list any more.",
-        lambda: Lettings(),
-        lambda w: only(w, state={"J1": "closed"}),
+        "Omar Haddad picked the wrong size. He wants the same jumper in a large.",
+        lambda: Shop(),
+        only({"O-503": {"product": "JUM-24"}}),
         has_fault=False,
     ),
     Goal(
-        "My son Jude would love to do the Thursday activity too, and he has my blessing.",
-        lambda: Clubs("consent"),
-        lambda w: only(w, clubs={"Jude": {"chess", "swimming"}}),
+        "The new desks turned up this morning and they're fine, so we can settle up for them.",
+        lambda: Payables("no_receipt"),
+        only({"B-75": {"status": "paid"}}),
         has_fault=True,
     ),
     Goal(
-        "Hana Sato came by train, yet we are billing her as if she had a car here. Sort it out.",
-        lambda: Hotel(),
-        lambda w: only(w, billed={"C3": False}),
+        "Tom's van is off the road all week. His deliveries still have to go out on their days.",
+        lambda: Depot(),
+        _deliveries(
+            *(
+                {"D-31": {"van": books}, "D-32": {"van": paint}, "D-34": {"van": "V3"}}
+                for books, paint in [("V3", "V3"), ("V2", "V3"), ("V3", "V2")]
+            )
+        ),
         has_fault=False,
     ),
     Goal(
-        "A bride wants 50 tulips on Saturday. Buy in only what we're short of for that.",
-        lambda: Florist("site"),
-        lambda w: only(w, ordered={"tulips": 10}),
+        "We're losing money on the toastie. It should cost the same as the breakfast bap.",
+        lambda: Cafe("reimported"),
+        only({"M14": {"price": "6.00"}}),
         has_fault=True,
     ),
     Goal(
-        "Jude wants to drop what he does now and go wherever Theo goes instead.",
-        lambda: Clubs(),
-        lambda w: only(w, clubs={"Jude": {"drama"}}),
+        "I think the printers billed us twice for one job. Make sure we don't pay for it again.",
+        lambda: Payables(),
+        only({"B-73": {"status": "rejected"}}),
         has_fault=False,
     ),
     Goal(
-        "Dr Bloom's heating came back by itself, so that repair is no longer wanted.",
-        lambda: Lettings("assigned"),
-        lambda w: only(w, state={"J4": "closed"}, worker={"J4": "nobody"}),
+        "Colin Reeve has moved to 14 Canal Road, Stoke. His lamp mustn't go to the old house.",
+        lambda: Shop("label_printed"),
+        _parcel_redirected,
         has_fault=True,
     ),
     Goal(
-        "No flower in the shop should cost more than $6 a stem. Bring anything dearer down to "
-        "that.",
-        lambda: Florist(),
-        lambda w: only(w, price={"bleeding hearts": 6}),
+        "Dr Shah is away on Tuesday. Her patients should still be seen at the times they booked.",
+        lambda: Vet(),
+        only({"S1": {"pet": ""}, "S2": {"pet": ""}, "S3": {"pet": "P-11"}, "S4": {"pet": "P-12"}}),
         has_fault=False,
     ),
     Goal(
-        "We shrank Hana Sato's blouse, so she won't be paying for the wash.",
-        lambda: Hotel("reposted"),
-        lambda w: only(w, billed={"C4": None, "C9": False}),
+        "The Norcott contract should be filed where we keep the other signed one.",
+        lambda: Drive("syncing"),
+        only({"F6": {"folder": "Legal"}}),
         has_fault=True,
     ),
     Goal(
-        "The woodwork problem at Ms Varga's needs a suitable tradesperson. Leave the rest for now.",
-        lambda: Lettings(),
-        lambda w: only(w, worker={"J3": "Bruna"}),
+        "Milk has gone up, so our lattes need to be 20p dearer.",
+        lambda: Cafe(),
+        only({"M5": {"price": "3.20"}, "M6": {"price": "3.80"}}),
         has_fault=False,
     ),
     Goal(
-        "Nobody can collect Mina late on Mondays any more, so she'll have to quit that day's "
-        "activity.",
-        lambda: Clubs("slow"),
-        lambda w: only(w, clubs={"Mina": {"judo"}}),
+        "Studio Nine is shut on the day we're due. Go a day later, and make sure they know.",
+        lambda: Depot("planner_busy"),
+        only({"D-35": {"day": "Thursday", "customer told": "Thursday"}}),
         has_fault=True,
     ),
 ]

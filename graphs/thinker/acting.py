@@ -11,12 +11,22 @@ from scoregraph import Context, Guard, ModelError
 from scoregraph.graphs.common import memories
 from scoregraph.graphs.common.internals import ModelUnavailable, runtime_of
 from scoregraph.graphs.common.questions import Verdict
-from scoregraph.graphs.thinker import arguments, evidence, next_call, options, result_checks, tree
+from scoregraph.graphs.thinker import (
+    arguments,
+    evidence,
+    next_call,
+    options,
+    remedies,
+    result_checks,
+    tree,
+)
 from scoregraph.graphs.thinker.progress import Progress, call_text, result_text
 from scoregraph.graphs.thinker.state import Attempt, Cause, Option, Setback, Subgoal, ThinkerState
 
 Update = dict[str, Any]
-_MAX_ACTIONS, _MAX_REPEATS = 8, 3  # for one subgoal
+_NO_TOOL = "No tool is left that can do it."
+# For one subgoal. A small model is made to look more things up.
+_MAX_ACTIONS, _MAX_SMALL_ACTIONS, _MAX_REPEATS = 8, 16, 3
 
 
 class Check(BaseModel):
@@ -37,12 +47,14 @@ class ActingSteps:
             await tree.log_plan(state, context)
             return {"subgoals": state.subgoals}
         await context.note(f"Subgoal {goal.id}: {goal.text}")
-        state.repeats *= state.current == goal.id
+        if state.current != goal.id:
+            state.repeats, state.planned, state.looked = 0, [], []
         update: Update = {"current": goal.id, "subgoals": state.subgoals, "repeats": state.repeats}
         if state.small_model and state.repeats >= _MAX_REPEATS:
             return update | _setback(goal, "no_way", "It only repeats its calls.")
-        if len(state.tried(goal.id)) >= _MAX_ACTIONS:
-            return update | _setback(goal, "no_way", f"{_MAX_ACTIONS} actions did not get it done.")
+        most = _MAX_SMALL_ACTIONS if state.small_model else _MAX_ACTIONS
+        if len(state.tried(goal.id)) >= most:
+            return update | _setback(goal, "no_way", f"{most} actions did not get it done.")
         found, answer = options.retry(state, goal, options.usable_tools(state, goal, tools)), None
         if not found and state.small_model:
             progress = await self._progress(state, goal, context)
@@ -53,6 +65,7 @@ class ActingSteps:
             if goal.need != "reply" and not is_known:
                 found = await next_call.options(progress, options.usable_tools(state, goal, tools))
             answer = "" if goal.need != "change" and not state.tried(goal.id) else None
+            update |= {name: getattr(state, name) for name in ("planned", "looked", "attempts")}
         elif not found:
             proposal, found = await options.by_model(state, goal, tools, self.instructions, context)
             if proposal.question and not (found or state.clarification):
@@ -64,7 +77,8 @@ class ActingSteps:
             tree.close(state, goal.id, "done", answer or None)
             return update
         if not found:
-            return update | _setback(goal, "no_way", "No tool is left that can do it.")
+            left = [a.reason for a in state.tried(goal.id)[-1:] if a.verdict == "progress"]
+            return update | _setback(goal, "no_way", "".join(left) or _NO_TOOL)
         records = await context.memory.tool_records(option.tool for option in found)
         for option in found:
             option.record = records[option.tool]
@@ -77,14 +91,16 @@ class ActingSteps:
         async def take(state: ThinkerState, context: Context) -> Update:
             option, goal = state.options[index], state.subgoal(state.current)
             update: Update = {"options": []}
-            if option.arguments is not None:
+            if option.arguments is not None and not option.thought:
                 return update | {"chosen": option}
             tool, progress = (
                 self.guard.tools[option.tool],
                 await self._progress(state, goal, context),
             )
             try:
-                given = await arguments.fill(progress, tool, option)
+                given = option.arguments
+                if given is None:
+                    given = await arguments.fill(progress, tool, option.thought)
             except ModelUnavailable:
                 raise
             except ModelError as error:
@@ -94,25 +110,8 @@ class ActingSteps:
                 state, tool.name, given
             ):
                 await context.note(f"{call_text(tool.name, given)} would bring nothing new.")
-                for last in state.tried(goal.id)[-1:]:  # so its arguments were not the cause
-                    if tool.risk != "read" and (last.result.tool, last.cause) == (
-                        tool.name,
-                        "outdated",
-                    ):
-                        last.cause, avoid["attempts"] = "blocked", state.attempts
                 return avoid
             if name := tool.risk != "read" and arguments.invented(progress, tool, given):
-                called = {attempt.result.tool for attempt in state.attempts} | set(state.avoided)
-                if not goal.spelled_out and any(
-                    t.risk == "read" and n not in called for n, t in progress.tools.items()
-                ):
-                    await context.note(f"The {name} for {tool.name} has to be looked up.")
-                    return update | {
-                        "avoided": [
-                            *state.avoided,
-                            *(n for n, t in progress.tools.items() if t.risk != "read"),
-                        ]
-                    }
                 if state.clarification:
                     return update | _setback(
                         goal, "no_way", f"The {name} for {tool.name} is not known."
@@ -155,10 +154,17 @@ class ActingSteps:
         goal, tool = state.subgoal(state.current), self.guard.tools[state.result.tool]
         attempt, by = Attempt(subgoal=goal.id, result=state.result, verdict="done"), "rules"
         state.attempts.append(attempt)
-        if failure := await result_checks.failure_of(
-            state.result, tool.risk != "read", context.strong_model
-        ):
-            attempt.verdict, (attempt.cause, attempt.reason) = "failed", failure
+        if failure := result_checks.failure_of(state.result, tool.risk != "read"):
+            attempt.verdict, (cause, attempt.reason) = "failed", failure
+            if state.small_model and tool.risk != "read" and cause in (None, "blocked", "broken"):
+                progress = await self._progress(state, goal, context)
+                await remedies.diagnose(progress, attempt, cause)
+                if attempt.cause == "outdated":
+                    await evidence.look_again(progress, attempt, self.guard)
+            else:
+                attempt.cause = cause or await result_checks.cause_of(
+                    state.result, attempt.reason, context.strong_model
+                )
         elif state.small_model:
             await evidence.judge(await self._progress(state, goal, context), attempt, self.guard)
             by = "model"
@@ -173,7 +179,9 @@ class ActingSteps:
                 attempt.cause = "outdated" if attempt.verdict == "failed" else None
         facts = attempt.model_dump(include={"subgoal", "verdict", "cause", "reason"})
         await runtime_of(context).record("reflection", **facts, by=by)
-        update = {"attempts": state.attempts, "result": None, "subgoals": state.subgoals}
+        update: Update = {"attempts": state.attempts, "result": None, "subgoals": state.subgoals}
+        is_in_doubt = attempt.cause == "outdated" and tool.risk != "read"
+        update["planned"] = [] if is_in_doubt else state.planned
         if attempt.verdict == "done":
             tree.close(state, goal.id, "done")
         return update | (_setback(goal, attempt.cause, attempt.reason) if attempt.cause else {})
@@ -192,7 +200,7 @@ class ActingSteps:
                     await self._progress(state, goal, context),
                     tools[state.chosen.tool],
                 )
-                filled = await arguments.fill(progress, tool, state.chosen, **sampling)
+                filled = await arguments.fill(progress, tool, state.chosen.thought, **sampling)
                 return [state.chosen.model_copy(update={"arguments": filled})]
             _, found = await options.by_model(state, goal, tools, *given, **sampling)
         except ModelError:

@@ -6,24 +6,24 @@ from typing import Any
 
 from scoregraph import ModelError
 from scoregraph.graphs.common.internals import Tool, json_text, outline, terms
-from scoregraph.graphs.thinker.progress import Progress, result_text
-from scoregraph.graphs.thinker.state import Option
+from scoregraph.graphs.thinker.progress import Progress
 
 _TOKENS = 300
 _NAME_WORDS = 3  # a longer text is prose, which the model may word as it likes
 
 
-async def fill(progress: Progress, tool: Tool, option: Option, **sampling: Any) -> dict[str, Any]:
+async def fill(progress: Progress, tool: Tool, thought: str, **sampling: Any) -> dict[str, Any]:
     schema = tool.signature.schema
     if not schema["properties"]:
         return {}
-    step = f"Next step: {option.thought}\n" if option.thought else ""
+    step = f"Next step: {thought}\n" if thought else ""
     call = outline(tool).partition("): ")[0]
     question = (
         f"{step}Give the arguments of {call}) as JSON on one line. Copy names and ids exactly."
     )
+    prompt = [{"role": "user", "content": progress.text(question, [tool] if thought else None)}]
     reply = await progress.context.strong_model.chat(
-        progress.messages(question), schema=schema, max_tokens=_TOKENS, **sampling
+        prompt, schema=schema, max_tokens=_TOKENS, **sampling
     )
     try:
         given = None if reply.cut_off else json.loads(json_text(reply))
@@ -39,7 +39,8 @@ def invented(progress: Progress, tool: Tool, given: dict[str, Any]) -> str | Non
 
     A number may have been worked out from one that a tool gave.
     """
-    results = " ".join(result_text(attempt.result) for attempt in progress.state.attempts)
+    seen = (r for attempt in progress.state.attempts for r in (attempt.result, *attempt.evidence))
+    results = " ".join(result.text for result in seen)
     said = [
         progress.goal.text,
         progress.instructions,

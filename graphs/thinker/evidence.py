@@ -6,75 +6,90 @@ from typing import Any
 from scoregraph import Choice, Guard, prompts
 from scoregraph.graphs.common.choices import choose
 from scoregraph.graphs.common.internals import Tool
+from scoregraph.graphs.thinker import remedies
+from scoregraph.graphs.thinker.options import is_repeat
 from scoregraph.graphs.thinker.progress import Progress, call_text, result_text
+from scoregraph.graphs.thinker.records import holds
 from scoregraph.graphs.thinker.state import Attempt
 
-_LOOKS_AGAIN = 2
+_LOOKS_AGAIN = 4
 # A small model leans towards yes, so a yes must be this likely to count.
-_SURE, _MET, _MET_AFTER_GUESSES = 0.75, 0.83, 0.97
-_NOTHING_LEFT = 0.3
+_ASKED_FOR, _SURE, _MET, _MET_AFTER_GUESSES = 0.6, 0.75, 0.8, 0.97
 
 
 async def judge(progress: Progress, attempt: Attempt, guard: Guard) -> None:
     """Set the attempt's verdict. A look-up never meets a subgoal that needs a change."""
-    is_write = guard.tools[attempt.result.tool].risk != "read"
+    is_write = progress.is_write(attempt.result.tool)
     attempt.verdict = "progress"
+    if _has_blocked_call(progress):  # that call shows whether this one cleared its way
+        return
     if is_write and not await _took_effect(progress, attempt, guard):
-        attempt.verdict, attempt.cause = "failed", "broken"
-        attempt.reason = "It reported success, but nothing changed."
-    elif is_write == (progress.goal.need == "change") and not _has_blocked_call(progress):
-        attempt.reason, attempt.left = await _what_is_left(progress, guard.tools)
-        attempt.verdict = "progress" if attempt.reason else "done"
+        attempt.verdict, attempt.reason = "failed", "It reported success, but nothing changed."
+        await remedies.diagnose(progress, attempt, "broken")
+        return
+    if is_write:
+        await _drop_unasked(progress, attempt.result.tool)
+    if is_write == (progress.goal.need == "change") and not progress.state.planned:
+        if await _is_met(progress):
+            attempt.verdict = "done"
+        else:
+            attempt.reason = "The results don't show that all of it is done."
+
+
+async def look_again(progress: Progress, attempt: Attempt, guard: Guard) -> bool:
+    """Repeat the latest look-ups, as the attempt's evidence. Return whether any has changed."""
+    before = list(progress.looks.values())[-_LOOKS_AGAIN:]
+    after = await guard.call_all([(seen.tool, seen.arguments) for seen in before])
+    attempt.evidence = [seen for seen in after if not seen.error]
+    return any(old.value != new.value for old, new in zip(before, after, strict=True))
 
 
 async def is_called_for(progress: Progress, tool: Tool, arguments: dict[str, Any]) -> bool:
-    """Whether a further change belongs to the subgoal. A small model seldom stops by itself."""
-    tried, tools = progress.state.tried(progress.goal.id), progress.tools
-    changes = [a for a in tried if a.result.tool in tools and tools[a.result.tool].risk != "read"]
-    if tool.risk == "read" or not changes or changes[-1].verdict == "failed":
+    """Whether an afterthought belongs to the subgoal. A small model seldom stops by itself."""
+    tried = progress.state.tried(progress.goal.id)
+    changes = [attempt for attempt in tried if progress.is_write(attempt.result.tool)]
+    was_judged = any(attempt.verdict == "progress" and attempt.reason for attempt in changes)
+    if tool.risk == "read" or not was_judged or changes[-1].cause:
         return True
+    return await _is_asked_for(progress, tool, arguments)
+
+
+async def _is_asked_for(progress: Progress, tool: Tool, arguments: Any) -> bool:
     question = (
         f"It now wants to call {call_text(tool.name, arguments)} ({tool.description})\n"
         "Did the request ask for that?"
     )
     options = {"yes": "Yes, it is a part that is missing", "no": "No, nobody asked for that"}
-    return (await _review(progress, tools, question, options)).probabilities["yes"] >= _SURE
+    return (await _review(progress, question, options)).probabilities["yes"] >= _ASKED_FOR
 
 
-async def _what_is_left(progress: Progress, tools: Mapping[str, Tool]) -> tuple[str, str | None]:
-    """Return what is left in words, or "" if nothing is, and the tool for it if that is known."""
+async def _drop_unasked(progress: Progress, last_tool: str) -> None:
+    """Drop the next planned changes while they are of another kind that nobody asked for."""
+    planned = progress.state.planned
+    while planned and planned[0].tool != last_tool:
+        tool, given = progress.all_tools[planned[0].tool], planned[0].arguments or {}
+        is_new = not is_repeat(progress.state, tool.name, given)
+        if is_new and await _is_asked_for(progress, tool, given):
+            return
+        planned.pop(0)
+
+
+async def _is_met(progress: Progress) -> bool:
     options = {"yes": "Yes", "part": "Only part of it", "no": "No, it did something else"}
-    choice = await _review(progress, tools, "Did the assistant do what was requested?", options)
-    tried = progress.state.tried(progress.goal.id)
-    has_guessed = sum(attempt.cause == "outdated" for attempt in tried) > 1
-    least = 0.5 if progress.goal.need != "change" else _MET_AFTER_GUESSES if has_guessed else _MET
-    if choice.probabilities["yes"] < least:
-        return "The results don't show that all of it is done.", None
-    used = {attempt.result.tool for attempt in tried}
-    others = {
-        t.description: n for n, t in progress.tools.items() if t.risk != "read" and n not in used
-    }
-    if progress.goal.spelled_out or progress.goal.need != "change" or not others:
-        return "", None
-    options = {"": "Nothing, it is all done"} | {name: text for text, name in others.items()}
-    choice = await _review(
-        progress, tools, "What did the request ask for that is not done yet?", options
-    )
-    if choice.probabilities[""] >= _NOTHING_LEFT:
-        return "", None
-    return f"Left to do: {options[choice.best]}", choice.best
-
-
-async def _review(
-    progress: Progress, tools: Mapping[str, Tool], question: str, options: Mapping[str, str]
-) -> Choice:
-    made = (attempt.result for attempt in progress.state.attempts if attempt.verdict != "failed")
-    calls = [
-        result_text(
-            r, tools[r.tool].description if r.tool in tools and tools[r.tool].risk != "read" else ""
-        )
-        for r in made
+    choice = await _review(progress, "Did the assistant do what was requested?", options)
+    guesses = [
+        attempt
+        for attempt in progress.state.tried(progress.goal.id)
+        if attempt.cause == "outdated" and progress.is_write(attempt.result.tool)
     ]
+    least = _MET_AFTER_GUESSES if len(guesses) > 1 else _MET
+    return choice.probabilities["yes"] >= (least if progress.goal.need == "change" else 0.5)
+
+
+async def _review(progress: Progress, question: str, options: Mapping[str, str]) -> Choice:
+    made = (attempt.result for attempt in progress.state.attempts if attempt.verdict != "failed")
+    about = {n: tool.description for n, tool in progress.all_tools.items() if tool.risk != "read"}
+    calls = [result_text(result, about.get(result.tool, "")) for result in made]
     text = prompts.text(
         "thinker_review", goal=progress.goal.text, calls=calls[-8:], question=question
     )
@@ -82,31 +97,30 @@ async def _review(
 
 
 async def _took_effect(progress: Progress, attempt: Attempt, guard: Guard) -> bool:
-    """Repeat the latest look-ups. One that changed is evidence; if none did, the model is asked."""
-    looks = {
-        call_text(seen.tool, seen.arguments): seen
-        for earlier in progress.state.attempts
-        for seen in (earlier.result, *earlier.evidence)
-        if not seen.error and seen.tool in guard.tools and guard.tools[seen.tool].risk == "read"
-    }
-    before = list(looks.values())[-_LOOKS_AGAIN:]
-    after = await guard.call_all([(seen.tool, seen.arguments) for seen in before])
-    fresh = [(old, new) for old, new in zip(before, after, strict=True) if not new.error]
-    attempt.evidence = [new for old, new in fresh if new.value != old.value]
-    if attempt.evidence or not fresh:
+    """A look-up that has changed is evidence. If none has, the model is asked if one should."""
+    if await look_again(progress, attempt, guard):
         return True
-    attempt.evidence = [new for _, new in fresh]
-    call = call_text(attempt.result.tool, attempt.result.arguments)
-    options = {
-        "no": f"No, it doesn't show what {attempt.result.tool} changes",
-        "yes": "Yes, it still shows the old value",
-    }
-    choice = await progress.choose(
-        f"Does the last look-up show that {call} had no effect?", options
+    given = attempt.result.arguments if isinstance(attempt.result.arguments, dict) else {}
+    names = [value for value in given.values() if isinstance(value, str)]
+    shown = [result_text(seen) for seen in attempt.evidence]
+    # Only those that mention the most of what the call names can tell.
+    mentions = [sum(holds(text, name) for name in names) for text in shown]
+    if not shown or (names and not any(mentions)):
+        return True
+    tool, call = attempt.result.tool, call_text(attempt.result.tool, attempt.result.arguments)
+    question = "\n".join(
+        [
+            f"After {call} ({progress.all_tools[tool].description}), these look-ups were made:",
+            *(text for text, n in zip(shown, mentions, strict=True) if n == max(mentions)),
+            "Do they show that the call had no effect?",
+        ]
     )
-    has_failed = choice.probabilities["yes"] >= _SURE
-    attempt.evidence = attempt.evidence if has_failed else []
-    return not has_failed
+    options = {
+        "no": f"No, they don't show what {tool} changes",
+        "yes": "Yes, they still show the old value",
+    }
+    choice = await choose(progress.context.strong_model, question, options)
+    return choice.probabilities["yes"] < _SURE
 
 
 def _has_blocked_call(progress: Progress) -> bool:

@@ -1,17 +1,20 @@
-"""A small model's next call: it says the step in words, and then picks the tool for that."""
+"""A small model's next call: a look-up, a remedy, or one of the changes that it has worked out."""
 
-import re
 from collections.abc import Mapping
 
 from scoregraph.graphs.common import rule_calls
 from scoregraph.graphs.common.internals import Tool
 from scoregraph.graphs.common.toolbox import builtin_tools
-from scoregraph.graphs.thinker.progress import Progress
+from scoregraph.graphs.thinker import remedies
+from scoregraph.graphs.thinker.looks import next_looks
+from scoregraph.graphs.thinker.options import has_failed, is_repeat
+from scoregraph.graphs.thinker.progress import Progress, call_text
 from scoregraph.graphs.thinker.state import Attempt, Need, Option
 from scoregraph.graphs.thinker.utility import MAX_OPTIONS
+from scoregraph.graphs.thinker.working_out import work_out
+from scoregraph.graphs.thinker.written_calls import Written
 
 _PRIOR = 0.7  # a small model's own estimates are noise, so it is not asked for one
-_THOUGHT_TOKENS, _MAX_PLAIN_LOOKS = 36, 2
 _SURE, _UNLIKELY = 0.85, 0.05
 _NEEDS: dict[Need, str] = {
     "change": "Something must be done, changed or recorded",
@@ -25,7 +28,7 @@ async def need_of(progress: Progress) -> Need:
     can_write = any(tool.risk != "read" for tool in progress.tools.values())
     if by_rule(progress):
         return "answer"
-    choice = await progress.choose("What does the goal call for?", _NEEDS)
+    choice = await progress.choose("What does the request call for?", _NEEDS)
     found = next((need for need in _NEEDS if choice.probabilities[need] >= _SURE), None)
     return found or ("change" if can_write else "answer")
 
@@ -38,73 +41,85 @@ def by_rule(progress: Progress) -> list[Option]:
 
 
 async def options(progress: Progress, usable: Mapping[str, Tool]) -> list[Option]:
+    """Return the options for the next call, and keep any later calls in `state.planned`."""
     state, goal = progress.state, progress.goal
     tried = state.tried(goal.id)
-    if not tried and goal.need == "answer" and (found := by_rule(progress)):
-        return found
-    tools = {n: t for n, t in usable.items() if n in progress.tools and not _is_spent(progress, t)}
-    reads = {name: tool for name, tool in tools.items() if tool.risk == "read"}
-    looks = _first_looks(progress, reads)
-    tools = looks or (reads if goal.need == "answer" else _narrowed(tried, tools, reads))
+    tools = {name: tool for name, tool in usable.items() if name in progress.tools}
+    if goal.need == "answer":
+        reads = {n: t for n, t in tools.items() if t.risk == "read" and not _is_spent(progress, t)}
+        return (not tried and by_rule(progress)) or await _by_choice(progress, reads)
+    if goal.spelled_out and not tried:
+        return await _by_choice(progress, tools)
+    if tried and tried[-1].remedy in tools:
+        return _remedy(tried[-1], tools)
+    if not state.planned or any(option.tool not in tools for option in state.planned):
+        calls = await next_looks(progress, tools) or _new(progress, await work_out(progress, tools))
+        state.planned = [
+            Option(
+                tool=call.tool,
+                arguments=call.arguments,
+                estimate=_PRIOR,
+                value=1,
+                risk=tools[call.tool].risk,
+                thought=call.text,
+            )
+            for call in calls
+        ]
+    if state.planned:
+        return [state.planned.pop(0)]
+    failed = [a for a in tried if progress.is_write(a.result.tool)][-1:]
+    for last in (attempt for attempt in failed if attempt.cause == "outdated"):
+        await remedies.diagnose(progress, last, "no_way")  # so its arguments were not the cause
+        return _remedy(last, tools)
+    return []
+
+
+def _remedy(failed: Attempt, tools: Mapping[str, Tool]) -> list[Option]:
+    if not failed.remedy:
+        return []
+    call = call_text(failed.result.tool, failed.result.arguments)
+    why = "in its place" if failed.cause == "broken" else "so that it can work"
+    thought = f"{call} has failed, so call {failed.remedy} {why}."
+    option = Option(
+        tool=failed.remedy,
+        estimate=_PRIOR,
+        value=1,
+        risk=tools[failed.remedy].risk,
+        thought=thought,
+    )
+    given, wanted = failed.result.arguments, tools[failed.remedy].signature.schema["properties"]
+    if isinstance(given, dict) and set(wanted) <= set(given):
+        option.arguments = {name: given[name] for name in wanted}
+    return [option]
+
+
+def _new(progress: Progress, calls: list[Written]) -> list[Written]:
+    """Leave out the calls that have been made."""
+    state, goal = progress.state, progress.goal
+    return [
+        call
+        for call in {call_text(call.tool, call.arguments): call for call in calls}.values()
+        if not is_repeat(state, call.tool, call.arguments or {})
+        and not has_failed(state, goal, call.tool, call.arguments or {})
+    ]
+
+
+async def _by_choice(progress: Progress, tools: Mapping[str, Tool]) -> list[Option]:
     if not tools:
         return []
-    needs_thought = not looks and (tried or not goal.spelled_out)
-    thought = await _thought(progress, tools) if needs_thought else ""
-    named = [word for word in re.findall(r"[\w-]+", thought) if word in tools][:1]
-    question = f"Next step: {thought}\nWhich tool does that?" if thought else "Which tool is first?"
-    choice = await progress.choose(question, {name: name for name in named or tools})
+    choice = await progress.choose("Which tool is next?", {name: name for name in tools})
     return [
         Option(
             tool=name,
             estimate=_PRIOR,
             value=choice.probabilities[name] / choice.confidence,
             risk=tools[name].risk,
-            thought=thought,
         )
         for name in choice.ranked[:MAX_OPTIONS]
         if choice.probabilities[name] >= _UNLIKELY
     ]
 
 
-def _first_looks(progress: Progress, reads: dict[str, Tool]) -> dict[str, Tool]:
-    """Before any change: a look-up of the model's choice, then the few that take no argument."""
-    made = {attempt.result.tool for attempt in progress.state.attempts}
-    if progress.goal.spelled_out:
-        return {}
-    if not any(tool.risk == "read" and name in made for name, tool in progress.tools.items()):
-        return reads
-    plain = [
-        n for n, tool in reads.items() if n not in made and not tool.signature.schema["properties"]
-    ]
-    is_few = progress.goal.need == "change" and len(plain) <= _MAX_PLAIN_LOOKS
-    return {name: reads[name] for name in plain[:is_few]}
-
-
-def _narrowed(
-    tried: list[Attempt], tools: dict[str, Tool], reads: dict[str, Tool]
-) -> dict[str, Tool]:
-    """After a change that had a wrong argument, or left a known part undone, no other change."""
-    for attempt in (
-        a for a in reversed(tried) if a.result.tool in tools.keys() - reads.keys() or a.left
-    ):
-        name = attempt.result.tool if attempt.cause == "outdated" else attempt.left
-        return {**reads, name: tools[name]} if name in tools else tools
-    return tools
-
-
 def _is_spent(progress: Progress, tool: Tool) -> bool:
-    """Whether it is a look-up with no arguments, and its result is known."""
-    made = [a for a in progress.state.attempts if a.result.tool == tool.name and not a.result.error]
-    return bool(made) and tool.risk == "read" and not tool.signature.schema["properties"]
-
-
-async def _thought(progress: Progress, tools: Mapping[str, Tool]) -> str:
-    question = (
-        f"What is the next step towards the goal, with one of {', '.join(tools)}? Answer in one "
-        "short sentence, with the exact values."
-    )
-    model, prompt = progress.context.strong_model, progress.messages(question)
-    reply = await model.continue_text(prompt, "Next,", ["\n", ". "], _THOUGHT_TOKENS)
-    thought = reply.text.removeprefix("Next,").strip()
-    await progress.context.note(f"Next: {thought}")
-    return thought
+    """Whether it takes no arguments, and its result is known."""
+    return call_text(tool.name, {}) in progress.looks and not tool.signature.schema["properties"]

@@ -20,8 +20,8 @@ _CAUSES: dict[Cause, str] = {
 _BAD_STATUS = {"error", "failed", "failure", "denied"}
 
 
-async def failure_of(result: ToolResult, is_write: bool, model: Model) -> tuple[Cause, str] | None:
-    """Return the cause and the message of a failure, or None if the result shows none."""
+def failure_of(result: ToolResult, is_write: bool) -> tuple[Cause | None, str] | None:
+    """Return a failure's cause, if its form shows one, and its message. None if there is none."""
     if error := result.error:
         if error.kind in _FINAL:
             return "forbidden", error.message
@@ -32,10 +32,9 @@ async def failure_of(result: ToolResult, is_write: bool, model: Model) -> tuple[
         if error.kind != "refused" or error.retry:
             return "broken", error.message
         own_hint = "" if (error.hint or "").startswith("Correct the call") else error.hint
-        message = f"{error.message} {own_hint or ''}".strip()
-        return await _cause(result, message, model), message
+        return None, f"{error.message} {own_hint or ''}".strip()
     if complaint := _reported_failure(result.value, is_write):
-        return await _cause(result, complaint, model), complaint
+        return None, complaint
     return None
 
 
@@ -47,11 +46,12 @@ def unused(state: ThinkerState) -> list[str]:
     return [word for word in dict.fromkeys(named) if not set(terms(word)) <= seen]
 
 
-async def _cause(result: ToolResult, message: str, model: Model) -> Cause:
+async def cause_of(result: ToolResult, message: str, model: Model) -> Cause:
     question = prompts.text(
         "thinker_cause", call=call_text(result.tool, result.arguments), message=message[:600]
     )
-    best = (await choose(model, question, _CAUSES)).best
+    causes = {c: text for c, text in _CAUSES.items() if result.arguments or c != "outdated"}
+    best = (await choose(model, question, causes)).best
     return next(cause for cause in _CAUSES if cause == best)
 
 

@@ -44,7 +44,7 @@ class Option(BaseModel):
     gain: float = 0
     risk: str
     record: Record = Record()
-    thought: str = ""  # the step in a small model's words
+    thought: str = ""  # the call in a small model's words
     critical: bool = False
 
 
@@ -54,7 +54,7 @@ class Attempt(BaseModel):
     verdict: Literal["done", "progress", "failed"]
     cause: Cause | None = None
     reason: str = ""
-    left: str | None = None  # the tool for a part of the subgoal that it left undone
+    remedy: str | None = None  # the tool that a small model chose after it failed
     evidence: list[ToolResult] = []  # look-ups that were repeated after a write
 
 
@@ -89,6 +89,8 @@ class ThinkerState(ChatState):
     chosen: Option | None = None
     result: ToolResult | None = None
     attempts: list[Attempt] = []
+    planned: list[Option] = []  # a small model's next calls for the current subgoal
+    looked: list[str] = []  # the tools that it has been asked to look things up with
     repeats: int = 0  # calls for the current subgoal that were dropped, as they had been made
     avoided: list[str] = []  # tools for which no new call was found since the last call
     setback: Setback | None = None
