@@ -10,7 +10,7 @@ INTENTS = {
     "policy|how long": "rules",
     "swap|exchange": "To swap",
     "cancel": "To cancel",
-    "return": "To return",
+    "return|undo": "To return",
     "discount": "discount",
     "where|my orders": "where",
     "sell|have|any ": "To find",
@@ -31,6 +31,10 @@ def reader(request):
         return picks("Another" if re.search("swap|exchange", said) else "money")
     if "part of the policy" in prompt:
         return picks("Shipping" if "shipping" in said else "5 to 7")
+    if "What happens to" in prompt:
+        return picks("keep" if "keeping" in said else "send")
+    if "ask for?" in prompt:
+        return picks("stop" if "undo" in said else "send back")
     if "send back?" in prompt:
         return picks("except" if "except" in said else "Only")
     if "Why cancel?" in prompt:

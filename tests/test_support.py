@@ -185,6 +185,25 @@ async def test_with_no_model_a_customer_gets_through_by_numbers():
     assert await ada.changes() == {"#W1002": {"items": ["100000001"], "method": "card_1"}}
 
 
+async def test_undoing_an_order_that_is_not_sent_is_a_cancellation_but_a_return_is_refused():
+    assert "can't be returned" in await Customer().says(ADA + "Return #W1001")
+    assert "I will cancel" in await Customer().says(ADA + "Undo #W1001, it was a mistake")
+
+
+async def test_an_item_that_is_named_as_kept_is_not_returned():
+    offer = await Customer().says(ADA + "Return #W1002, but I am keeping the mug")
+    assert ("Rain Jacket" in offer, "Mug" in offer) == (True, False)
+
+
+async def test_a_reply_to_a_list_of_variants_may_describe_one():
+    ada = Customer()
+    assert "Which one?" in await ada.says(ADA + "Exchange the mug")
+    with ScriptedModel(
+        picks("Yes,"), picks("To swap"), picks("Another"), picks("white, size large")
+    ):
+        assert "for Mug (color white, size large" in await ada.says("The big one")
+
+
 async def test_a_yes_after_a_refusal_confirms_nothing_and_does_not_repeat_it():
     ada = Customer()
     assert "can't be cancelled" in await ada.says(ADA + "Cancel #W1002")

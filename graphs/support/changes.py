@@ -18,9 +18,12 @@ Prepared = tuple[str, Update, str]  # the tool, its arguments, and the change in
 async def prepare(state: SupportState, context: Context) -> Update:
     assert state.request and state.customer
     shop, action = Shop(context.tenant), state.request.intent
-    details = Details(state.request, context)
+    details = Details(state.request, context, state.asked)
     try:
         order = await details.order(await shop.orders(state.customer))
+        is_unsent = order.status == policy.NEEDED_STATUS["cancel"]
+        if action == "return" and is_unsent and await details.wants_it_stopped():
+            action = "cancel"
         policy.check_status(action, order)
         describe = {"cancel": _cancellation, "return": _return, "exchange": _exchange}[action]
         tool, arguments, description = await describe(

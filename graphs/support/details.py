@@ -13,7 +13,7 @@ from scoregraph.graphs.support.records import Item, Method, Order
 from scoregraph.graphs.support.state import Question, Request
 from scoregraph.graphs.support.wording import say
 
-_LIKELY, _SURE, _MAX_OPTIONS = 0.65, 0.75, 16
+_LIKELY, _SURE, _VERY_SURE, _MAX_OPTIONS = 0.65, 0.75, 0.9, 16
 _WHOLE = "The whole order"
 _UNSAID, _SEVERAL, _OTHER = "?unsaid", "?several", "?other"
 
@@ -27,6 +27,7 @@ class Unclear(Exception):
 class Details:
     request: Request
     context: Context
+    asked: Sequence[str] = ()  # the keys of the questions that the customer has had
     _spoken_of: str | None = None  # once it has been read; "" if they name no purchase
 
     async def product(self, question: str, names: list[str], otherwise: str) -> str | None:
@@ -55,6 +56,14 @@ class Details:
             listed = {o.order_id: f"{o.order_id} ({o.contents})" for o in candidates}
             raise Unclear("order", say("Which order do you mean?"), listed)
         return candidates[0]
+
+    async def wants_it_stopped(self) -> bool:
+        """People also speak of undoing or refunding an order when they mean to cancel it."""
+        options = {
+            "stop": "To stop the order before it is sent",
+            "return": "To send back something that has arrived",
+        }
+        return await self._read("What do they ask for?", options, _VERY_SURE) == "stop"
 
     async def reason(self) -> str:
         options = {
@@ -96,6 +105,14 @@ class Details:
         text = self.request.settled.get(key) or " ".join(self.request.messages)
         if by_id := [variant for variant in others if variant.item_id in text]:
             return by_id[-1]
+        shown = {v.item_id: v for v in others if v.available and key in self.asked}
+        if 0 < len(shown) <= _MAX_OPTIONS:  # the reply describes an item of the list
+            labels = {id: _described(variant) for id, variant in shown.items()}
+            question, said = "Which do they want in its place?", self.request.messages[-1:]
+            if found := shown.get(
+                await self._read(question, labels | {_UNSAID: "They don't say"}, _SURE, said) or ""
+            ):
+                return found
         wanted = await self._new_options(item, variants)
         fitting = [v for v in others if wanted.items() <= v.options.items()]
         if same_otherwise := [v for v in fitting if v.options == item.options | wanted]:
@@ -136,11 +153,19 @@ class Details:
         is_bare = len(last.split()) <= 3 and mentions.products(last, [item.name for item in named])
         if is_bare or self.request.intent == "exchange":
             return named
+        others = [item for item in order.items if item not in named]
+        if others and len(named) == 1:
+            fates = {"back": "They send it back", "kept": "They keep it"}
+            question = f"What happens to the {named[0].name}?"
+            if await self._read(question, fates, _VERY_SURE) == "kept":
+                return others
+            if not mentions.products(" ".join(self.request.messages), [named[0].name]):
+                return named  # the model has already picked it as the one that they speak of
         groups = {f"Only the {_names(named)}": named}
         for kept in named * (len(named) > 1):
             rest = [item for item in named if item is not kept]
             groups[f"The {_names(rest)}, but not the {kept.name}"] = rest
-        if others := [item for item in order.items if item not in named]:
+        if others:
             groups |= {f"Everything except the {_names(named)}": others, _WHOLE: order.items}
         options = {label: label for label in list(groups)[:_MAX_OPTIONS]}
         found = await self._read("What do they want to send back?", options, _LIKELY)
@@ -216,3 +241,7 @@ def _label(item: Item, items: list[Item]) -> str:
     """Its name, with its options only if they tell it from another item."""
     is_unique = len({other.item_id for other in items if other.name == item.name}) == 1
     return item.name if is_unique else f"{item.name} ({', '.join(item.options.values())})"
+
+
+def _described(item: Item) -> str:
+    return f"{item.name} ({', '.join(f'{name} {value}' for name, value in item.options.items())})"

@@ -31,7 +31,7 @@ _NO = re.compile(
     r"(?:no|nope|不用?|不要|算了)(?:\W*(?:thanks|thank you|了|谢谢))*[\s.!。！]*", re.I
 )
 _CHINESE = re.compile("[\u4e00-\u9fff]")
-_KEPT_MESSAGES, _ONLY_ASKS, _CHANGES_INTENT = 8, 0.9, 0.85
+_KEPT_MESSAGES, _OVERRULES, _CHANGES_INTENT = 8, 0.9, 0.85
 
 INTENTS: dict[str, str] = {
     "search": "To find a product to buy, or its price",
@@ -139,15 +139,16 @@ async def _intents(messages: list[str], context: Context) -> Choice:
     if reading.best in ("return", "exchange"):
         wishes = {"return": "Their money back", "exchange": "Another item in its place"}
         instead = await read(context, messages, "What do they want for it?", wishes)
-        both = odds["return"] + odds["exchange"]
-        odds |= {intent: both * p for intent, p in instead.probabilities.items()}
-    if reading.best in NEEDED_STATUS and len(messages) == 1 and messages[0].endswith("?"):
+        if instead.confidence >= _OVERRULES:
+            both = odds["return"] + odds["exchange"]
+            odds |= {intent: both * p for intent, p in instead.probabilities.items()}
+    if reading.best in (*NEEDED_STATUS, "status") and len(messages) == 1 and "?" in messages[0]:
         options = {
-            "act": "A particular purchase that they want changed",
+            "act": "A particular purchase of theirs",
             "explain": "A general or what-if question",
         }
         expects = await read(context, messages, "What is the message about?", options)
-        if expects.probabilities["explain"] >= _ONLY_ASKS:
+        if expects.probabilities["explain"] >= _OVERRULES:
             best = reading.best
             odds["policy"], odds[best] = odds[best], odds["policy"]
     return reading
