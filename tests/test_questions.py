@@ -84,6 +84,52 @@ async def test_a_question_on_one_table(ask, question, rows):
     assert "No model" not in str(output["notes"])
 
 
+JOBS = """
+    Job No,Opened,Ship Date,Cost Centre,Department,State,Status,Wait (min),Weight (lb),Spend,Tax
+    11,2022-01-05,2022-01-06,Yard,Paint,TX,On Hold,10,5,100,20
+    12,2023-02-01,2023-02-03,Yard,Paint,NY,Done,20,5,100,0
+    13,2023-03-01,2023-03-04,Yard,Wood,NY,Done,30,7,50,10
+    14,2024-03-02,2024-03-05,Shop,Wood,TX,On Hold,20,9,150,30
+    15,2024-04-02,2024-04-03,Shop,Paint,NY,Done,20,2,100,20
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("Average wait time by dept", [["Wood", 25], ["Paint", pytest.approx(50 / 3)]]),
+        ("Total spend in New York", [[250]]),
+        ("Jobs still on hold: how many?", [[2]]),
+        ("Jobs in 2023", [[2]]),
+        ("List the jobs in 2023", [[12], [13]]),
+        ("Total spend from 2023 on", [[400]]),
+        ("Total spend starting in 2024", [[250]]),
+        ("Each department's share of job spend", [["Paint", 300, 0.6], ["Wood", 200, 0.4]]),
+        ("Spend mix by department, in percent", [["Paint", 300, 0.6], ["Wood", 200, 0.4]]),
+        ("Top 1 department by weight shipped", [["Wood", 16]]),
+        ("Distribution of weight: the number of jobs", [[2, 1], [5, 2], [7, 1], [9, 1]]),
+        ("Lower and upper quartile of weight", [[5, 7]]),
+    ],
+)
+async def test_everyday_wording(ask, question, rows):
+    output = await ask(question, write("jobs.csv", JOBS))
+    assert (output["rows"], output["uncertain"]) == (rows, False)
+
+
+async def test_leaving_a_figure_out_is_no_filter_and_is_marked(ask):
+    output = await ask("Total spend excluding tax", write("jobs.csv", JOBS))
+    assert (output["rows"], output["uncertain"]) == ([[500]], True)
+
+
+async def test_a_counted_value_counts_the_rows_of_its_own_table(ask):
+    sources = [
+        write("owners.csv", "id,name,town\n1,Ann,Ely\n2,Bo,Rye\n"),
+        write("pets.csv", "id,owner_id,species\n5,1,Dog\n6,1,Dog\n7,2,Dog\n8,2,Cat\n"),
+    ]
+    output = await ask("Number of dogs by the town of their owner", sources)
+    assert output["rows"] == [["Ely", 2], ["Rye", 1]]
+
+
 async def test_money_is_the_total_that_is_named_as_money(ask):
     write("clinics.csv", "clinic,total visits,total payment\nElm,3,200\nOak,5,150\n")
     assert (await ask("How much money is there?", "clinics.csv"))["rows"] == [[350]]
@@ -100,6 +146,7 @@ async def test_a_currency_in_words_finds_the_column_with_its_code(ask):
     [
         ("What is the average customer age?", 'a column for "customer age"'),
         ("Which supplier sold the most?", 'a column for "supplier"'),
+        ("Which regions are over budget?", 'a column for "budget"'),
         ("Total revenue by colour", 'a column for "colour"'),
         ("What is the revenue in Atlantis?", 'a value "Atlantis"'),
         ("总利润是多少？", "缺少"),

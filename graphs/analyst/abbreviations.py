@@ -18,6 +18,15 @@ _ABBREVIATIONS = {
     "stat": "status", "typ": "type", "cat": "category", "emp": "employee", "acct": "account",
     "pmt": "payment", "appt": "appointment", "cust": "customer", "prod": "product",
 }  # fmt: skip
+# In brackets after a name, these are units.
+_UNITS = {
+    "min": "minutes",
+    "hr": "hours",
+    "h": "hours",
+    "sec": "seconds",
+    "lb": "pounds",
+    "lbs": "pounds",
+}
 _INITIALS = {"f": "first", "l": "last", "m": "middle"}
 _TABLE_FILLER = word_set("data list info tbl table dim fact ref")
 _STOP_WORDS = word_set("of the by in to a s at on for is has and was or")
@@ -30,6 +39,12 @@ def abbreviates(short: str, word: str) -> bool:
     is_skeleton = len(short) > 2 and not re.search("[aeiou]", short[3 if len(short) > 3 else 1 :])
     is_clipped = word.startswith(short[:3]) or not re.search("[aeiou]", short[1:])
     return is_skeleton and is_clipped and bool(re.match(".*".join(map(re.escape, short)), word))
+
+
+def expanded(word: str) -> str:
+    """The word in full, if it is a common abbreviation that is no word itself."""
+    short = singular(word)
+    return word if short in ("cat", "stat", "desc", "num") else _ABBREVIATIONS.get(short, word)
 
 
 def table_words(name: str) -> list[str]:
@@ -64,6 +79,8 @@ class NameExpander:
         parents = self._parents.get((table.name, name), [])
         owners = [word for owner in (*parents, table.name) for word in self._tables[owner]]
         words = [part for word in name_words(label) for part in self._split(word, owners)]
+        if len(words) > 1:
+            words[-1] = _UNITS.get(words[-1], words[-1]) if label.endswith(")") else words[-1]
         if words[:2] == ["sum", "of"] and words[2:]:  # as a pivot table names its figures
             words = words[2:]
         if len(words) == 2 and words[1] in _SUFFIXES:

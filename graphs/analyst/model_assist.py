@@ -145,7 +145,9 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
             and field.role != "amount"
         ):
             yield _Candidate(title, name, name, 0.01)
-        elif slot in ("any", "state") and field.role == "date":
+        elif field.role == "date" and (
+            slot in ("any", "state") or (slot == "thing" and column.empty)
+        ):
             yield _Candidate(title, name, name)
         few = field.role == "text" and column.distinct <= _MAX_VALUES
         is_state = is_flag or bool(_STATUS_WORDS & set(field.words) and column.distinct <= 6)

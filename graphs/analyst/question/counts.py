@@ -32,6 +32,8 @@ def read_count(cue: Item, s: Sentence) -> None:
         ]
         if noun and not distinct and _means_rows(noun):
             count = a.Aggregate("count", s.base_table(noun.fields[:1]))
+        elif not (noun or earlier) and (kind := s.next(cue, "filter")) and not kind.lead:
+            count = a.Aggregate("count", s.base_table(kind.value))  # "the number of dogs"
         else:
             count = earlier[0] if earlier and not noun else s.count(noun, bool(distinct))
         s.merge("measure", count, cue, noun, distinct)
@@ -44,6 +46,8 @@ def _counted_noun(cue: Item, s: Sentence) -> Item | None:
     noun, before = s.next(cue, "noun", "grain", over=ADJECTIVES), s.previous(cue, "noun")
     if before and not cue.lead and (cue.word.endswith(("count", "volume")) or cue is s.items[-1]):
         noun = before
+    elif not noun and cue is s.items[-1] and (first := s.first("noun")) and first.is_plural:
+        noun = first  # "open tickets: how many?"
     elif not noun or noun.follows_verb or cue.word.endswith(("often", "times")):
         return None
     head = s.next(noun, "noun")

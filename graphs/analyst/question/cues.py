@@ -97,7 +97,7 @@ _CUES: list[tuple[str, Any, str]] = [
     ("earlier", None, f"same {_UNIT} last year"),
     ("difference", None, "difference|gap"),
     ("versus", None, "vs|versus|against|compared? (to|with)|compare|comparing|comparison"),
-    ("each", None, "each|every|for (each|every|different)"),
+    ("each", None, "each|every|for (each|every|different)|(distribution|histogram) (of|by|across)"),
     ("per", None, "per"),
     ("by", None, "by"),
     ("grain", "weekday", "days? of (the )?week"),

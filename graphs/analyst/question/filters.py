@@ -1,12 +1,15 @@
 """Reads the conditions that a question puts on rows: values, flags, periods and negations."""
 
 import itertools
+import re
 
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.plan.algebra import Field
 from scoregraph.graphs.analyst.question.periods import Period
 from scoregraph.graphs.analyst.question.sentence import Item, Sentence
 from scoregraph.graphs.analyst.question.words import is_stop_word, singular
+
+_LEAVES_OUT = re.compile("excl|l\\w+ out|not (counting|including)|ignor|omit")
 
 
 def read_filters(s: Sentence) -> None:
@@ -231,6 +234,11 @@ def read_negations(s: Sentence) -> None:
             s.merge("filter", a.negated(a.Linked(target.table, conditions)), cue, target, *more)
         elif target.kind == "noun" and target.fields and not target.table:
             field = s.pick(target)
+            figures = [i for i in s.items if i.is_quantity and i.start < cue.start]
+            if target.is_number and figures and _LEAVES_OUT.match(cue.word):
+                s.guesses.append(f"{field.label} is taken to be no part of the figure")
+                s.drop(cue, target)  # "charges excluding tax" are not those with no tax
+                continue
             condition: a.Filter = a.Compare(field, "empty")
             if field.is_measure:
                 condition = a.Logic("or", (condition, equals(field, 0)))
@@ -299,8 +307,9 @@ def drop_duplicates(s: Sentence) -> None:
 
 def read_events(s: Sentence) -> None:
     """Requires an otherwise unused date to be set, as in "the cost of completed jobs"."""
-    for noun in s.each("noun") if s.first("measure") else ():
-        if noun.is_event:
+    for noun in s.each("noun"):
+        figure = s.previous(noun, "noun") if not noun.lead else None
+        if noun.is_event and (s.first("measure") or (figure and figure.is_number)):
             s.merge("filter", a.negated(a.Compare(s.pick(noun), "empty")), noun)
 
 

@@ -3,7 +3,7 @@
 import difflib
 import functools
 
-from scoregraph.graphs.analyst.abbreviations import abbreviates
+from scoregraph.graphs.analyst.abbreviations import abbreviates, expanded
 from scoregraph.graphs.analyst.question.words import are_related, is_stop_word, stem, synonyms
 
 _SEXES = {
@@ -19,6 +19,8 @@ def word_score(word: str, name: str) -> float:
     own = stem(word)
     if own == name or word == name:
         return 1
+    if stem(expanded(word)) == name:
+        return 0.95
     if name in (meant := synonyms(word)):
         return 0.7 - meant.index(name) / 100
     if is_stop_word(word) or not word.isalpha() or own[0] != name[0]:

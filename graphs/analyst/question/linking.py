@@ -9,7 +9,7 @@ from datetime import date
 
 from scoregraph.graphs.analyst.plan.algebra import Field
 from scoregraph.graphs.analyst.plan.dialects import WEEKDAYS
-from scoregraph.graphs.analyst.question import cues, fuzzy, nouns
+from scoregraph.graphs.analyst.question import cues, fuzzy, nouns, places
 from scoregraph.graphs.analyst.question import words as english
 from scoregraph.graphs.analyst.question.periods import find_periods, period_of_label
 from scoregraph.graphs.analyst.question.sentence import Item
@@ -247,6 +247,8 @@ class Linker:
                 ):
                     if score := self._value_score(start, end, occurrences):
                         yield start, end, score, self._value_item(start, end, occurrences)
+                elif coded := places.coded(words, index, self._view):
+                    yield start, end, end - start + 0.7, self._value_item(start, end, coded)
                 elif not is_stop_word(word) and not is_stop_word(words[-1]) and end - start < 5:
                     yield from self._partial_values(start, end, stemmed)
             if stem(word) not in self._names and (len(word) > 2 or self._is_proper_noun(start)):
@@ -282,6 +284,10 @@ class Linker:
                 for field, spellings in occurrences.items()
             )
         )  # "paid" or "shipped"
+        is_state |= len(words) > 1 and any(  # "on hold"
+            field.column.distinct <= 12 and not set(words) <= english.FILLER
+            for field in occurrences
+        )
         if (all(map(is_stop_word, words)) and not is_state) or (len(text) < 3 and text.isascii()):
             return len(words) + 0.9 if proper and (named or len(text) > 1) else 0
         if len(words) == 1 and (words[0] in english.NUMBERS or any(cues.starting_at(words, 0))):
@@ -319,7 +325,8 @@ class Linker:
             item.exact = covered >= 0.3 and (
                 least <= 20 or all(len(s) == 1 for s in broad.values())
             )
-            yield start, end, end - start - 0.15 + 0.3 * min(covered, 1), item
+            if item.exact or len(word_stems) == end - start:  # not across an "in" or an "of"
+                yield start, end, end - start - 0.15 + 0.3 * min(covered, 1), item
 
     def _nouns(self) -> Iterator[Match]:
         # A name may have a colon in it, as "Buses: Ridership" does.

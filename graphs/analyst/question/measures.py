@@ -168,6 +168,12 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
             merged.value = _nested_aggregate(cue.value, aggregate(field, s), key, rank)
             s.drop(one)
         s.drop(cue, rank)
+    elif (
+        (ranked := s.first("extreme")) and not measure and any(f.is_measure for f in ranked.fields)
+    ):
+        # "Takes longest on average"
+        s.merge("measure", _apply_function(cue, s.number(ranked), rank, s), cue, rank)
+        ranked.fields = []
     elif measure and function in (*_COUNTS, "sum"):
         _aggregate_over_entities(cue, measure, rank, s)
     elif (money := s.money()) and not is_operand:

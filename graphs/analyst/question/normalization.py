@@ -7,6 +7,7 @@ from dataclasses import replace
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.plan.algebra import Field
 from scoregraph.graphs.analyst.question.cues import COLUMN_LIKE_CUES
+from scoregraph.graphs.analyst.question.durations import is_length_of_time
 from scoregraph.graphs.analyst.question.sentence import IDENTIFIER_WORDS, Item, Sentence
 from scoregraph.graphs.analyst.question.words import ROWS, is_verb, singular, stem, stems, synonyms
 
@@ -58,7 +59,8 @@ def _choose_sense(item: Item, s: Sentence) -> None:
     was = before.kind if before else ""
     if item.kind == "grain" and item.fields:
         dated = s.date_field(s.tables[0])
-        if item.exact or not ((dated and dated.kind == "date") or was == "number"):
+        is_divisor = was == "per" and item.value in ("second", "minute")  # of a column of them
+        if item.exact or is_divisor or not ((dated and dated.kind == "date") or was == "number"):
             item.kind = "noun"
     elif (
         item.kind in COLUMN_LIKE_CUES
@@ -72,6 +74,8 @@ def _choose_sense(item: Item, s: Sentence) -> None:
     elif item.word in ("one", "once", "single") and item.kind in ("number", "word"):
         if was not in ("compare", "top") and not (after and after.kind in ("number", "bound")):
             s.drop(item)
+    elif item.kind == "word" and item.word in ("still", "currently"):
+        _read_still(item, after, s)
     elif item.kind == "net":
         # If the data has nothing to deduct, net and gross are the same.
         item.kind = "word"
@@ -95,6 +99,16 @@ def _choose_sense(item: Item, s: Sentence) -> None:
             for other in inside:
                 other.clause = item.clause
             s.drop(item)
+
+
+def _read_still(item: Item, after: Item | None, s: Sentence) -> None:
+    """In "still open" the word adds nothing. In "still employed" it makes the verb a condition."""
+    if after and not after.lead and after.clause == item.clause:
+        if after.kind == "value" or after.is_flag:
+            after.lead = item.lead
+            s.drop(item)
+    elif (verb := re.match(r" (\w+)", s.text[item.end :])) and is_verb(verb[1].lower()):
+        item.text, item.end = item.text + verb[0], item.end + verb.end()
 
 
 def _insert_rows_noun(number: Item, s: Sentence) -> None:
@@ -153,6 +167,7 @@ def _join_compounds(item: Item, s: Sentence) -> None:
     """Joins adjacent words into one item. Unless a name covers them all, a model is asked."""
     while other := s.next(item, "noun", "word"):
         unknown = item.kind == other.kind == "word"
+        unknown |= other.kind == "word" and singular(item.word) in ("kind", "type", "sort")
         if other.lead and not (unknown and other.lead == ("of",)):  # "length of stay"
             return
         shared = [field for field in item.fields if field in other.fields]
@@ -180,6 +195,8 @@ def _adds_nothing(item: Item, other: Item) -> bool:
         and not synonyms(other.word)
     )
     if other.word in ("date", "day") and any(field.kind == "date" for field in item.fields):
+        return True
+    if other.word == "time" and item.exact and any(map(is_length_of_time, item.fields)):
         return True
     after_flag = item.is_flag and not item.exact and other.kind == "word"
     return (
@@ -311,8 +328,10 @@ def _reinterpret_date(item: Item, grouped: Item | None, s: Sentence) -> None:
         grain.lead = item.lead
         s.drop(item)
     elif item.word.endswith("s") and singular(item.word.split()[-1]) not in ("date", "day", "time"):
-        s.dates.append(s.pick(item))
-        item.table, item.fields = item.fields[0].table.name, []
+        s.dates.append(field := s.pick(item))
+        if field.column.empty:  # only the rows with that date are meant
+            s.add("filter", a.negated(a.Compare(field, "empty")))
+        item.table, item.fields = field.table.name, []
 
 
 def _is_only_verb(item: Item, s: Sentence) -> bool:
@@ -392,6 +411,11 @@ def slot_of(item: Item, s: Sentence) -> str:
         return "number" if item.after("in") else "thing"
     if item is s.items[0] and follows in ("by", "per", "each"):
         return "thing"
+    owner = s.previous(before, "function") if before and kind == "noun" and not item.lead else None
+    if owner and owner.value != "sum" and before and not before.is_number:
+        return "number"  # "average employee age"
+    if previous_word in ("over", "under", "above", "below") and not follows:
+        return "number"  # "over budget"
     if kind == "function" or (kind == "by" and ranks) or previous_word in ("highest", "lowest"):
         return "number"
     if (

@@ -41,21 +41,26 @@ def find_matches(
         matching = {name for name in view.name_words if fuzzy.word_score(word, name)}
         # "Revenue" doesn't name a table of sales, and "sold" only hints at it.
         is_figure = "revenu" in english.synonyms(word) or "qty" in english.synonyms(word)
+        is_money = "amount" in english.synonyms(word)
         for table, name in view.table_words.items():
             for length, score, whole in (
                 _prefix_matches(run, name, ()) if matching & set(name) else ()
             ):
-                if not is_figure or stem(word) in name or english.is_verb(word):
+                is_named = stem(word) in name and (whole or length > 1 or not several)
+                if not is_figure or is_named or english.is_verb(word):
                     score = 0.9 if is_figure and stem(word) not in name else score + 0.02
                     found[start, start + length].append(NameMatch(score, whole, table))
             for field in view.of_table(table):
                 owner = name if several else ()
                 for length, score, whole in (
-                    _prefix_matches(run, field.words, owner)
+                    _prefix_matches(run, field.words, owner, _unit_words(field))
                     if matching & {*field.words, *owner}
                     else ()
                 ):
                     score -= 0.1 * (field.role == "level" and not whole)
+                    # "Costs" are a figure, and not the cost centres.
+                    is_head = length > 1 or fuzzy.word_score(word, field.words[-1])
+                    score -= 0.6 * (is_money and field.role == "text" and not (whole or is_head))
                     found[start, start + length].append(NameMatch(score, whole, field))
                 label = folded(field.label)
                 if label and tuple(words[start : start + len(label)]) == label:
@@ -77,8 +82,15 @@ def find_matches(
     return found
 
 
+def _unit_words(field: Field) -> tuple[str, ...]:
+    """The words that end a name in brackets, as in "Weight (kg)". A question may leave them out."""
+    found = re.search(r"\w\s*\(([^()]{1,12})\)$", field.label)
+    count = len(english.name_words(found[1])) if found else 0
+    return field.words[-count:] if 0 < count < len(field.words) else ()
+
+
 def _prefix_matches(
-    words: Sequence[str], name: tuple[str, ...], owner: tuple[str, ...]
+    words: Sequence[str], name: tuple[str, ...], owner: tuple[str, ...], units: Sequence[str] = ()
 ) -> Iterator[tuple[int, float, bool]]:
     """Yields (length, score, is whole) for each prefix of `words` that matches the name's words.
 
@@ -86,7 +98,7 @@ def _prefix_matches(
     """
     left, qualifiers, total = list(name), [word for word in owner if word not in name], 0.0
     own = [w for w in name if w not in owner and (len(w) > 2 or w == name[-1])] or left[:]
-    needed, gaps = [word for word in own if word not in _OPTIONAL_WORDS] or own, 0
+    needed, gaps = [w for w in own if w not in _OPTIONAL_WORDS and w not in units] or own, 0
     for index, word in enumerate(words):
         similarity, hit = max(
             ((fuzzy.word_score(word, part), part) for part in left), default=(0, "")
@@ -108,7 +120,7 @@ def _prefix_matches(
                 )
         elif (
             not begun
-            and english.singular(word) == word
+            and (english.singular(word) == word or stem(word) in owner[:-1])
             and (matched := [q for q in qualifiers if fuzzy.word_score(word, q) > 0.8])
         ):
             qualifiers.remove(matched[0])
@@ -152,8 +164,11 @@ def resolve(item: Item, found: list[NameMatch], view: View) -> float:
             if money
             else [f for f in dict.fromkeys(identifying) if f.table.name == item.table]
         )
+        if money and not item_stems & set(view.table_words[item.table]):
+            item.table = None  # "spend" only resembles the name of a file of expenses
     else:
-        margin = 0.004 if best.whole or fields[0][0] % 1 > 0.45 else 0.08
+        is_clear = best.whole or (fields[0][0] % 1 > 0.45 and "length" not in meant)
+        margin = 0.004 if is_clear else 0.08  # "longest" may be any length of time
         item.fields = list(
             dict.fromkeys(f for score, f in fields if score >= fields[0][0] - margin)
         )

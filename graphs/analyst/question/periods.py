@@ -55,14 +55,19 @@ _OF_YEAR = r"(?:,? (?:of |in )?((?:19|20)\d\d|last year|this year)\b)?"
 _ZH_YEAR = r"(?:(\d{4})\s?年|([去今前])年)?的?"
 _N = f"({chinese.NUMERAL})"
 _BEFORE = re.compile(
-    r"\b(?:(since|after|before|until|through|from|between|in|during|for|on|of|over|within) )?"
+    r"\b(?:(since|starting|after|before|until|through|from|between|in|during|for|on|of|over|within)"
+    r"(?:(?<=starting) (?:in|from))? )?"
     r"(?:the )?"
     r"(?:(?:month|(?:fiscal |calendar )?year|fy) ?(?:of )?)?$",
     re.IGNORECASE,
 )
-_AFTER = re.compile(r"\s?(以来|以后|之后|以前|之前|or later|onwards|or earlier)", re.IGNORECASE)
+_AFTER = re.compile(
+    r"\s?(以来|以后|之后|以前|之前|or earlier"
+    r"|(?:or|and) later|onwards?|forwards?|on(?= ?(?:[,.?!]|$)))",
+    re.IGNORECASE,
+)
 _OPEN = {"以来": "since", "以后": "after", "之后": "after", "以前": "before", "之前": "before"}
-_OPEN |= {"or later": "since", "onwards": "since", "or earlier": "until"}
+_OPEN |= {"or earlier": "until", "starting": "since"}
 _RANGES = ("to", "through", "thru", "until", "-", "–", "到", "至")
 
 
@@ -150,7 +155,7 @@ def _with_ranges(text: str, found: list[PeriodMatch]) -> Iterator[PeriodMatch]:
             ends = {"last": later.last, "unit": "range", "ends": [period, later]}
             word, period = "", period.model_copy(update=ends)
         if trail := _AFTER.match(text, end):
-            word, end = _OPEN[trail[1].lower()], trail.end()
+            word, end = _OPEN.get(trail[1].lower(), "since"), trail.end()
         assert period.first and period.last
         period.first, period.last = {
             "since": (period.first, None),
@@ -158,7 +163,7 @@ def _with_ranges(text: str, found: list[PeriodMatch]) -> Iterator[PeriodMatch]:
             "before": (None, period.first - _DAY),
             "until": (None, period.last),
             "through": (None if period.unit == "day" else period.first, period.last),
-        }.get(word, (period.first, period.last))
+        }.get(_OPEN.get(word, word), (period.first, period.last))
         period.phrase, position = text[start:end].strip(), end
         yield start, end, period
 

@@ -12,6 +12,10 @@ from scoregraph.graphs.analyst.question.grouping import terms_of
 from scoregraph.graphs.analyst.question.sentence import Item, Sentence
 from scoregraph.graphs.analyst.question.words import is_verb
 
+_ASKS_FOR_LIST = (
+    r"(?i)\b(list|show|give|find|display|return|get|which|what|who|all|ids|numbers|codes)\b"
+)
+
 
 def build_plan(s: Sentence) -> Plan:
     """Builds the plan, and removes the items that it uses. Any that remain are unplaced."""
@@ -34,7 +38,9 @@ def build_plan(s: Sentence) -> Plan:
     _add_numbers(plan, numbers, owners, bool(rank), s)
     s.drop(*nouns, *groups, *s.each("measure"))
     only_groups = groups and not (plan.measures or listed or numbers or plan.having)
-    if rank:
+    if not (rank or sort or groups) and _counts_rows(plan, subject, s):
+        plan.dimensions, plan.measures = [], [s.count(subject[0])]
+    elif rank:
         ranking.apply_rank(plan, rank, grouped if listed else [], bool(listed or numbers), s)
     elif only_groups or (not plan.columns and any(a.find(plan.filters, a.Unpivot))):
         plan.measures = [s.measure(None)]
@@ -100,11 +106,25 @@ def _selected_nouns(
             s.drop(noun)
         elif tested & set(noun.fields) and (is_figure or shown):
             s.drop(noun)
-        elif noun.is_number or not is_figure or asked or noun is s.items[0]:
+        elif noun.is_number or not is_figure or asked or _is_heading(noun, s):
             shown.append(noun)
         elif noun.kind == "noun" and (noun.is_plural or any(f.role == "key" for f in noun.fields)):
             s.drop(noun)  # "the average age of our customers"
     return shown
+
+
+def _is_heading(noun: Item, s: Sentence) -> bool:
+    """Whether the question opens with what to list. Rows' own keys give way to named groups."""
+    is_rows = any(field.role == "key" and field.column.unique for field in noun.fields[:1])
+    return noun is s.items[0] and not (is_rows and s.first("group"))
+
+
+def _counts_rows(plan: Plan, subject: list[Item], s: Sentence) -> bool:
+    """Whether bare words such as "tickets in March" ask how many, as a list of ids tells little."""
+    is_bare = len(subject) == len(plan.columns) == 1 and subject[0].is_plural and plan.filters
+    field = plan.columns[0] if is_bare else None
+    is_key = isinstance(field, Field) and field.role == "key" and field.column.unique
+    return is_key and not re.search(_ASKS_FOR_LIST, s.text)
 
 
 def _modifies(noun: Item, s: Sentence) -> bool:

@@ -34,6 +34,7 @@ from scoregraph.graphs.analyst.question.words import folded, stem
 from scoregraph.graphs.analyst.view import View
 from scoregraph.tools.data.durations import read_duration
 
+_QUARTILE = r"(?i)\b(lower|first|upper|third)(?: quartiles?\b|(?= and (?:upper|third) quartile))"
 _CURRENCIES = {"USD": r"(U\.?S\.? )?dollars?", "EUR": "euros?", "GBP": "(pounds )?sterling"}
 
 
@@ -63,6 +64,7 @@ class QuestionReader:
         """Translates Chinese word by word. Dates, and names and values in the data, are kept."""
         question = self._with_lengths_of_time(question)
         if not chinese.is_chinese(question):
+            question = re.sub(_QUARTILE, _as_percentile, question)
             return re.sub(r"\bp(\d\d)\b(?= of| for| [a-z])", r"\1th percentile", question)
         fields = self.view.fields.values()
         own = [*self.view.table_words, *self.definitions, *(field.label for field in fields)]
@@ -193,6 +195,10 @@ _RULES = (
     read_shares,
     read_running_total,
 )
+
+
+def _as_percentile(quartile: re.Match[str]) -> str:
+    return f"{25 if quartile[1].lower() in ('lower', 'first') else 75}th percentile"
 
 
 def _describe_missing(gap: Gap) -> str:

@@ -36,6 +36,8 @@ def review(plan: Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     grains = [term.field for term in plan.dimensions if isinstance(term, a.Grain)]
     if any(field in plan.dimensions for field in grains):
         yield "it groups by a date twice"
+    if plan.top and measures and any(getattr(d, "role", "") == "amount" for d in plan.dimensions):
+        yield "it groups by an amount"
     if any(measure.of in plan.dimensions for measure in measures):
         yield "it groups by what it computes"
     if re.match(r"(?i)\W*(is|are|was|were|did|does|do)\b.*\bor\b|\W*(where|when)\b", s.text):

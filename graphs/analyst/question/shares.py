@@ -5,13 +5,15 @@ from dataclasses import replace
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.question.filters import equality_term
 from scoregraph.graphs.analyst.question.sentence import Item, Sentence, aggregate
+from scoregraph.graphs.analyst.question.words import is_verb
 
 
 def read_shares(s: Sentence) -> None:
     for cue in s.each("ratio", "operator", "difference"):
         _read_binary(cue, s)
     for cue in s.each("share", "rate"):
-        read_share(cue, s)
+        if not (cue.after("in as") and any(a.find([i.value for i in s.each("measure")], a.Window))):
+            read_share(cue, s)
     if any(a.find([item.value for item in s.each("measure")], a.Arithmetic)):
         s.drop(*(cue for cue in s.each("share") if cue.after("in as")))  # "in percent"
 
@@ -169,6 +171,10 @@ def _part_filters(cue: Item, s: Sentence) -> list[Item]:
 def _whole_item(cue: Item, s: Sentence) -> Item | None:
     """Finds the item that the share is a share of."""
     named = s.next(cue, "noun", "measure", over=["filter"])
+    head = s.next(named, "noun", "measure") if named and not named.is_quantity else None
+    if head and head.is_quantity and not head.lead and (head.exact or not is_verb(head.word)):
+        s.drop(named)  # "share of ad spend"
+        return head
     if named and (s.previous(named, "filter") or not named.follows_verb):
         return named
     earlier, subject = s.items[: s.items.index(cue)], s.first("noun")

@@ -96,7 +96,8 @@ _SYNONYMS = {
     "arrive arriving arrival land landing destination": "destination dest arrival",
     "gender sex": "gender sex",
 }
-_ENDINGS = word_set("e r er or ion ation al ment ance ship ity ive ful ure y ent ence")
+# As they are in a stem, which has no final "e".
+_ENDINGS = word_set("e r er or ion ation al ment anc ship ity iv ful ur y ent enc")
 
 
 def folded(text: str) -> tuple[str, ...]:
