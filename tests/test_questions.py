@@ -104,7 +104,7 @@ JOBS = """
         ("List the jobs in 2023", [[12], [13]]),
         ("Total spend from 2023 on", [[400]]),
         ("Total spend starting in 2024", [[250]]),
-        ("Each department's share of job spend", [["Paint", 300, 0.6], ["Wood", 200, 0.4]]),
+        ("Each department's share of export spend", [["Paint", 300, 0.6], ["Wood", 200, 0.4]]),
         ("Spend mix by department, in percent", [["Paint", 300, 0.6], ["Wood", 200, 0.4]]),
         ("Top 1 department by weight shipped", [["Wood", 16]]),
         ("Distribution of weight: the number of jobs", [[2, 1], [5, 2], [7, 1], [9, 1]]),
@@ -112,7 +112,7 @@ JOBS = """
     ],
 )
 async def test_everyday_wording(ask, question, rows):
-    output = await ask(question, write("jobs.csv", JOBS))
+    output = await ask(question, write("export.csv", JOBS))
     assert (output["rows"], output["uncertain"]) == (rows, False)
 
 

@@ -198,9 +198,12 @@ async def test_an_item_that_is_named_as_kept_is_not_returned():
 async def test_a_reply_to_a_list_of_variants_may_describe_one():
     ada = Customer()
     assert "Which one?" in await ada.says(ADA + "Exchange the mug")
-    with ScriptedModel(
-        picks("Yes,"), picks("To swap"), picks("Another"), picks("white, size large")
-    ):
+
+    def describes(request):
+        is_asked = "want in its place?" in request["messages"][-1]["content"]
+        return picks("white, size large") if is_asked else reader(request)
+
+    with ScriptedModel(otherwise=describes):
         assert "for Mug (color white, size large" in await ada.says("The big one")
 
 

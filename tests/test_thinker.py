@@ -223,10 +223,28 @@ async def test_after_a_refused_value_the_look_ups_are_fresh():
 
 async def test_a_write_that_changed_nothing_is_not_done_and_a_lesson_is_kept():
     state, tools = lamps(works=False)
-    script = [CHANGE, calling('switch("L1")'), picks("old value"), YES]
+    script = [CHANGE, calling('switch("L1")'), picks("It sets"), YES]
     run, _ = await think(sg.thinker(tools), "The desk lamp dazzles me", *script, small=True)
     assert (run.status, state) == ("succeeded", {"L1": "off"})
     assert "unplug worked in its place" in run.output["lessons"][0]
+
+
+async def test_a_payment_that_no_look_up_shows_is_neither_done_nor_made_another_way():
+    script = [CHANGE, calling('switch("L1")'), picks("It pays"), picks("old value")]
+    agent = sg.thinker(lamps(works=False)[1])
+    run, _ = await think(agent, "The desk lamp dazzles me", *script, small=True)
+    assert run.status == "failed" and "no look-up shows a change" in run.error
+    assert [call["tool"] for call in run.output["calls"]] == ["look", "switch"]
+
+
+async def test_a_close_call_between_remedies_tries_no_other_tool():
+    world = World("warehouse", Fault("down", "ship_by_post", "Timed out."))
+    torn = picks(courier=0.5, again=0.4, value=0.1)
+    script = [CHANGE, picks("ship_by_post"), {"order": "12"}, torn, torn, picks("courier")]
+    script += [picks("out of order"), YES]
+    run, _ = await think(sg.thinker(world.tools()), "Ship order 12", *script, small=True)
+    made = [call["tool"] for call in run.output["calls"]]
+    assert made == ["ship_by_post", "ship_by_post", "ship_by_courier"]
 
 
 async def test_without_evidence_it_fails_and_makes_no_unasked_change():

@@ -204,6 +204,7 @@ class View:
         if column.kind == "date":
             return "date"
         numbered = field.words[-1:] in (("no",), ("number",), ("#",)) and column.distinct > 30
+        numbered |= len(field.words) > 1 and field.words[-1] in ("no", "#")
         linking = (field.table.name, column.name) in (
             self._link_columns if column.kind == "number" else self._parents
         )

@@ -1,7 +1,7 @@
 """Proposes actions for the current subgoal, takes the chosen one, and checks its result."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from scoregraph import Context, Guard, ModelError
 from scoregraph.graphs.common import memories
-from scoregraph.graphs.common.internals import ModelUnavailable, runtime_of
+from scoregraph.graphs.common.internals import ModelUnavailable, Tool, runtime_of
 from scoregraph.graphs.common.questions import Verdict
 from scoregraph.graphs.thinker import (
     arguments,
@@ -26,7 +26,7 @@ from scoregraph.graphs.thinker.state import Attempt, Cause, Option, Setback, Sub
 Update = dict[str, Any]
 _NO_TOOL = "No tool is left that can do it."
 # For one subgoal. A small model is made to look more things up.
-_MAX_ACTIONS, _MAX_SMALL_ACTIONS, _MAX_REPEATS = 8, 16, 3
+_MAX_ACTIONS, _MAX_SMALL_ACTIONS, _MAX_REPEATS, _MAX_FAILURES = 8, 16, 3, 4
 
 
 class Check(BaseModel):
@@ -52,6 +52,8 @@ class ActingSteps:
         update: Update = {"current": goal.id, "subgoals": state.subgoals, "repeats": state.repeats}
         if state.small_model and state.repeats >= _MAX_REPEATS:
             return update | _setback(goal, "no_way", "It only repeats its calls.")
+        if state.small_model and len(_failed_writes(state, goal, tools)) >= _MAX_FAILURES:
+            return update | _setback(goal, "no_way", f"{_MAX_FAILURES} changes have failed.")
         most = _MAX_SMALL_ACTIONS if state.small_model else _MAX_ACTIONS
         if len(state.tried(goal.id)) >= most:
             return update | _setback(goal, "no_way", f"{most} actions did not get it done.")
@@ -225,6 +227,11 @@ async def _is_ruled_out(state: ThinkerState, goal: Subgoal, context: Context) ->
     elif verdict == "unknown":
         tree.close(state, goal.id, "failed", f"It is not known whether {goal.only_if}.")
     return verdict != "yes"
+
+
+def _failed_writes(state: ThinkerState, goal: Subgoal, tools: Mapping[str, Tool]) -> list[Attempt]:
+    reads = {name for name, tool in tools.items() if tool.risk == "read"}
+    return [a for a in state.tried(goal.id) if a.cause and a.result.tool not in reads]
 
 
 def _setback(goal: Subgoal, cause: Cause, reason: str) -> Update:

@@ -10,11 +10,17 @@ from scoregraph.graphs.thinker import remedies
 from scoregraph.graphs.thinker.options import is_repeat
 from scoregraph.graphs.thinker.progress import Progress, call_text, result_text
 from scoregraph.graphs.thinker.records import holds
-from scoregraph.graphs.thinker.state import Attempt
+from scoregraph.graphs.thinker.state import Attempt, Cause
 
 _LOOKS_AGAIN = 4
 # A small model leans towards yes, so a yes must be this likely to count.
 _ASKED_FOR, _SURE, _MET, _MET_AFTER_GUESSES = 0.6, 0.75, 0.8, 0.97
+_KINDS = {
+    "sets": "It sets, moves or removes something that exists, such as a status, a value or a "
+    "booking",
+    "adds": "It pays, orders or creates something new",
+    "other": "It contacts someone, or prints or runs something",
+}
 
 
 async def judge(progress: Progress, attempt: Attempt, guard: Guard) -> None:
@@ -23,9 +29,11 @@ async def judge(progress: Progress, attempt: Attempt, guard: Guard) -> None:
     attempt.verdict = "progress"
     if _has_blocked_call(progress):  # that call shows whether this one cleared its way
         return
-    if is_write and not await _took_effect(progress, attempt, guard):
-        attempt.verdict, attempt.reason = "failed", "It reported success, but nothing changed."
-        await remedies.diagnose(progress, attempt, "broken")
+    if is_write and (cause := await _lack_of_effect(progress, attempt, guard)):
+        attempt.verdict, attempt.cause = "failed", cause
+        attempt.reason = "It reported success, but no look-up shows a change."
+        if cause == "broken":
+            await remedies.diagnose(progress, attempt, cause)
         return
     if is_write:
         await _drop_unasked(progress, attempt.result.tool)
@@ -96,31 +104,38 @@ async def _review(progress: Progress, question: str, options: Mapping[str, str])
     return await choose(progress.context.strong_model, text, options)
 
 
-async def _took_effect(progress: Progress, attempt: Attempt, guard: Guard) -> bool:
-    """A look-up that has changed is evidence. If none has, the model is asked if one should."""
+async def _lack_of_effect(progress: Progress, attempt: Attempt, guard: Guard) -> Cause | None:
+    """Return None if the write may be trusted, "broken" if another tool may be tried in its place.
+
+    A look-up that has changed is evidence. If none has, the kind of tool decides, since a small
+    model can't tell from a record whether it is the old one.
+    """
     if await look_again(progress, attempt, guard):
-        return True
+        return None
     given = attempt.result.arguments if isinstance(attempt.result.arguments, dict) else {}
     names = [value for value in given.values() if isinstance(value, str)]
-    shown = [result_text(seen) for seen in attempt.evidence]
-    # Only those that mention the most of what the call names can tell.
-    mentions = [sum(holds(text, name) for name in names) for text in shown]
-    if not shown or (names and not any(mentions)):
-        return True
-    tool, call = attempt.result.tool, call_text(attempt.result.tool, attempt.result.arguments)
+    shown = [
+        text for text in map(result_text, attempt.evidence) if any(holds(text, n) for n in names)
+    ]
+    if not shown:
+        return None
+    model, tool = progress.context.strong_model, progress.all_tools[attempt.result.tool]
+    kind = await choose(model, f"A tool: {tool.name}: {tool.description}\nWhat does it do?", _KINDS)
+    if kind.best != "adds":
+        return "broken" if kind.probabilities["sets"] >= _SURE else None
     question = "\n".join(
         [
-            f"After {call} ({progress.all_tools[tool].description}), these look-ups were made:",
-            *(text for text, n in zip(shown, mentions, strict=True) if n == max(mentions)),
+            f"After {call_text(tool.name, given)} ({tool.description}), these look-ups were made:",
+            *shown,
             "Do they show that the call had no effect?",
         ]
     )
     options = {
-        "no": f"No, they don't show what {tool} changes",
+        "no": f"No, they don't show what {tool.name} changes",
         "yes": "Yes, they still show the old value",
     }
-    choice = await choose(progress.context.strong_model, question, options)
-    return choice.probabilities["yes"] < _SURE
+    # It may have paid or ordered all the same, so no other way is tried.
+    return "forbidden" if (await choose(model, question, options)).best == "yes" else None
 
 
 def _has_blocked_call(progress: Progress) -> bool:

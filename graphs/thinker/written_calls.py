@@ -29,7 +29,7 @@ def find_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Written]:
             continue
         call, end = _parsed(text, found.end() - 1)
         try:
-            given = call and _arguments(call, tools[found[1]])
+            given = _arguments(call, tools[found[1]]) if call else None
         except _UNREADABLE:
             given = None
         yield Written(found[1], given, text[found.start() : end])

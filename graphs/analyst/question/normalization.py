@@ -373,11 +373,10 @@ def _insert_who(s: Sentence) -> None:
 def _distribute_noun(cue: Item, s: Sentence) -> None:
     """Expands "the lowest and highest price" to "the lowest price and the highest price"."""
     rest = s.items[s.items.index(cue) + 1 :]
-    if (
-        len(rest) > 1
-        and rest[0].kind in _FUNCTIONS
-        and (rest[0].after("and") or rest[0].clause > cue.clause)
-    ):
+    is_listed = rest and (rest[0].after("and") or rest[0].clause > cue.clause)
+    if len(rest) > 1 and rest[0].kind == "number" and rest[1].value == "percentile":
+        rest = rest[1:]
+    if len(rest) > 1 and rest[0].kind in _FUNCTIONS and is_listed:
         nouns = rest[1 : 3 if rest[1].kind == "count" else 2]
         if (nouns[-1].kind == "noun" and not nouns[0].after("of for")) or nouns[-1].is_number:
             at = s.items.index(cue) + 1
