@@ -17,6 +17,7 @@ _ABBREVIATIONS = {
     "hrs": "hours", "rev": "revenue", "yn": "flag", "flg": "flag", "sts": "status",
     "stat": "status", "typ": "type", "cat": "category", "emp": "employee", "acct": "account",
     "pmt": "payment", "appt": "appointment", "cust": "customer", "prod": "product",
+    "wt": "weight", "ht": "height", "bal": "balance", "mgr": "manager", "orig": "origin",
 }  # fmt: skip
 # In brackets after a name, these are units.
 _UNITS = {

@@ -5,7 +5,7 @@ from typing import Any
 from sqlglot import exp
 
 from scoregraph.graphs.analyst.attempts import Attempt
-from scoregraph.graphs.analyst.plan.algebra import During, Field, find
+from scoregraph.graphs.analyst.plan.algebra import During, Field, Lookup, find
 from scoregraph.graphs.analyst.plan.labels import FRACTION, title
 from scoregraph.graphs.analyst.query.checks import resolve_column
 from scoregraph.graphs.analyst.question.reader import ParsedQuestion
@@ -97,8 +97,9 @@ def caveats(draft: Attempt, parsed: ParsedQuestion, view: View) -> tuple[list[st
         if field.column.empty and field.kind != "text" and field.table.complete
     ]
     for field in find(parsed.plan, Field, deep=True) if draft.by == "write_guided" else ():
-        if field.formula and any(find(field.formula, Field)):
-            notes.append(f"{field.label} is taken as {title(field.formula)}.")
+        formula = None if isinstance(field.formula, Lookup) else field.formula
+        if formula and any(find(formula, Field)):
+            notes.append(f"{field.label} is taken as {title(formula)}.")
     if draft.result.truncated:
         notes.append(
             f"Only the first {len(draft.result.rows):,} rows are kept. --out writes them all."

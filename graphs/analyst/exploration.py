@@ -33,6 +33,7 @@ def groupings(view: View, table: str, most: int = _MAX_GROUPS) -> list[a.Field]:
     Each has at most `most` distinct values, and one value for each row of `table`.
     """
     few = [f for f in view.fields.values() if f.role == "text" and 1 < f.column.distinct <= most]
+    few = [field for field in few if not isinstance(field.formula, a.Lookup)]
     hops = {f: view.joins.distance([table], f.table.name) for f in few}
     few = [f for f in few if hops[f] < 4 and not view.joins.is_many_side(f.table.name, table)]
     return sorted(few, key=lambda f: (hops[f], f.yes is not None, f.column.distinct < 3))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scoregraph import Choice, Context
+from scoregraph.graphs.analyst.plan.algebra import Field
 from scoregraph.graphs.analyst.question import chinese
 from scoregraph.graphs.analyst.question.meanings import ROWS_OF
 from scoregraph.graphs.analyst.question.reading import NONE, Gap, Reading
@@ -18,6 +19,7 @@ _OFFER_SIMILARITY, _ACCEPT_SIMILARITY = (
 )  # the similarity needed to offer a candidate, and to accept it
 _CLEAR_PROBABILITY = 0.75  # a choice with a lower probability is a close call
 _STATUS_WORDS = stems("status state outcome result stage")
+_ADDRESS_WORDS = stems("address city zip postal postcode")
 _NOT_ONLY_ENGLISH = {"a", "an", "in", "me", "so", "was", "am", "on", "as", "s", "d", "m"}
 
 
@@ -116,16 +118,20 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
     for table in view.profile.tables if slot not in ("number", "name", "flag") else ():
         is_main = slot == "thing" and table.name == view.main_table()
         if (several and view.table_words[table.name]) or is_main:
-            shown = table.name if several else f"{ROWS_OF}{table.name}"
-            yield _Candidate(
-                f"{ROWS_OF}{table.name}", shown, table.name, is_main or 0.01 * gap.is_needed
-            )
+            shown, text = f"{ROWS_OF}{table.name}", table.name
+            if several:
+                names = [v for f in view.labels_of(table.name)[-1:] for v in f.column.examples[:2]]
+                examples = ", ".join(str(name)[:20] for name in names)
+                shown = text = f"{table.name} ({examples})" if examples else table.name
+            yield _Candidate(f"{ROWS_OF}{table.name}", shown, text, is_main or 0.01 * gap.is_needed)
     for field in view.fields.values():
         column, title, is_flag = field.column, view.title(field), field.yes is not None
         name = (
             title if [f.label for f in view.fields.values()].count(field.label) > 1 else field.label
         )
-        if not column.distinct or (several and field.role == "key") or field.name in gap.taken:
+        # In a database, a key is offered only for entities that have no table of their own.
+        has_table = several and field.role == "key" and (column.unique or view.parent_of(field))
+        if not column.distinct or has_table or field.name in gap.taken:
             continue
         if slot in ("label", "thing", "any") and field.role == "text" and not is_flag:
             examples = ", ".join(str(value)[:20] for value in column.examples[:2])
@@ -139,7 +145,7 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
         elif slot in ("number", "thing", "any") and field.is_measure and not is_flag:
             yield _Candidate(title, name, name, 0.05 * gap.is_needed)
         elif (
-            slot == "label"
+            (slot == "label" or (slot == "thing" and several and field.role == "key"))
             and (field.role == "key" or column.distinct <= 12)
             and not column.unique
             and field.role != "amount"
@@ -150,6 +156,8 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
         ):
             yield _Candidate(title, name, name)
         few = field.role == "text" and column.distinct <= _MAX_VALUES
+        if slot != "name" and "stat" in field.words and _is_place(field, view):
+            continue  # a state of an address is no status, and its code resembles any word
         is_state = is_flag or bool(_STATUS_WORDS & set(field.words) and column.distinct <= 6)
         for value in (
             view.values(field) if (few or is_flag) and slot not in ("number", "label") else ()
@@ -166,3 +174,11 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
                     text,
                     prior - 0.05 * (prior > 0.05 and is_flag and value != field.yes),
                 )
+
+
+def _is_place(field: Field, view: View) -> bool:
+    """Whether a column of states stands in an address, and has names or codes of places."""
+    has_address = any(_ADDRESS_WORDS & set(f.words) for f in view.of_table(field.table.name))
+    return has_address and (
+        field.column.distinct > 6 or all(len(str(v)) < 4 for v in field.column.examples)
+    )

@@ -59,6 +59,8 @@ def notes(state: AnalystState) -> list[str]:
         found += [
             f'"{g.phrase}" is taken as {g.meaning}.' for g in gaps if g.meaning and not g.readings
         ]
+        background = state.reading.background if state.reading else []
+        found += [f'"{text}" is taken as background, and filters nothing.' for text in background]
     elif draft and draft.defence:
         found.append(f"A check questioned the query, and the model answered: {draft.defence[:300]}")
     question = state.reading.text.lower() if state.reading and draft else ""

@@ -13,7 +13,14 @@ import duckdb
 from sqlglot import exp
 
 from scoregraph.graphs.analyst import abbreviations
-from scoregraph.graphs.analyst.plan.algebra import Arithmetic, Duration, Field, Term, Unpivot
+from scoregraph.graphs.analyst.plan.algebra import (
+    Arithmetic,
+    Duration,
+    Field,
+    Lookup,
+    Term,
+    Unpivot,
+)
 from scoregraph.graphs.analyst.plan.joins import Joins
 from scoregraph.graphs.analyst.question import chinese
 from scoregraph.graphs.analyst.question.periods import period_of_label
@@ -35,10 +42,11 @@ _KEYS = stems("id code zip zipcode sku postal postcode phone key ref")
 # The stems of a label column's name once the table's name is removed, best first.
 _LABELS: list[list[set[str]]] = [
     [{"nam"}],
+    [{"first", "nam"}, {"last", "nam"}],
     [{"titl"}],
     [set()],
-    [{"first", "nam"}, {"last", "nam"}],
 ]
+_IN_STOCK, _BOUGHT = stems("stock hand inventory"), stems("buy buying purchase wholesale")
 _ENTITY_WORDS = stems("customer client user product store employee account")
 _YES, _NO = {"t", "y", "yes", "true", "1", "是"}, {"f", "n", "no", "false", "0", "否"}
 _STARTS = stems("start begin open pickup created depart departure in admit admission")
@@ -81,6 +89,14 @@ class View:
             self._add_unpivoted(table)
             for label, role, formula in self._derived_columns(table):
                 self._add(table, _computed_column(table, label), role=role, formula=formula)
+        self.self_links = [
+            f
+            for f in self.fields.values()
+            if self.parent_of(f) == f.table.name and self.key_of(f.table.name)
+        ]
+        for field in self.self_links:
+            for name in self.labels_of(field.table.name):
+                self._register(self.looked_up(field, name))
 
     @cached_property
     def name_words(self) -> set[str]:
@@ -100,6 +116,24 @@ class View:
     def parent_of(self, field: Field) -> str | None:
         """The table that the field references, if it is a foreign key."""
         return self._parents.get((field.table.name, field.column.name))
+
+    def looked_up(self, link: Field, of: Field) -> Field:
+        """A field for `of` in the row that `link` points at, such as the manager's name."""
+        if known := self.fields.get(name := f"{link.name}_{of.column.name}"):
+            return known
+        own = set(self.table_words[of.table.name])
+        role = [word for word in link.words if word not in _KEYS | {"number"}] or link.words
+        prefix = re.sub(r"(?i)[ _]?(id|number|code|cd)$", "", link.label)
+        column = of.column.model_copy(
+            update={
+                "label": f"{prefix} {of.label}",
+                "unique": False,
+                "name": f"{link.column.name}_{of.column.name}",
+            }
+        )
+        words = (*role, *(word for word in of.words if word not in own))
+        formula = Lookup(link, self.key_of(of.table.name) or link, of)
+        return Field(name, link.table, column, words, of.role, formula=formula)
 
     def flag_value(self, field: Field, word: str) -> str | None:
         """The value that a yes/no column uses for `word`, if `word` means yes or no."""
@@ -143,7 +177,11 @@ class View:
     def labels_of(self, table: str) -> list[Field]:
         """The fields that name a row of `table`."""
         own = set(self.table_words[table]) | {"ful", "full"}
-        texts = [f for f in self.of_table(table) if f.role == "text"]
+        texts = [
+            f
+            for f in self.of_table(table)
+            if f.role == "text" and not isinstance(f.formula, Lookup)
+        ]
         rests = [
             (f, {w for w in f.words if not any(abbreviations.abbreviates(w, o) for o in own)})
             for f in texts
@@ -182,7 +220,7 @@ class View:
     def column_sql(self, table: str, column: str) -> str:
         return f"{self.quote(table)}." * (len(self.profile.tables) > 1) + self.quote(column)
 
-    def _add(self, table: Table, column: Column, **given: Any) -> Field:
+    def _add(self, table: Table, column: Column, **given: Any) -> None:
         label = column.label
         name = identifiers([fold(_english(label if chinese.is_chinese(label) else column.name))])[0]
         owner = identifiers([fold(_english(table.name))])[0]
@@ -192,12 +230,15 @@ class View:
             name += "_2"
         words = tuple(map(stem, self._expander.words(table, column.name, _english(label))))
         field = Field(name, table, column, words, "text")
-        field = replace(
-            field, **given or {"role": self._role(field), "yes": self._yes_value(field)}
+        if words == ("report",) and self._parents.get((table.name, column.name)) == table.name:
+            field = replace(field, words=(stem("manager"),))  # "reports to"
+        self._register(
+            replace(field, **given or {"role": self._role(field), "yes": self._yes_value(field)})
         )
-        self.fields[name] = field
-        self._by_table[table.name].append(field)
-        return field
+
+    def _register(self, field: Field) -> None:
+        self.fields[field.name] = field
+        self._by_table[field.table.name].append(field)
 
     def _role(self, field: Field) -> str:
         column, words = field.column, set(field.words)
@@ -286,7 +327,10 @@ class View:
             return named(word) or [f for parent in parents for f in named(word, within=parent)]
 
         counts = [field for field in named("quantity", "qty", "units") if field.role == "amount"]
+        if len(self.profile.tables) > 1:  # what is in stock was not sold
+            counts = [field for field in counts if not _IN_STOCK & set(field.words)]
         prices = [field for field in nearest("price") if "cost" not in field.words]
+        prices = [field for field in prices if not _BOUGHT & set(field.words)] or prices
         if len(counts) == len(prices) == 1 and not named("revenue", "sales", "amount", "total"):
             yield "revenue", "amount", Arithmetic("*", counts[0], prices[0])
         elif (
@@ -297,6 +341,14 @@ class View:
         ):
             yield "revenue", "amount", sold[0]
         revenue, costs = self.money_of(table.name), named("cogs") or nearest("cost")
+        around = [
+            f
+            for t in (table.name, *self._parent_tables[table.name])
+            for f in named("price", within=t)
+        ]
+        costs = costs or [
+            field for field in around if field not in prices and _BOUGHT & set(field.words)
+        ]
         profit = next(iter(named("profit")), None)
         if (
             revenue

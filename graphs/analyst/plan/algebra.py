@@ -56,6 +56,15 @@ class Duration:
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """The value of `of` in the row whose `key` is this row's `link`. It needs no join."""
+
+    link: Field
+    key: Field
+    of: Field
+
+
+@dataclass(frozen=True)
 class Unpivot:
     """Columns named for periods, read as one long table: the values if `figures`, else periods."""
 
@@ -153,7 +162,19 @@ class Among:
     plan: Plan
 
 
-Term = Field | Grain | Duration | Unpivot | Arithmetic | Aggregate | Window | Scalar | float | str
+Term = (
+    Field
+    | Grain
+    | Duration
+    | Lookup
+    | Unpivot
+    | Arithmetic
+    | Aggregate
+    | Window
+    | Scalar
+    | float
+    | str
+)
 Filter = Compare | During | Logic | Linked | Among
 
 
@@ -175,6 +196,7 @@ class Plan:
     top: int | None = None
     within: list[Term] = dataclasses.field(default_factory=list)
     distinct: bool = False
+    every: str | None = None  # a table whose rows all get a group, even with nothing to compute on
 
     @property
     def columns(self) -> list[Term]:
@@ -187,6 +209,8 @@ def find(node: object, kind: type[T], deep: bool = False) -> Iterator[T]:
         yield node
     if isinstance(node, Field):
         yield from find(node.formula, kind, deep)
+    elif isinstance(node, Lookup):
+        yield from find(node.link, kind, deep)
     elif isinstance(node, list | tuple):
         for part in node:
             yield from find(part, kind, deep)

@@ -79,6 +79,11 @@ class Joins:
         path = self.path(joined, goal)
         return 1000 if path is None else len(path)
 
+    def is_sideways(self, start: str, goal: str) -> bool:
+        """Whether the two tables only share a parent, as a customer's orders and payments do."""
+        hops = self.path([start], goal) or ()
+        return any(not one.downward and other.fans_out for one, other in itertools.pairwise(hops))
+
     def is_many_side(self, table: str, parent: str) -> bool:
         """Whether joining `table` can repeat a row of `parent`."""
         return any(hop.fans_out for hop in self.path([parent], table) or ())

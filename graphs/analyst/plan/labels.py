@@ -82,6 +82,8 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
             return " ".join([own] * is_bare + words) or part.label
         case a.Grain(unit=grain):
             return render(language, "hour" if grain == "time" else grain.removesuffix(" number"))
+        case a.Lookup(link, _, of):
+            return f"{_phrase(of, language)} ({_phrase(link, language)})"
         case a.Duration(start, end, name):
             return fill("duration", render(language, name), start, end)
         case a.Arithmetic(left=a.Arithmetic("/", after, before), meaning="growth"):

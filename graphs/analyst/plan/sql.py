@@ -49,7 +49,8 @@ class _Select:
     def __init__(self, plan: Plan, view: View, joins: Joins) -> None:
         self._plan, self._view, self._joins = plan, view, joins
         self._dialect = view.profile.dialect
-        self._groups = list(dict.fromkeys([*plan.dimensions, *plan.hidden]))
+        links = [lookup.link for lookup in find(plan.dimensions, a.Lookup)]  # names may repeat
+        self._groups = list(dict.fromkeys([*plan.dimensions, *plan.hidden, *links]))
         self._source = _FromClause(plan.table, view, joins)
         self._names: dict[Term, str] = {}  # aliases of the terms that a subquery computes
 
@@ -57,6 +58,7 @@ class _Select:
         plan = self._plan
         computed = [plan.measures, plan.having, plan.order]
         measures = list(dict.fromkeys(find(computed, Aggregate)))
+        measures += [Aggregate("count", plan.every)] if plan.every else []
         levels = {measure: self._deduplicated(measure) for measure in measures}
         if len({m.table for m in measures}) > 1 or any(m.per for m in levels.values()):
             body = f"FROM ({self._union_of_parts(levels)}) AS parts"
@@ -301,6 +303,14 @@ class _Select:
             case a.Duration(start, end, unit):
                 seconds = dialects.sql_for(self._dialect, "seconds", *map(self._term, (start, end)))
                 return f"({seconds} / {dialects.SECONDS[unit]}.0)"
+            case a.Lookup(link, key, of):
+                value, own, table = map(
+                    self._view.quote, (of.column.name, key.column.name, key.table.name)
+                )
+                outer = ".".join(map(self._view.quote, (link.table.name, link.column.name)))
+                return (
+                    f"(SELECT linked.{value} FROM {table} AS linked WHERE linked.{own} = {outer})"
+                )
             case a.Unpivot(figures=True):
                 cases = (
                     f"WHEN {self._term(p)} THEN {self._value(f)}"

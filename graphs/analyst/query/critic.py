@@ -11,6 +11,7 @@ from scoregraph.graphs.analyst.attempts import PLAN_STEPS, Attempt
 from scoregraph.graphs.analyst.plan import dialects
 from scoregraph.graphs.analyst.plan.labels import FRACTION
 from scoregraph.graphs.analyst.query import checks
+from scoregraph.graphs.analyst.query.join_repair import repair_joins
 from scoregraph.graphs.analyst.state import QueryState
 from scoregraph.graphs.analyst.view import View
 from scoregraph.graphs.analyst.workspace import Workspace, open_workspace
@@ -135,6 +136,8 @@ def _transpile(sql: str, view: View) -> str:
         if (operation != "percentile" and not is_compared) or isinstance(node, exp.Median):
             of = (node.expression if is_extract else node.this).sql(dialect)
             node.replace(parse_one(dialects.sql_for(dialect, operation, of, "0.5"), dialect))
+    if len(view.profile.tables) > 1:
+        repair_joins(query, view)
     for column in query.find_all(exp.Column):  # a column under the wrong table's name
         if (
             column.table

@@ -97,7 +97,8 @@ def _relevant_schema(
     for wide in a.find(fields, a.Unpivot):
         fields += [field for name, field in wide.columns if any(p.contains(name) for p in periods)]
     names = [plan.table]
-    for name in [*(item.table for item in items if item.table), *a.tables_of(fields)]:
+    unsure = [view.main_table()] if parsed.reading.unknown else []  # it may hold what they mean
+    for name in [*(item.table for item in items if item.table), *a.tables_of(fields), *unsure]:
         names += [hop.far for hop in parsed.joins.path(names, name) or ()]
         names += [name] * (name not in names)
     fields += [field for name in names for field in view.labels_of(name)]

@@ -37,6 +37,8 @@ def _compare_with_number(number: Item, s: Sentence) -> None:
         return
     values = [part.value for part in (number, second) if part]
     term, used = _named_subject(cue, before, named or after, operator, s)
+    if after and after.kind == "share" and getattr(term, "role", "") == "key":
+        return
     if (term := term or _implied_subject(cue, after, number.value, s)) is None:
         return
     if after and after.kind == "share":

@@ -34,9 +34,31 @@ def read_count(cue: Item, s: Sentence) -> None:
             count = a.Aggregate("count", s.base_table(noun.fields[:1]))
         elif not (noun or earlier) and (kind := s.next(cue, "filter")) and not kind.lead:
             count = a.Aggregate("count", s.base_table(kind.value))  # "the number of dogs"
+        elif noun and (link := _link_from_events(noun, s)):
+            count = a.Aggregate("distinct", link.table.name, link)
+        elif not (noun or earlier):
+            count = a.Aggregate("count", _counted_table(s))
         else:
-            count = earlier[0] if earlier and not noun else s.count(noun, bool(distinct))
+            count = s.count(noun, bool(distinct)) if noun else earlier[0]
         s.merge("measure", count, cue, noun, distinct)
+
+
+def _link_from_events(noun: Item, s: Sentence) -> a.Field | None:
+    """For "members who visited", the visits' column of members. Groups are then of the visits."""
+    events = s.next(noun, "noun")
+    if not (noun.table and events and events.table and events.after("who that")) or s.first("not"):
+        return None
+    links = [f for f in s.view.of_table(events.table) if s.view.parent_of(f) == noun.table]
+    is_grouped = s.first("by", "each", "per", "every") and not s.first("compare", "both")
+    return links[0] if len(links) == 1 and is_grouped else None
+
+
+def _counted_table(s: Sentence) -> str:
+    """What a bare "how many" counts: not the entities that it is given for, but their rows."""
+    first = next((noun for noun in s.each("noun") if noun.table == s.tables[0]), None)
+    is_group = first and (s.is_subject(first) or s.previous(first, "by", "per"))
+    below = (t for t in s.tables if is_group and s.joins.is_many_side(t, s.tables[0]))
+    return next(below, s.tables[0])
 
 
 def _counted_noun(cue: Item, s: Sentence) -> Item | None:
@@ -46,7 +68,13 @@ def _counted_noun(cue: Item, s: Sentence) -> Item | None:
     noun, before = s.next(cue, "noun", "grain", over=ADJECTIVES), s.previous(cue, "noun")
     if before and not cue.lead and (cue.word.endswith(("count", "volume")) or cue is s.items[-1]):
         noun = before
-    elif not noun and cue is s.items[-1] and (first := s.first("noun")) and first.is_plural:
+    elif (
+        not noun
+        and cue is s.items[-1]
+        and not cue.after("and")
+        and (first := s.first("noun"))
+        and first.is_plural
+    ):
         noun = first  # "open tickets: how many?"
     elif not noun or noun.follows_verb or cue.word.endswith(("often", "times")):
         return None

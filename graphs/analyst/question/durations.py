@@ -1,10 +1,13 @@
 """Reads lengths of time: "days from order to delivery", and the unit in "duration in minutes"."""
 
+import itertools
+import re
 from dataclasses import replace
 
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.plan.algebra import Field
 from scoregraph.graphs.analyst.plan.dialects import SECONDS
+from scoregraph.graphs.analyst.question.fuzzy import word_score
 from scoregraph.graphs.analyst.question.sentence import Item, Sentence
 from scoregraph.graphs.analyst.question.words import stem, stems
 from scoregraph.graphs.analyst.view import derived_field
@@ -15,10 +18,14 @@ _LENGTHS = stems("duration length runtime tenure") | set(map(stem, SECONDS))
 
 def read_durations(s: Sentence) -> None:
     units = [unit for unit in s.each("grain") if unit.is_plural and unit.value in SECONDS]
-    dates = [noun for noun in s.each("noun") if noun.fields and noun.fields[0].kind == "date"][-2:]
     spans = [item for item in s.items if item.word in _SPANS]
+    for head in [*units, *spans][:1]:
+        _read_ends(head, s)
+    dates = [noun for noun in s.each("noun") if is_date(noun)][-2:]
     if len(dates) == 2 and (units or spans) and dates[0].clause == dates[1].clause:
         _duration_between(dates, units[:1], spans, s)
+    elif units:
+        _read_own_duration(units[0], s)
     for unit in (unit for unit in units if unit in s.items and unit.kind == "grain"):
         numbers = [noun for noun in s.each("noun") if noun.is_number]
         is_column = any(field.is_measure and "ly" not in field.label for field in unit.fields)
@@ -35,6 +42,52 @@ def read_durations(s: Sentence) -> None:
             unit.kind = "noun"
 
 
+def is_date(item: Item) -> bool:
+    return item.kind == "noun" and any(field.kind == "date" for field in item.fields[:1])
+
+
+def _read_ends(head: Item, s: Sentence) -> None:
+    """Makes dates of the words in "from booking to delivery", and of today in "since booking"."""
+    later = [item for item in s.items if item.start > head.start and item.clause == head.clause]
+    if later and re.match(r" since\b", s.text[head.end :]) and (start := date_named(later[0], s)):
+        today = derived_field(start.table, str(s.today), "date", str(s.today))
+        today.column.kind = "date"
+        later[0].kind, later[0].table, later[0].fields = "noun", None, [start]
+        end = Item("noun", "", later[0].end, later[0].end, fields=[today], clause=head.clause)
+        s.items.insert(s.items.index(later[0]) + 1, end)
+        return
+    for one, other in itertools.pairwise(later):
+        is_range = one.after("from") and other.after("to")
+        if is_range or (s.previous(one, "compare") and other.after("and")):
+            fields = [date_named(one, s), date_named(other, s)]
+            if all(fields) and fields[0] is not fields[1]:
+                for item, field in zip((one, other), fields, strict=True):
+                    if field and not is_date(item):
+                        item.kind, item.table, item.fields = "noun", None, [field]
+                return
+
+
+def date_named(item: Item, s: Sentence) -> Field | None:
+    """The date of the event that a column, a status or a table names."""
+    if is_date(item):
+        return item.fields[0]
+    if item.kind not in ("noun", "value", "filter") or item.is_number:
+        return None
+    table = item.table or s.base_table(item.fields[:1] or item.value)
+    dates = (field for field in s.view.of_table(table) if field.kind == "date")
+    named = (f for f in dates if any(word_score(item.word, word) for word in f.words))
+    return next(named, s.date_field(table) if item.table else None)
+
+
+def _read_own_duration(unit: Item, s: Sentence) -> None:
+    """Reads "how many days did they last", in a table that has a start and an end."""
+    lasts = re.search(r"(?i)\b(?:did|do|does)\b.*\b(last|take|stay|run)\b(?! \d| \w+s\b)", s.text)
+    own = s.near(s.tables[0], lambda field: isinstance(field.formula, a.Duration))
+    if lasts and own and (count := s.previous(unit, "count")):
+        s.drop(count, *(item for item in s.items if item.start == lasts.start(1)))
+        unit.kind, unit.fields = "noun", [_converted(own[0], unit.value)]
+
+
 def _duration_between(dates: list[Item], units: list[Item], spans: list[Item], s: Sentence) -> None:
     start, end = map(s.pick, dates)
     connective = s.previous(dates[1], "compare") or s.previous(dates[0], "compare")
@@ -45,6 +98,7 @@ def _duration_between(dates: list[Item], units: list[Item], spans: list[Item], s
     # The duration replaces "days" or "time" in place, as a function may precede that word.
     own = (unit for unit in units if unit.clause == dates[0].clause)
     head = min([*spans, *own, dates[0]], key=s.items.index)
+    s.drop(s.previous(head, "count"))  # "the number of days"
     s.drop(*(item for item in (*dates, connective, *spans, *units) if item is not head))
     head.kind, head.table = "noun", None
     head.fields = [derived_field(start.table, f"{term.unit}s", "level", term)]

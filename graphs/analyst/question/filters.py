@@ -140,7 +140,9 @@ def date_field_for(item: Item, s: Sentence) -> Field | None:
     ]
     for noun in sorted(nouns, key=lambda noun: abs(noun.start - item.start)):
         asked = noun.after("which what and") or s.previous(noun, "by", "each", "per", "extreme")
-        describes = s.next(noun) is item and noun.word.endswith("ed")  # "founded in 2003"
+        describes = s.next(noun) is item and (
+            noun.word.endswith("ed") or item.follows_verb
+        )  # "founded in 2003"
         if (describes or not asked) and noun is not s.items[0]:
             s.dates.append(s.pick(noun, lambda f: f.role in ("date", "year")))
             s.drop(noun)
@@ -228,6 +230,8 @@ def read_negations(s: Sentence) -> None:
         target = rest[0]
         if target.kind == "filter":
             _negate(cue, rest, s)
+        elif cue.word == "other than":
+            continue  # it compares two things, and says nothing of missing rows
         elif target.kind == "noun" and target.table and target.table != subject_table(s):
             more = [i for i in rest[1:] if i.kind == "filter" or (i.table and i.kind == "noun")]
             conditions = tuple(item.value for item in more if item.kind == "filter")
@@ -309,7 +313,8 @@ def read_events(s: Sentence) -> None:
     """Requires an otherwise unused date to be set, as in "the cost of completed jobs"."""
     for noun in s.each("noun"):
         figure = s.previous(noun, "noun") if not noun.lead else None
-        if noun.is_event and (s.first("measure") or (figure and figure.is_number)):
+        is_part = noun.is_event and s.first("share") and noun.fields[0].column.empty
+        if noun.is_event and (s.first("measure") or is_part or (figure and figure.is_number)):
             s.merge("filter", a.negated(a.Compare(s.pick(noun), "empty")), noun)
 
 

@@ -2,7 +2,8 @@
 
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.question.filters import date_field_for, equality_term
-from scoregraph.graphs.analyst.question.sentence import Item, Sentence
+from scoregraph.graphs.analyst.question.sentence import IDENTIFIER_WORDS, Item, Sentence
+from scoregraph.graphs.analyst.question.words import stems
 
 
 def read_groups(s: Sentence) -> None:
@@ -29,12 +30,34 @@ def terms_of(item: Item, s: Sentence) -> list[a.Term]:
         named = s.view.labels_of(item.table) or [f for f in item.fields if not f.is_measure][:1]
         return [*named] or [*filter(None, [s.view.key_of(item.table)])]
     names = s.view.labels_of(item.fields[0].table.name)
+    if linked := _linked_names(item, s):
+        return linked
     if len(names) == 2 and set(names) <= set(item.fields):
         return [*names]
     field = s.pick(item, lambda f: f.role != "key" or "id" in item.word)
     timed = field.kind == "date" and len(str(field.column.high)) > 10 and "time" not in item.word
     grouped = s.first("measure", "by", "each", "per", "group") or s.ranks_counts
     return [a.Grain(field, "day") if timed and grouped else field]
+
+
+def _linked_names(item: Item, s: Sentence) -> list[a.Term]:
+    """The names for a column that links to its own table, or is one of two links to another."""
+    link = item.fields[0]
+    parent = s.view.parent_of(link)
+    if not parent or IDENTIFIER_WORDS & stems(item.word) or not (key := s.view.key_of(parent)):
+        return []
+    is_own = link in s.view.self_links
+    links = (
+        k
+        for k in s.view.profile.links
+        if (k.table, *k.columns) == (link.table.name, link.column.name)
+    )
+    if not (is_own or s.view.has_parallel_link(link)) or key.column.name not in next(
+        (k.parent_columns for k in links), ()
+    ):
+        return []
+    names = [s.view.looked_up(link, name) for name in s.view.labels_of(parent)]
+    return [*names] if is_own or not names else [link, *names]
 
 
 def _grain(item: Item, s: Sentence) -> a.Term | None:

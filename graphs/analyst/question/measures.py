@@ -174,7 +174,7 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
         # "Takes longest on average"
         s.merge("measure", _apply_function(cue, s.number(ranked), rank, s), cue, rank)
         ranked.fields = []
-    elif measure and function in (*_COUNTS, "sum"):
+    elif measure and function in (*_COUNTS, "sum") and cue.value != "sum":
         _aggregate_over_entities(cue, measure, rank, s)
     elif (money := s.money()) and not is_operand:
         s.flaws += [f'"{cue.text}" is taken to be of {money.label}'] * (cue.value != "sum")

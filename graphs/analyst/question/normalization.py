@@ -16,18 +16,12 @@ _GENERIC_HEADS = IDENTIFIER_WORDS | stems(
     "type method category kind level group class status plan amount figure"
 )
 _DEDUCTIONS = stems("discount refund return rebate")
-_PREAMBLE = re.compile(
-    r"(I('m| am| suspect| think| wonder)|We('re| are| think)|My) [^.?!]+[.!] (?=.*\?)"
-)
 _FUNCTIONS = ("function", "extreme")
 
 
 def normalize(s: Sentence) -> None:
     """Normalizes the sentence's items in place."""
-    if preamble := _PREAMBLE.match(s.text):  # only its values and dates bear on the question
-        s.drop(
-            *(i for i in s.items if i.end <= preamble.end() and i.kind not in ("value", "period"))
-        )
+    s.drop(*s.each("filler"))
     for item in list(s.items):
         _choose_sense(item, s)
     for cue in s.each("include"):
@@ -76,6 +70,11 @@ def _choose_sense(item: Item, s: Sentence) -> None:
             s.drop(item)
     elif item.kind == "word" and item.word in ("still", "currently"):
         _read_still(item, after, s)
+    elif item.word == "since" and was == "grain" and after:
+        after.lead = (*after.lead, item.word)  # "days since the order"
+        s.drop(item)
+    elif item.kind == "word" and (dated := _pending_event(item, s)):
+        item.kind, item.value = "filter", a.Compare(dated, "empty")
     elif item.kind == "net":
         # If the data has nothing to deduct, net and gross are the same.
         item.kind = "word"
@@ -85,6 +84,15 @@ def _choose_sense(item: Item, s: Sentence) -> None:
         item.kind = "each"
     elif item.kind == "by" and after and (after.after("what") or after.word == "how much"):
         s.drop(item)  # "by what percentage"
+    elif (
+        item.kind == "each"
+        and item.after("do does did has have had")
+        and after
+        and _is_action(after, s)
+    ):
+        s.drop(item, None if after.is_number else after)  # "how many did each resolve"
+    elif item.kind == "change" and item.word.startswith("move") and s.next(item, "extreme"):
+        s.drop(item)  # "moves the most units"
     elif item.word == "volume" and item.fields:
         item.kind = "noun"
     elif item.kind == "by" and before and after and before.word == after.word:
@@ -99,6 +107,25 @@ def _choose_sense(item: Item, s: Sentence) -> None:
             for other in inside:
                 other.clause = item.clause
             s.drop(item)
+
+
+def _is_action(item: Item, s: Sentence) -> bool:
+    """Whether the word is the clause's verb, although it matches a date or a table."""
+    is_dated = (
+        not item.table and "date" not in item.word and all(f.kind == "date" for f in item.fields)
+    )
+    return (
+        item.kind == "noun"
+        and not item.lead
+        and (is_dated or (is_verb(item.word) and not s.next(item)))
+    )
+
+
+def _pending_event(item: Item, s: Sentence) -> Field | None:
+    """The date that is empty in "unpaid" or "unshipped" rows."""
+    event = stem(item.word.removeprefix("un")) if item.word.startswith("un") else None
+    found = s.near(s.tables[0], lambda f: f.kind == "date" and f.column.empty and event in f.words)
+    return found[0] if len(found) == 1 else None
 
 
 def _read_still(item: Item, after: Item | None, s: Sentence) -> None:
@@ -126,6 +153,10 @@ def _drop_inclusion(cue: Item, s: Sentence) -> None:
     """Drops phrases such as "tax included" and "returns count too", which filter nothing out."""
     clause = [item for item in s.items if item.clause == cue.clause]
     earlier, later = clause[: clause.index(cue)], clause[clause.index(cue) + 1 :]
+    if cue.value == "before" and any(i.kind == "not" or i.word == "0" for i in later[:2]):
+        s.keeps_empty = True  # "including customers with no orders"
+        s.drop(cue, *later)
+        return
     if cue.value == "after":
         named = earlier[-1:] if s.items[0] in clause else earlier
     elif cue.value == "rest" or (later and later[0].word.startswith("today")):
@@ -225,6 +256,7 @@ def _use_parent_key(item: Item, s: Sentence) -> None:
         is_listed
         and parent
         and not s.view.has_parallel_link(item.fields[0])
+        and item.fields[0] not in s.view.self_links
         and (key := s.view.key_of(parent))
     ):
         item.fields = [key]
@@ -240,13 +272,18 @@ def _choose_table(item: Item, s: Sentence) -> None:
         item.fields = [field for field in item.fields if field in named] or item.fields
     keyed = {field.table.name for field in item.fields if field.column.unique}
 
-    def distance(field: Field) -> tuple[bool, int, int]:
+    def distance(field: Field) -> tuple[bool, int, bool, int]:
         table = field.table.name
         points_away = (
             item.kind == "noun" and s.view.parent_of(field) in keyed and table not in owners
         )
         place = order.index(table) if table in order else len(order)
-        return points_away, place, s.joins.distance(order, table)
+        return (
+            points_away,
+            place,
+            s.joins.is_sideways(order[0], table),
+            s.joins.distance(order, table),
+        )
 
     nearest = min(map(distance, item.fields), default=None)
     item.fields = [field for field in item.fields if distance(field) == nearest]

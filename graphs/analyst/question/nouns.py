@@ -15,8 +15,10 @@ from scoregraph.graphs.analyst.view import View
 WITHIN_NAMES = english.word_set("of the by in s per and to on or a")
 # A name matches fully without these words: "tips" is a full match for `tip_amount_usd`.
 _OPTIONAL_WORDS = IDENTIFIER_WORDS | stems(
-    "amount total date usd eur gbp flag value at time count type status"
+    "amount total date usd eur gbp flag value at time count type status each"
 )
+_UNITS = stems("kg lb km sqm sqft minute second")
+_NAMES_THINGS = ("which", "each", "every")
 
 
 _ORDERS = ("order", "purchase", "transaction")
@@ -36,12 +38,16 @@ def find_matches(
     """Returns the matches for each span of words, by (start, end). No span crosses a break."""
     found: dict[tuple[int, int], list[NameMatch]] = defaultdict(list)
     several = len(view.profile.tables) > 1
+    heads = {_head(field) for field in view.fields.values() if field.is_measure}
     for start, word in enumerate(words):
         run = words[start : next((n for n in range(start + 1, len(words)) if breaks[n]), None)]
         matching = {name for name in view.name_words if fuzzy.word_score(word, name)}
         # "Revenue" doesn't name a table of sales, and "sold" only hints at it.
         is_figure = "revenu" in english.synonyms(word) or "qty" in english.synonyms(word)
         is_money = "amount" in english.synonyms(word)
+        # A synonym gives way to a figure of that very name, and "which item" asks for no figure.
+        is_taken = stem(word) in heads
+        is_thing = start > 0 and words[start - 1] in _NAMES_THINGS
         for table, name in view.table_words.items():
             for length, score, whole in (
                 _prefix_matches(run, name, ()) if matching & set(name) else ()
@@ -61,6 +67,8 @@ def find_matches(
                     # "Costs" are a figure, and not the cost centres.
                     is_head = length > 1 or fuzzy.word_score(word, field.words[-1])
                     score -= 0.6 * (is_money and field.role == "text" and not (whole or is_head))
+                    is_indirect = length == 1 and stem(word) not in field.words and not whole
+                    score -= 0.3 * (is_indirect and (is_taken or (is_thing and field.is_measure)))
                     found[start, start + length].append(NameMatch(score, whole, field))
                 label = folded(field.label)
                 if label and tuple(words[start : start + len(label)]) == label:
@@ -82,10 +90,18 @@ def find_matches(
     return found
 
 
+def _head(field: Field) -> str:
+    """The word that says what a field is: "price" in `buy_price` and in `price_each`."""
+    skipped = {"each", *_unit_words(field)}
+    return next((word for word in reversed(field.words) if word not in skipped), "")
+
+
 def _unit_words(field: Field) -> tuple[str, ...]:
-    """The words that end a name in brackets, as in "Weight (kg)". A question may leave them out."""
+    """The unit that ends a name, as in "Weight (kg)". A question may leave it out."""
     found = re.search(r"\w\s*\(([^()]{1,12})\)$", field.label)
-    count = len(english.name_words(found[1])) if found else 0
+    count = (
+        len(english.name_words(found[1])) if found else int(bool(_UNITS & set(field.words[-1:])))
+    )
     return field.words[-count:] if 0 < count < len(field.words) else ()
 
 
@@ -203,6 +219,6 @@ def _table(
     ):
         parent = view.parent_of(key)
         if parent:
-            return None if view.has_parallel_link(key) else parent
+            return None if view.has_parallel_link(key) or key in view.self_links else parent
         return key.table.name if key is view.key_of(key.table.name) else None
     return next(iter(tables), None)

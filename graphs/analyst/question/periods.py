@@ -58,7 +58,8 @@ _BEFORE = re.compile(
     r"\b(?:(since|starting|after|before|until|through|from|between|in|during|for|on|of|over|within)"
     r"(?:(?<=starting) (?:in|from))? )?"
     r"(?:the )?"
-    r"(?:(?:month|(?:fiscal |calendar )?year|fy) ?(?:of )?)?$",
+    r"(?:(?<!each )(?<!every )(?<!per )(?<!by )(?<!which )(?<!what )"
+    r"(?:month|(?:fiscal |calendar )?year|fy) ?(?:of )?)?$",
     re.IGNORECASE,
 )
 _AFTER = re.compile(
@@ -68,6 +69,9 @@ _AFTER = re.compile(
 )
 _OPEN = {"以来": "since", "以后": "after", "之后": "after", "以前": "before", "之前": "before"}
 _OPEN |= {"or earlier": "until", "starting": "since"}
+# "More than 3 months ago" is before the day that was 3 months ago.
+_AGE_BOUNDS = {"more than": "before", "over": "before", "at least": "until", "less than": "after"}
+_AGES = f"({'|'.join(_AGE_BOUNDS)}) "
 _RANGES = ("to", "through", "thru", "until", "-", "–", "到", "至")
 
 
@@ -154,6 +158,8 @@ def _with_ranges(text: str, found: list[PeriodMatch]) -> Iterator[PeriodMatch]:
                 period = period.earlier("year")
             ends = {"last": later.last, "unit": "range", "ends": [period, later]}
             word, period = "", period.model_copy(update=ends)
+        if bound := re.match(_AGES, period.phrase.lower()):
+            word = _AGE_BOUNDS[bound[1]]
         if trail := _AFTER.match(text, end):
             word, end = _OPEN.get(trail[1].lower(), "since"), trail.end()
         assert period.first and period.last
@@ -218,6 +224,10 @@ class _Rules:
         yield rf"\bpast {_COUNT} {_UNIT}s?\b", lambda n, u: self._rolling(_parse_count(n), u)
         yield rf"\b(?:next|coming) {_COUNT} {_UNIT}s?\b", self._upcoming
         yield rf"\bpast {_UNIT}\b", lambda u: self._rolling(1, u)
+        yield (
+            rf"\b{_AGES}{_COUNT} {_UNIT}s? ago\b",
+            lambda _, n, u: _calendar_span("day", today - _LENGTHS[u] * _parse_count(n)),
+        )
         yield (
             rf"\b{_COUNT} {_UNIT}s? ago\b",
             lambda n, u: _calendar_span(u, today, -_parse_count(n)),

@@ -13,7 +13,8 @@ from scoregraph.graphs.analyst.question.sentence import Item, Sentence
 from scoregraph.graphs.analyst.question.words import is_verb
 
 _ASKS_FOR_LIST = (
-    r"(?i)\b(list|show|give|find|display|return|get|which|what|who|all|ids|numbers|codes)\b"
+    r"(?i)\b(list|show|give|find|display|return|get|send|pull|which|what|who|all"
+    r"|ids|numbers|codes|refs|references)\b"
 )
 
 
@@ -30,7 +31,9 @@ def build_plan(s: Sentence) -> Plan:
     )
     subject = [noun for noun in nouns if not noun.is_number or noun.table]
     listed = [term for noun in subject for term in terms_of(noun, s)]
-    owners = {term.table.name for term in listed if isinstance(term, Field)}
+    owners = {
+        t.table.name for t in listed if isinstance(t, Field) and not isinstance(t.formula, a.Lookup)
+    }
     # "Each customer's name" needs no second column for the customer.
     grouped = [term for g in groups if g.table not in owners for term in (g.value, *g.beside)]
     plan.dimensions = list(dict.fromkeys([*grouped, *listed]))
@@ -41,10 +44,17 @@ def build_plan(s: Sentence) -> Plan:
     if not (rank or sort or groups) and _counts_rows(plan, subject, s):
         plan.dimensions, plan.measures = [], [s.count(subject[0])]
     elif rank:
-        ranking.apply_rank(plan, rank, grouped if listed else [], bool(listed or numbers), s)
+        # "For each carrier, its heaviest shipment. Return the carrier's name and ..."
+        own = [
+            t for t in listed if isinstance(t, Field) and t.table.name in {g.table for g in groups}
+        ]
+        within = [*grouped, *own] if len(own) < len(listed) else grouped * bool(listed)
+        ranking.apply_rank(plan, rank, within, bool(listed or numbers), s)
     elif only_groups or (not plan.columns and any(a.find(plan.filters, a.Unpivot))):
         plan.measures = [s.measure(None)]
     _finish(plan, [*groups, *subject], sort, s)
+    if s.keeps_empty:
+        _keep_empty_groups(plan, [*groups, *subject], s)
     return plan
 
 
@@ -75,6 +85,7 @@ def _selected_nouns(
     tested = {condition.term for condition in fixed if len(condition.values) == 1}
     ranked = set(a.find(rank.term, Field)) if rank else set()
     computed = ranked | set(a.find(plan.measures, Field))
+    looked_up = {lookup.of for g in s.each("group") for lookup in a.find(g.beside, a.Lookup)}
     nouns = list(s.each("noun", "grain"))
     columns = [noun for noun in nouns if not noun.table and not (noun.is_number and rank)]
     named = {field.table.name for noun in columns for field in noun.fields[:1]}
@@ -104,9 +115,15 @@ def _selected_nouns(
             if rank and noun.fields[0] in ranked:
                 rank.asked = True
             s.drop(noun)
-        elif tested & set(noun.fields) and (is_figure or shown):
+        elif (tested & set(noun.fields) and (is_figure or shown)) or looked_up & set(noun.fields):
             s.drop(noun)
-        elif noun.is_number or not is_figure or asked or _is_heading(noun, s):
+        elif (
+            noun.is_number
+            or not is_figure
+            or asked
+            or _is_heading(noun, s)
+            or _is_of_group(noun, s)
+        ):
             shown.append(noun)
         elif noun.kind == "noun" and (noun.is_plural or any(f.role == "key" for f in noun.fields)):
             s.drop(noun)  # "the average age of our customers"
@@ -117,6 +134,27 @@ def _is_heading(noun: Item, s: Sentence) -> bool:
     """Whether the question opens with what to list. Rows' own keys give way to named groups."""
     is_rows = any(field.role == "key" and field.column.unique for field in noun.fields[:1])
     return noun is s.items[0] and not (is_rows and s.first("group"))
+
+
+def _is_of_group(noun: Item, s: Sentence) -> bool:
+    """Whether the noun is a column of what the figures are for: "for each port, its name and"."""
+    return noun.exact and any(
+        f.table.name == g.table for f in noun.fields[:1] for g in s.each("group")
+    )
+
+
+def _keep_empty_groups(plan: Plan, entities: list[Item], s: Sentence) -> None:
+    """Also lists the entities with no rows to compute on: "including those with none"."""
+    table = next((item.table for item in entities if item.table), None)
+    if not table or not plan.measures or any(a.find(plan.measures, a.Window)):
+        return
+    on_rows = [
+        f for f in plan.filters if any(s.joins.is_many_side(t, table) for t in a.tables_of(f))
+    ]
+    plan.filters = [condition for condition in plan.filters if condition not in on_rows]
+    plan.measures = [a.restricted(measure, *on_rows) for measure in plan.measures]
+    plan.order = [(a.restricted(term, *on_rows), down) for term, down in plan.order]
+    plan.every = table
 
 
 def _counts_rows(plan: Plan, subject: list[Item], s: Sentence) -> bool:
@@ -173,7 +211,18 @@ def _should_aggregate(
     return (
         not ranks
         and not one_row
-        and all(f.role == "amount" or (timed and f.role == "number") for f in fields)
+        and all(
+            f.role == "amount" or (timed and f.role == "number") or _is_ratio(f) for f in fields
+        )
+    )
+
+
+def _is_ratio(field: Field) -> bool:
+    formula = field.formula
+    return (
+        isinstance(formula, a.Arithmetic)
+        and formula.operator == "/"
+        and any(a.find(formula.right, Field))
     )
 
 

@@ -11,6 +11,8 @@ from scoregraph.graphs.analyst.question.sentence import Item, Sentence, aggregat
 
 _BY_COUNT = re.compile("common|frequent|often|popular|times|used|busiest|quietest|rarest")
 _IN_TIME = re.compile("latest|earliest|newest|first|last|recent|oldest|youngest")
+_ALPHABETICAL = re.compile(r"(?i)alphab|\b(a( to |-)z|z( to |-)a)\b")
+_CHRONOLOGICAL = re.compile(r"(?i)chronolog|(day|week|month|quarter|year|date) first")
 _OF_AMOUNTS = ("most", "least", "fewest")
 
 
@@ -189,8 +191,9 @@ def apply_rank(
         dates = [s.date_field(s.tables[0])] if s.text.lower().startswith("when") else []
         plan.dimensions = [*filter(None, dates or named or [s.view.key_of(s.tables[0])])]
         s.flaws.append(f'it is not clear what is "{rank.cue.text}"')
-    subject = [d for d in plan.dimensions if d not in within]
+    subject = [d for d in plan.dimensions if d not in (*within, term)]
     if isinstance(term, Field) and term.is_measure and _ranks_groups(subject, term, rank, plan, s):
+        plan.dimensions = [d for d in plan.dimensions if d is not term]
         term = aggregate(term, s)
     elif not a.has_aggregate(term) and plan.measures and subject:
         plan.hidden.append(term)
@@ -250,7 +253,11 @@ def read_sort(s: Sentence) -> SortKey | None:
         s.next(keyed, "noun", "measure", "grain", over=("filter", "direction")) if keyed else None
     )
     item = item or (s.next(direction, "noun", "measure") if direction else None)
-    item = item if item and (keyed or item.after("of")) else None
+    item = (
+        item
+        if item and (keyed or item.after("of") or (item.is_quantity and not item.lead))
+        else None
+    )
     term = _sort_term(item, s) if item else None
     ranks = "rank" in cue.word if cue else bool(keyed and keyed.word == "by")
     only = item and len(list(s.each("noun", "measure", "group"))) == 1
@@ -267,8 +274,10 @@ def _sort_term(item: Item, s: Sentence) -> a.Term | None:
 
 
 def apply_sort(plan: Plan, sort: SortKey, s: Sentence) -> None:
-    alphabetical = re.search("(?i)alphab", s.text)
-    term = sort.term or next(iter(plan.columns if alphabetical else plan.columns[::-1]), None)
+    columns = plan.columns if _ALPHABETICAL.search(s.text) else plan.columns[::-1]
+    if _CHRONOLOGICAL.search(s.text):
+        columns.sort(key=lambda c: not isinstance(c, a.Grain) and getattr(c, "kind", "") != "date")
+    term = sort.term or next(iter(columns), None)
     if isinstance(term, Field):
         same = [m for m in plan.measures if getattr(m, "of", None) == term]
         total = replace(sort, cue=replace(sort.cue, fields=[]))

@@ -12,10 +12,13 @@ from scoregraph.graphs.analyst.question import (
     comparisons,
     filters,
     followups,
+    hierarchy,
+    message,
     normalization,
 )
 from scoregraph.graphs.analyst.question.changes import read_change, read_running_total
 from scoregraph.graphs.analyst.question.durations import read_durations
+from scoregraph.graphs.analyst.question.formulas import read_formula
 from scoregraph.graphs.analyst.question.grouping import read_groups
 from scoregraph.graphs.analyst.question.linking import Linker
 from scoregraph.graphs.analyst.question.meanings import exact_meaning
@@ -28,14 +31,15 @@ from scoregraph.graphs.analyst.question.planner import build_plan
 from scoregraph.graphs.analyst.question.reading import Gap, Reading
 from scoregraph.graphs.analyst.question.relative import read_relative
 from scoregraph.graphs.analyst.question.review import review, weak_links
-from scoregraph.graphs.analyst.question.sentence import Item, Sentence
+from scoregraph.graphs.analyst.question.sentence import Item, Sentence, aggregate
 from scoregraph.graphs.analyst.question.shares import read_shares
-from scoregraph.graphs.analyst.question.words import folded, stem
-from scoregraph.graphs.analyst.view import View
+from scoregraph.graphs.analyst.question.words import folded, stem, stems
+from scoregraph.graphs.analyst.view import View, derived_field
 from scoregraph.tools.data.durations import read_duration
 
 _QUARTILE = r"(?i)\b(lower|first|upper|third)(?: quartiles?\b|(?= and (?:upper|third) quartile))"
-_CURRENCIES = {"USD": r"(U\.?S\.? )?dollars?", "EUR": "euros?", "GBP": "(pounds )?sterling"}
+_OTHER_NAMES = {"USD": r"(U\.?S\.? )?dollars?", "EUR": "euros?", "GBP": "(pounds )?sterling"}
+_OTHER_NAMES |= {"last name": "surnames?|family names?", "first name": "forenames?|given names?"}
 
 
 @dataclass(frozen=True)
@@ -101,17 +105,27 @@ class QuestionReader:
             re.sub(r"(?<![\w:])\d+(:\d\d){1,2}(\.\d+)?(?![\w:])", number, text) if clocks else text
         )
 
-    def _with_currency_codes(self, text: str) -> str:
-        """Replaces "US dollars" with "USD", and so on, if a column's name has that code."""
-        for code, names in _CURRENCIES.items():
-            if any(code.lower() in field.words for field in self.view.fields.values()):
-                text = re.sub(rf"(?i)\b({names})\b", code, text)
+    def _with_column_words(self, text: str) -> str:
+        """Replaces "US dollars" with "USD", and so on, if a column's name has those words."""
+        for words, names in _OTHER_NAMES.items():
+            if stems(words.lower()) <= self.view.name_words:
+                text = re.sub(rf"(?i)\b({names})\b", words, text)
         return text
 
     def meaning_of(self, term: str, meaning: str) -> Item | None:
         """Resolves a definition to one column, filter or measure. None if it is unclear."""
         if item := exact_meaning(term, meaning, self.view):
             return item
+        s = Sentence(meaning, [], self.view, self.today)
+        if formula := read_formula(meaning, self._operand, lambda part: aggregate(part, s)):
+            if a.has_aggregate(formula):
+                return Item("measure", term, 0, 0, formula)
+            table = self.view.profile.table(s.base_table(formula))
+            assert table and isinstance(formula, a.Arithmetic)
+            role = "level" if formula.operator == "/" else "amount"
+            return Item(
+                "noun", term, 0, 0, fields=[derived_field(table, term, role, formula)], exact=True
+            )
         parsed = self.without_definitions().read(meaning)
         plan, reading = parsed.plan, parsed.reading
         columns = [
@@ -136,13 +150,52 @@ class QuestionReader:
             else None
         )
 
+    def _operand(self, text: str) -> tuple[a.Term, list[a.Filter]] | None:
+        """Reads one side of a formula as a measure or, if it names no function, as a column."""
+        parsed = self.without_definitions().read(text)
+        plan, reading = parsed.plan, parsed.reading
+        if reading.unknown or reading.unplaced or reading.missing or plan.having:
+            return None
+        numbers = [item for item in parsed.items if item.is_number]
+        if len(numbers) == 1 and not any(
+            i.kind in ("function", "count", "share") for i in parsed.items
+        ):
+            return next(f for f in numbers[0].fields if f.is_measure), plan.filters
+        if len(plan.measures) == 1 and not plan.dimensions:
+            return a.restricted(plan.measures[0], *plan.filters), []
+        tables = [item.table for item in parsed.items if item.table]
+        is_count = tables and not plan.measures and not numbers  # "over all orders"
+        return (
+            (a.Aggregate("count", tables[0], where=tuple(plan.filters)), []) if is_count else None
+        )
+
     def read(self, text: str, chosen: Sequence[Gap] = ()) -> ParsedQuestion:
         """Parses the text. `chosen` are the gaps that a model has already been asked about."""
-        text = self._with_currency_codes(text)
-        s = Sentence(text, self.link(text, chosen), self.view)
+        text = self._with_column_words(text)
+        request, defined = message.split_definitions(text)
+        reader = replace(self, definitions={**self.definitions, **defined})
+        s = Sentence(request, reader.link(request, chosen), self.view, self.today)
+        unclear = [
+            Item("definition", term, 0, 0)
+            for term, meaning in defined.items()
+            if not self.meaning_of(term, meaning)
+        ]
+        s.drop(
+            *(
+                w
+                for w in s.each("word")
+                if any(w.word in i.word or i.word in w.word for i in unclear)
+            )
+        )
+        message.drop_background(s)
+        hierarchy.name_rows_below(s)
+        s.update_tables()
         normalization.normalize(s)
         items = [replace(item) for item in s.items]
-        reading = Reading(english=text, gaps=[gap for gap in chosen if gap.choice])
+        items += [item for term in unclear for item in self.link(defined[term.text])]
+        reading = Reading(
+            english=text, gaps=[gap for gap in chosen if gap.choice], background=s.background
+        )
         reading.periods = [item.value for item in s.each("period")]
         taken = [
             item.fields[0].name for item in s.each("noun", "value") if item.fields and item.exact
@@ -169,6 +222,7 @@ class QuestionReader:
             rule(s)
         s.drop(*s.each("why"))
         plan = build_plan(s)
+        s.items += unclear
         reading.flaws = [*s.flaws, *review(plan, items, s)]
         s.guesses += weak_links(plan, items)
         asked = {gap.phrase for gap in reading.gaps}
@@ -181,6 +235,7 @@ class QuestionReader:
 _RULES = (
     read_durations,
     filters.read_filters,
+    hierarchy.read_hierarchy,
     read_measures,
     comparisons.read_comparisons,
     read_relative,

@@ -56,6 +56,7 @@ class Reading(BaseModel):
     unplaced: list[str] = []
     guesses: list[str] = []
     flaws: list[str] = []  # signs that the plan does not fit the question
+    background: list[str] = []  # sentences that were taken to ask for nothing
     missing: str | None = None
     asks_why: bool = False
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.plan.algebra import Field
+from scoregraph.graphs.analyst.question.durations import date_named, is_date
 from scoregraph.graphs.analyst.question.filters import equality_term
 from scoregraph.graphs.analyst.question.sentence import Item, Sentence, aggregate
 
@@ -48,6 +49,9 @@ def _compare_with_average(cue: Item, s: Sentence) -> bool:
         ),
         None,
     )
+    if (same := next((i for i in tail if i.kind == "same"), None)) and not own:
+        own = s.next(same, "noun")
+        between += [same] * bool(own)
     entities = [noun for noun in nouns if noun is not own and (noun.table or not noun.after("and"))]
     keys = (
         s.key(n) for n in entities if not n.after("of across all") and n.table != s.base_table(term)
@@ -148,7 +152,18 @@ def _compare_with_row(cue: Item, s: Sentence) -> bool:
 def _compare_with_column(cue: Item, s: Sentence) -> None:
     """Reads "stock below the reorder level". Between two measures, "over" divides."""
     left, right = s.previous(cue, "noun", "measure"), s.next(cue, "noun", "measure")
-    if cue.word == "over" and not s.next(cue, "number"):
+    event = s.previous(cue, "noun", "filter")  # "delivered after the due date"
+    if (
+        right
+        and event
+        and is_date(right)
+        and not is_date(event)
+        and (field := date_named(event, s))
+    ):
+        if field is not right.fields[0]:
+            s.merge("filter", a.Compare(field, cue.value, (s.pick(right),)), cue, right)
+            s.drop(None if event.table else event)
+    elif cue.word == "over" and not s.next(cue, "number"):
         divides = left and right and left.is_quantity and right.is_quantity
         if divides and left and left.kind == "noun" and s.previous(left):
             cue.text = "above"  # "products with stock over the limit"

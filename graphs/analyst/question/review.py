@@ -53,7 +53,14 @@ def review(plan: Plan, items: list[Item], s: Sentence) -> Iterator[str]:
             (table, field.column.name) in s.links for field in parallel_links
         ):
             yield f"{table} links to {s.view.parent_of(parallel_links[0])} in more than one way"
-    for measure in measures:
-        hops = [s.joins.path([measure.table], t) or [] for t in a.tables_of(plan.dimensions)]
-        if any(not path[0].downward and path[-1].fans_out for path in hops if path):
-            yield f"the rows of {measure.table} belong to more than one group"
+    yield from dict.fromkeys(_misplaced_measures(plan, s))
+
+
+def _misplaced_measures(plan: Plan, s: Sentence) -> Iterator[str]:
+    for measure in a.find([plan.measures, plan.having, plan.order], a.Aggregate):
+        for table in a.tables_of(plan.dimensions):
+            is_split = measure.function == "sum" and s.joins.is_many_side(table, measure.table)
+            if is_split or s.joins.is_sideways(measure.table, table):
+                yield f"the rows of {measure.table} belong to more than one group"
+        if measure.per and isinstance(measure.of, a.Grain) and not s.text.count("different"):
+            yield "it counts the dates that have rows, and measures no length of time"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from scoregraph.graphs.analyst.plan import algebra as a
@@ -90,8 +91,9 @@ class Sentence:
     the plan does not fit.
     """
 
-    def __init__(self, text: str, items: list[Item], view: View) -> None:
-        self.text, self.items, self.view = text, items, view
+    def __init__(self, text: str, items: list[Item], view: View, today: date) -> None:
+        self.text, self.items, self.view, self.today = text, items, view, today
+        self.background: list[str] = []  # the sentences that ask for nothing
         self.gaps: list[Gap] = []
         self.guesses: list[str] = []
         self.flaws: list[str] = []
@@ -99,6 +101,7 @@ class Sentence:
         self.dates: list[Field] = []  # the date fields that the question has named
         self.ranked_in: list[str] = []
         self.ranks_counts = False
+        self.keeps_empty = False  # whether entities with no rows are asked for too
         self.subjects: list[str] = []
         self.update_tables()
 
@@ -224,7 +227,13 @@ class Sentence:
 
     def money(self) -> Field | None:
         """The default amount field, for a question that names none."""
-        tables = [*self.tables, self.view.main_table()]
+        others = [
+            self.view.main_table(),
+            *(t for t in self.view.table_words if self.view.money_of(t)),
+        ]
+        # An invoice's total can't be divided among products, but its lines can.
+        others.sort(key=lambda other: any(self.joins.is_many_side(t, other) for t in self.tables))
+        tables = [*self.tables, *others[:1]]
         wide = [f for f in self.view.of_table(tables[0]) if getattr(f.formula, "figures", False)]
         return next(filter(None, [*wide, *map(self.view.money_of, tables)]), None)
 

@@ -120,6 +120,14 @@ def read_share(cue: Item, s: Sentence) -> None:
     if not grouped and (top_n := _top_n_filter(cue, whole, s)):
         part = [top_n]
     if part and not (grouped and all(isinstance(item.value, a.During) for item in part)):
+        if (
+            grouped
+            and figure
+            and figure.is_number
+            and s.previous(figure, "filter")
+            and not figure.lead
+        ):
+            s.guesses.append("the share is taken within each group, and not of all groups")
         is_asked = figure and figure.kind == "measure" and figure.start < cue.start
         s.merge("measure", _share_of(part, whole), cue, None if is_asked else figure, *part)
     elif grouped or s.first("top", "extreme"):

@@ -91,6 +91,7 @@ _SYNONYMS = {
     "city town": "city town",
     "salesperson salespeople rep seller salesman": "salesperson rep seller agent",
     "employee staff worker": "employee staff worker",
+    "manager boss supervisor": "manager supervisor boss",
     "supplier vendor": "supplier vendor",
     "leave leaving depart departing departure origin": "origin source departure",
     "arrive arriving arrival land landing destination": "destination dest arrival",
