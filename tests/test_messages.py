@@ -1,7 +1,5 @@
 """Messages of several sentences on a company's database, alike in SQLite and Postgres."""
 
-# ruff: noqa: E501
-
 import sqlite3
 from datetime import date
 
@@ -13,6 +11,7 @@ from hypothesis import strategies as st
 import scoregraph as sg
 from scoregraph.graphs.analyst.plan import sql
 from scoregraph.graphs.analyst.query.from_plan import attempt_from_plan
+from scoregraph.graphs.analyst.question.message import LONG
 from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.graphs.analyst.workspace import open_workspace
 from scoregraph.testing import Reply, ScriptedModel
@@ -68,6 +67,16 @@ CASES = [
     ("How many jobs were delivered after the due date?", [[1]]),
     ("How many unpaid jobs are there?", [[2]]),
     ("Average days since booked for open jobs", [[55]]),
+    ("How many jobs were booked in each of the last 4 full months?", [["2025-02", 2], ["2025-05", 1]]),
+    ("Jobs booked per day, Feb 10-21 2025", [["2025-02-10", 1], ["2025-02-21", 1]]),
+    ("Number of jobs booked from Monday 10 February to Friday 21 February 2025", [[2]]),
+    ("Which clients have no open job in May 2025?", [["Brio"], ["Cato"]]),
+    # Several figures
+    ("For each town, how many jobs, how many of those are open, and the average weight", [["Oslo", 4, 2, 37.5]]),
+    ("Jobs and revenue by town", [["Oslo", 4, 240]]),
+    ("Each client's share of revenue from open jobs", [["Brio", 100, 10 / 11], ["Acme", 10, 1 / 11]]),
+    ("Which jobs have a weight 50% above the average?", [[1]]),
+    ("Parts and their buy price", [["Valve", 4], ["Pump", 30]]),
     # Links to the same table, and two links to another
     ("Who reports to Berg?", [["Tom", "Holt"], ["Eva", "Lund"]]),
     ("Number of direct reports for each manager", [["Ida", "Berg", 2], ["Eva", "Lund", 1]]),
@@ -97,6 +106,7 @@ def test_a_message_is_answered_by_the_rules(engine, new_database):
     for message, rows in CASES:
         parsed = workspace.reader.read(message)
         result = workspace.dataset.query(sql.to_sql(parsed.plan, workspace.view, parsed.joins))
+        parsed.reading.guesses = [guess for guess in parsed.reading.guesses if guess != LONG]
         found[message] = parsed.reading.is_settled, result.rows
         expected[message] = True, [pytest.approx(row) for row in rows]
     assert found == expected
@@ -113,6 +123,17 @@ def test_a_message_is_answered_by_the_rules(engine, new_database):
 )
 def test_a_sentence_that_may_change_the_answer_is_never_dropped(message):
     assert not workspace_of(firm())[1].reader.read(message).reading.is_settled
+
+
+async def test_a_defined_figure_is_named_by_its_term_and_gets_a_second_opinion():
+    agreeing = "SELECT 1.0 * SUM(wt_kg) / COUNT(*) FROM jobs"
+    for written, uncertain in ((agreeing, False), ("SELECT MAX(wt_kg) / 2 FROM jobs", True)):
+        with ScriptedModel(otherwise=Reply(written)):
+            question = "Load is the total weight divided by the number of jobs. What is the load?"
+            address = "firm.sqlite" if uncertain else firm()
+            output = (await sg.ask(address, question, settings=small_model())).output
+        assert (output["columns"], output["rows"]) == (["load"], [[37.5]])
+        assert output["uncertain"] == uncertain
 
 
 async def test_background_is_named_in_a_note():

@@ -27,6 +27,7 @@ _TEMPLATES = {
     "eq": ("{} is {}", "{}为{}"), "neq": ("{} is not {}", "{}不为{}"), "is": ("{} is {}", "{}为{}"),
     "gt": ("{} is above {}", "{}大于{}"), "gte": ("{} is at least {}", "{}不小于{}"),
     "lt": ("{} is below {}", "{}小于{}"), "lte": ("{} is at most {}", "{}不大于{}"),
+    "filled": ("{} is not empty", "{}不为空"),
     "like": ("{} matches {}", "{}匹配{}"), "empty": ("{} is empty", "{}为空"),
     "between": ("{} is from {} to {}", "{}介于{}和{}之间"), "in": ("{} is among {}", "{}属于{}"),
     "and": ("{} and {}", "{}且{}"), "or": ("{} or {}", "{}或{}"), "null": ("empty", "空"),

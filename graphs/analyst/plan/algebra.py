@@ -83,6 +83,7 @@ class Arithmetic:
     left: Term
     right: Term
     meaning: str | None = None
+    name: str | None = dataclasses.field(default=None, compare=False)  # the user's term for it
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Aggregate:
     per: Term | None = None
     inner: str = "sum"
     argument: Term | None = None
+    name: str | None = dataclasses.field(default=None, compare=False)  # the user's term for it
 
 
 @dataclass(frozen=True)
@@ -231,11 +233,13 @@ def tables_of(node: object) -> list[str]:
 
 def restricted(measure: Term, *filters: Filter) -> Term:
     """Returns the measure, computed over only the rows that pass `filters`."""
+    if not filters:
+        return measure
     if isinstance(measure, Arithmetic):
         left, right = (restricted(side, *filters) for side in (measure.left, measure.right))
-        return dataclasses.replace(measure, left=left, right=right)
+        return dataclasses.replace(measure, left=left, right=right, name=None)
     if isinstance(measure, Aggregate):
-        return dataclasses.replace(measure, where=(*measure.where, *filters))
+        return dataclasses.replace(measure, where=(*measure.where, *filters), name=None)
     return measure
 
 

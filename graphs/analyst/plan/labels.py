@@ -16,6 +16,8 @@ _OPERATORS = {
 def title(term: a.Term, language: str = "en") -> str:
     """A column's heading. Filters on the whole result are left to `describe_plan`."""
     match term:
+        case a.Arithmetic(name=str(name)) | a.Aggregate(name=str(name), per=None):
+            return name
         case a.Arithmetic(meaning="share", left=a.Aggregate(function="count" | "distinct")):
             return render(language, "share")
         case a.Arithmetic(meaning="share", right=a.Window(measure=whole) | whole):
@@ -105,6 +107,8 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
             return fill("eq", field, render(language, "either").join(p.name for p in periods))
         case a.Logic("not", (a.Compare(term, "=", values),)):
             return fill("neq", term, render(language, "either").join(map(str, values)))
+        case a.Logic("not", (a.Compare(term, "empty"),)):
+            return fill("filled", term)
         case a.Logic("not", (inner,)):
             return fill("not", inner)
         case a.Logic(operator, parts):

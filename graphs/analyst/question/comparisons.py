@@ -17,6 +17,8 @@ def read_comparisons(s: Sentence) -> None:
 
 def _compare_with_number(number: Item, s: Sentence) -> None:
     cue, after = s.previous(number, "compare"), _unit_after(number, s)
+    if after and after.kind == "share" and s.next(after, "compare"):
+        return  # "20% above the average"
     named = s.previous(number, "noun", "measure") if number.after("than") and not cue else None
     cue = s.previous(named, "compare") if named else cue  # "more points than 5"
     bound, second = (
@@ -33,6 +35,7 @@ def _compare_with_number(number: Item, s: Sentence) -> None:
     elif before and not cue:  # "under age 30"
         cue = s.previous(before, "compare")
     operator = "between" if second else cue.value if cue else bound.value if bound else "="
+    operator = "<=" if operator == "=" and number.after("within") else operator
     if operator == "between" and not second:
         return
     values = [part.value for part in (number, second) if part]

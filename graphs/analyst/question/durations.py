@@ -7,7 +7,7 @@ from dataclasses import replace
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.plan.algebra import Field
 from scoregraph.graphs.analyst.plan.dialects import SECONDS
-from scoregraph.graphs.analyst.question.fuzzy import word_score
+from scoregraph.graphs.analyst.question.events import date_for_word
 from scoregraph.graphs.analyst.question.sentence import Item, Sentence
 from scoregraph.graphs.analyst.question.words import stem, stems
 from scoregraph.graphs.analyst.view import derived_field
@@ -74,9 +74,7 @@ def date_named(item: Item, s: Sentence) -> Field | None:
     if item.kind not in ("noun", "value", "filter") or item.is_number:
         return None
     table = item.table or s.base_table(item.fields[:1] or item.value)
-    dates = (field for field in s.view.of_table(table) if field.kind == "date")
-    named = (f for f in dates if any(word_score(item.word, word) for word in f.words))
-    return next(named, s.date_field(table) if item.table else None)
+    return date_for_word(item.word, table, s) or (s.date_field(table) if item.table else None)
 
 
 def _read_own_duration(unit: Item, s: Sentence) -> None:
@@ -90,8 +88,10 @@ def _read_own_duration(unit: Item, s: Sentence) -> None:
 
 def _duration_between(dates: list[Item], units: list[Item], spans: list[Item], s: Sentence) -> None:
     start, end = map(s.pick, dates)
-    connective = s.previous(dates[1], "compare") or s.previous(dates[0], "compare")
-    if connective and connective.word == "after":
+    connective = s.previous(dates[1], "compare") or s.previous(dates[0], "compare", over=["noun"])
+    if (connective and connective.word == "after") or re.search(
+        r"(?i)within .* of\b", s.text[dates[0].end : dates[1].start]
+    ):
         start, end = end, start
     term = a.Duration(start, end, units[0].value if units else "day")
     units = [unit for unit in units if not s.previous(unit, "number")]

@@ -5,6 +5,7 @@ import re
 
 from scoregraph.graphs.analyst.plan import algebra as a
 from scoregraph.graphs.analyst.plan.algebra import Field
+from scoregraph.graphs.analyst.question.fuzzy import word_score
 from scoregraph.graphs.analyst.question.periods import Period
 from scoregraph.graphs.analyst.question.sentence import Item, Sentence
 from scoregraph.graphs.analyst.question.words import is_stop_word, singular
@@ -74,6 +75,9 @@ def _read_value(item: Item, s: Sentence) -> None:
     if wanted := [field for field in item.fields if field in (noun.fields if noun else others)]:
         item.fields = wanted
     field = s.pick(item)
+    if flag := _own_flag(item, field, s):
+        s.merge("filter", equals(flag, flag.yes), item)
+        return
     comparison = s.previous(item, "compare")
     negation = s.previous(item, "not")
     if noun and negation and noun.start < negation.start:
@@ -81,6 +85,20 @@ def _read_value(item: Item, s: Sentence) -> None:
         noun = None
     comparison = comparison if comparison and comparison.value == "=" else None
     s.merge("filter", equals(field, *item.value[field]), item, noun, comparison)
+
+
+def _own_flag(item: Item, field: Field, s: Sentence) -> Field | None:
+    """In "active agents", prefers the agents' own flag to a status of their linked rows."""
+    noun = s.next(item, "noun")
+    if not (
+        noun and noun.table and not noun.lead and s.joins.is_many_side(field.table.name, noun.table)
+    ):
+        return None
+    flags = (f for f in s.view.of_table(noun.table) if f.yes is not None)
+    flag = next((f for f in flags if any(word_score(item.word, w) for w in f.words)), None)
+    if not flag and "status" in field.words:
+        s.guesses.append(f'"{item.text}" is taken to be about {field.table.name}')
+    return flag
 
 
 def _read_text(item: Item, s: Sentence) -> None:
@@ -165,7 +183,8 @@ def date_field_for(item: Item, s: Sentence) -> Field | None:
         for t in events
         if has_own and s.joins.is_many_side(t, has_own[0]) and not any(n.is_number for n in s.items)
     ]
-    return s.date_field([*lower, *has_own, *events, *figures, *s.tables][0])
+    above = [t for t in figures if (f := s.date_field(t)) and s.joins.is_many_side(t, f.table.name)]
+    return s.date_field([*lower, *has_own, *above, *events, *figures, *s.tables][0])
 
 
 def _read_period(item: Item, s: Sentence) -> None:
@@ -228,7 +247,17 @@ def read_negations(s: Sentence) -> None:
                 s.merge("filter", a.negated(a.Linked(children.pop())), cue)
             continue
         target = rest[0]
-        if target.kind == "filter":
+        rows = s.next(target, "noun", over=["filter"]) if target.kind == "filter" else None
+        if (
+            rows
+            and rows.table
+            and cue.word in ("no", "never", "without")
+            and s.joins.is_many_side(rows.table, subject_table(s))
+        ):
+            own = [item for item in rest if item.kind == "filter"]  # "no open ticket in May"
+            lacking = a.Linked(rows.table, tuple(item.value for item in own))
+            s.merge("filter", a.negated(lacking), cue, rows, *own)
+        elif target.kind == "filter":
             _negate(cue, rest, s)
         elif cue.word == "other than":
             continue  # it compares two things, and says nothing of missing rows
@@ -258,6 +287,9 @@ def _is_same_rows(noun: Item, s: Sentence) -> bool:
 
 def subject_table(s: Sentence) -> str:
     """The table of the entities that the question is about."""
+    asked = next((item for item in s.each("filter") if item.lead[-1:] == ("which",)), None)
+    if asked and not s.next(asked, "noun", over=["filter"]):  # "which subscribers"
+        return s.base_table(asked.value)
     for item in sorted(s.each("noun", "measure"), key=lambda item: not s.is_subject(item)):
         return item.table or s.base_table(item.value if item.kind == "measure" else item.fields[:1])
     return s.tables[0]
@@ -307,15 +339,6 @@ def drop_duplicates(s: Sentence) -> None:
     """Drops duplicate filters: "missed" and "SLA" may both resolve to the same one."""
     for one, other in itertools.combinations(s.each("filter"), 2):
         s.drop(other if one.value == other.value and one.clause == other.clause else None)
-
-
-def read_events(s: Sentence) -> None:
-    """Requires an otherwise unused date to be set, as in "the cost of completed jobs"."""
-    for noun in s.each("noun"):
-        figure = s.previous(noun, "noun") if not noun.lead else None
-        is_part = noun.is_event and s.first("share") and noun.fields[0].column.empty
-        if noun.is_event and (s.first("measure") or is_part or (figure and figure.is_number)):
-            s.merge("filter", a.negated(a.Compare(s.pick(noun), "empty")), noun)
 
 
 def read_alternatives(s: Sentence) -> None:

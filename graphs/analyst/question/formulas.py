@@ -17,6 +17,9 @@ _SPOKEN = {
 _OPERATOR = re.compile(
     rf"(?i)([()*/+÷×]|(?<= )(?:-|{'|'.join(_SPOKEN)})(?= )(?! than| the (?:last|past)))"
 )
+_RANGES_OVER = re.compile(
+    r"(?i)(the )?(sum|average|mean) of [^/]* over (?!(the )?(sum|total|number))"
+)
 _SYMBOLS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _MAX_PARTS = 25
 
@@ -27,7 +30,11 @@ def read_formula(text: str, operand: ReadOperand, total: Total) -> a.Term | None
     The term is a value of each row, unless an operand is a measure or has a condition.
     """
     parts = [part for piece in _OPERATOR.split(text) if (part := piece.strip(" ,"))]
-    if not 2 < len(parts) <= _MAX_PARTS:
+    if (
+        not 2 < len(parts) <= _MAX_PARTS
+        or any("," in part for part in parts)
+        or _RANGES_OVER.match(text)
+    ):
         return None
     operands: dict[str, tuple[a.Term, list[a.Filter]]] = {}
     code = []

@@ -23,7 +23,7 @@ def word_score(word: str, name: str) -> float:
         return 0.95
     if name in (meant := synonyms(word)):
         return 0.7 - meant.index(name) / 100
-    if is_stop_word(word) or not word.isalpha() or own[0] != name[0]:
+    if (is_stop_word(word) and not word.endswith("ed")) or not word.isalpha() or own[0] != name[0]:
         return 0
     if are_related(own, name):
         return 0.85

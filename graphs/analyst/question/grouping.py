@@ -28,7 +28,14 @@ def terms_of(item: Item, s: Sentence) -> list[a.Term]:
         return [*filter(None, [_grain(item, s)])]
     if item.table:
         named = s.view.labels_of(item.table) or [f for f in item.fields if not f.is_measure][:1]
-        return [*named] or [*filter(None, [s.view.key_of(item.table)])]
+        key = s.view.key_of(item.table)
+        # People know a row by its reference number, which may not be its key.
+        references = (
+            f
+            for f in s.view.of_table(item.table)
+            if f.role == "key" and f.kind == "text" and f.column.unique and not s.view.parent_of(f)
+        )
+        return [*named] or [*dict.fromkeys(filter(None, [key, next(references, None)]))]
     names = s.view.labels_of(item.fields[0].table.name)
     if linked := _linked_names(item, s):
         return linked
@@ -139,7 +146,7 @@ def _is_ranking_key(cue: Item, target: Item | None, s: Sentence) -> bool:
         if not noun.is_number or noun.table
     )
     counts = target.is_plural and (target.table or (s.first("top") and target.kind == "noun"))
-    is_amount = any(field.role == "amount" for field in target.fields) and not s.first("measure")
+    is_amount = target.is_number and target.fields[0].role == "amount" and not s.first("measure")
     return bool((ranks and target.is_number) or (has_subject and ((ranks and counts) or is_amount)))
 
 

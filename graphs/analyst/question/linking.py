@@ -243,7 +243,8 @@ class Linker:
                 if (
                     occurrences := index.get(words)
                     or index.get(("".join(words),))
-                    or by_stems.get(tuple(map(stem, words)), {})
+                    or by_stems.get(tuple(map(stem, words)))
+                    or by_stems.get((stem("".join(words)),), {})
                 ):
                     if score := self._value_score(start, end, occurrences):
                         yield start, end, score, self._value_item(start, end, occurrences)

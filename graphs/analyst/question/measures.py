@@ -38,13 +38,17 @@ def read_measures(s: Sentence) -> None:
 
 def read_measure_filters(s: Sentence) -> None:
     """Gives each measure its own filter, as in "how many are open and how many are closed"."""
-    measures = list(s.each("measure"))
+    every = list(s.each("measure"))
+    measures = [item for item in every if [other.value for other in every].count(item.value) > 1]
     is_operand = s.first("ratio", "difference", "operator", "share", "change")
     if len(measures) < 2 or len({item.value for item in measures}) > 1 or is_operand:
         return
-    ends = [item.start for item in measures[1:]] + [len(s.text)]
+    ends = [next((o.start for o in every if o.start > m.start), len(s.text)) for m in measures]
+    conditions = list(s.each("filter"))
+    if sum(isinstance(t.value, a.During) for t in conditions) == 1:  # a lone period is for all
+        conditions = [t for t in conditions if not isinstance(t.value, a.During)]
     owned = [
-        [t for t in s.each("filter") if item.start <= t.start < end and t.clause == item.clause]
+        [t for t in conditions if item.start <= t.start < end and t.clause == item.clause]
         for item, end in zip(measures, ends, strict=True)
     ]
     if len({frozenset(condition.text for condition in own) for own in owned}) > 1:
@@ -157,7 +161,11 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
     measure = next((item for item in s.each("measure") if item.function), None)
     function = measure.function if measure else None
     is_operand = s.first("change", "share", "difference")
-    if function and cue.value == "sum" and (function != "count" or not cue.after("and")):
+    if measure and not noun and function == cue.value == "avg" and cue.after("their its"):
+        s.merge(
+            "measure", measure.value, cue
+        )  # "with an average above 3, and what is their average"
+    elif function and cue.value == "sum" and (function != "count" or not cue.after("and")):
         s.drop(cue)
     elif noun and not (cue.value == "avg" and function in _COUNTS):
         field = s.number(noun)

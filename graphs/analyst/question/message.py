@@ -1,5 +1,6 @@
 """Separates a message's request from the terms that it defines, and from its background."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -7,7 +8,7 @@ from scoregraph.graphs.analyst.question.sentence import Item, Sentence
 from scoregraph.graphs.analyst.question.words import folded, is_stop_word, stem
 
 _SENTENCE_END = re.compile(r"(?<!\bvs\.)(?<!\b[A-Z]\.)(?<!cl\.)(?<=[.?!;]) +(?=[^a-z]|\w+ =)|\n+")
-_TERM = r"(?:(?:an?|the|our) )?[\"'“]?(?P<term>[\w%-]+(?: [\w%-]+){0,3}?)[\"'”]?"
+_TERM = r"(?:(?:an?|the|our) )?[\"'“]?(?P<term>\w[\w%-]*(?: [\w%-]+){0,3}?)[\"'”]?"
 _IS = (
     r"(?:is|are) (?:defined|calculated|computed|measured) (?:as|by)|means?|refers? to|equals|is|are"
 )
@@ -17,12 +18,17 @@ _DEFINITIONS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"^(?:an?|the) (?P<thing>\w+(?: \w+)?) (?:is|counts as) {_TERM} (?:if|when) {_MEANING}",
+        rf"^\w+ (?:count|treat|consider)s? an? (?P<thing>\w+) as {_TERM} (?:if|when) {_MEANING}",
         rf"^(?:define|treat|take|count|calculate|compute) {_TERM} as {_MEANING}",
         rf"^by {_TERM},? (?:i|we) mean {_MEANING}",
         rf"^(?:(?:here|note that|where),? )?{_TERM}{_QUALIFIER}(?: ?= ?| (?:{_IS}) ){_MEANING}",
     )
 ]
 _WHERE = re.compile(rf"(?i),? where {_TERM}(?: ?= ?| (?:{_IS}) )(?P<meaning>[^?]+?)(?=[.?]?$)")
+_FORMULA_IN_BRACKETS = re.compile(
+    r"(?P<term>\b(?:\w+ ){0,2}\w+) \((?P<meaning>[^()]{1,80}"
+    r" (?:[x×*/]|times|divided by|over|minus|less) (?!than|\d)[^()]{1,80})\)"
+)
 _REQUEST = re.compile(
     r"(?i)(?:^|[,:] )(?:please |now |then )?(?:wh(?:at|ich|o|en)|how|show|give|list|find|return|get"
     r"|tell|send|work out|calculate|compute|rank|compare|pull|display|report|count|name|provide|for"
@@ -35,6 +41,7 @@ _RESTRICTS = re.compile(
     r"(?i)\b(?:only|just|focus\w*|limit\w*|restrict\w*|interested|care|based on|using)\b"
 )
 _REFERS_BACK = re.compile(r"(?i)\b(?:(?:it|they|them|those|these)\b|each,)")
+LONG = "a request of several sentences on several tables is easy to misread"
 _DESCRIPTIVE = ("word", "noun", "value", "period", "trend", "grain")
 _FIGURES = ("function", "count", "share", "ratio", "extreme", "top")
 
@@ -48,6 +55,11 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
     yield start, len(text)
 
 
+def request_sentences(s: Sentence) -> int:
+    """How many sentences are not background."""
+    return len(list(sentences(s.text))) - len(s.background)
+
+
 def split_definitions(text: str) -> tuple[str, dict[str, str]]:
     """Returns the text without its definitions, and the meaning of each term.
 
@@ -55,6 +67,16 @@ def split_definitions(text: str) -> tuple[str, dict[str, str]]:
     """
     parts, definitions = [text[start:end] for start, end in sentences(text)], dict[str, str]()
     for n, part in enumerate(parts):
+        if bracket := _FORMULA_IN_BRACKETS.search(part):
+            words = itertools.takewhile(
+                lambda w: not is_stop_word(w.lower()), bracket["term"].split()[::-1]
+            )
+            if term := " ".join([*words][::-1]):
+                definitions[term], part = (
+                    bracket["meaning"],
+                    part[: bracket.end("term")] + part[bracket.end() :],
+                )
+                parts[n] = part
         whole = (pattern.match(part) for pattern in _DEFINITIONS if not part.endswith("?"))
         for found in filter(None, [*whole, _WHERE.search(part)]):
             term, left = found["term"], part[: found.start()] + part[found.end() :]
@@ -65,9 +87,9 @@ def split_definitions(text: str) -> tuple[str, dict[str, str]]:
                 if found.start() or " = " not in part or not _REFERS_BACK.search(rest):
                     continue
                 parts[n + 1 :] = [re.sub(r"\bit\b", term, p, count=1) for p in parts[n + 1 :]]
-            thing = found.groupdict().get("thing")
-            meaning = re.sub(r"(?i)^(it|they)\b", thing, found["meaning"]) if thing else None
-            definitions[term], parts[n] = meaning or found["meaning"], left
+            thing = found.groupdict().get("thing") or term.split()[-1]
+            definitions[term] = re.sub(r"(?i)^(it|they|one)\b", thing, found["meaning"])
+            parts[n] = left
             break
     return (" ".join(filter(None, parts)), definitions) if definitions else (text, {})
 
@@ -90,6 +112,11 @@ def drop_background(s: Sentence) -> None:
         kept = [i for i in own if i.kind in ("value", "period") and not _is_restated(i, later)]
         s.drop(*(item for item in own if item not in kept))
         s.background += [text] * (not kept)
+        s.guesses += [
+            f'"{i.text}" is taken as a filter'
+            for i in kept
+            if i.kind == "value" and i.text.islower()
+        ]
 
 
 def _is_background(text: str, own: list[Item], later: list[Item], rest: str) -> bool:

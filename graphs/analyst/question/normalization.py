@@ -16,6 +16,7 @@ _GENERIC_HEADS = IDENTIFIER_WORDS | stems(
     "type method category kind level group class status plan amount figure"
 )
 _DEDUCTIONS = stems("discount refund return rebate")
+_UNITS = r"^of .* (day|week|month|quarter|year)s$"
 _FUNCTIONS = ("function", "extreme")
 
 
@@ -24,6 +25,10 @@ def normalize(s: Sentence) -> None:
     s.drop(*s.each("filler"))
     for item in list(s.items):
         _choose_sense(item, s)
+    for item in s.items:
+        if item.lead[:1] == ("include",) and s.next(item, "not") and not s.previous(item):
+            s.items.insert(s.items.index(item), replace(item, kind="include", value="before"))
+            break  # "Include clients with no orders."
     for cue in s.each("include"):
         _drop_inclusion(cue, s)
     for item in s.each("noun", "word"):
@@ -63,8 +68,31 @@ def _choose_sense(item: Item, s: Sentence) -> None:
         and not item.word.startswith("in ")
     ):
         governs = after and after.kind in ("noun", "word", "value", "count", "function", "every")
-        if not (governs and after and set(after.lead) <= {"of", "the"}) or was in _FUNCTIONS:
+        leads = governs and after and set(after.lead) <= {"of", "the"}
+        is_applied = after and (
+            after.is_number
+            if not after.lead
+            else after.lead == ("and",) and after.kind in _FUNCTIONS
+        )
+        is_rating = item.kind == "rate" and all("rating" in f.label.lower() for f in item.fields)
+        if (
+            (not leads or was in _FUNCTIONS)
+            and not (is_applied and item.value == "sum")
+            and not is_rating
+        ):
             item.kind = "noun"
+    elif item.word == "number" and item.kind == "word" and item.after("the") and after:
+        item.kind = "count"  # "the number completed"
+    elif (
+        item.word == "one"
+        and before
+        and before.word == "at least"
+        and after
+        and s.next(item, "noun", over=["value"])
+        and not after.is_number
+    ):
+        after.lead = (*before.lead, "a")
+        s.drop(before, item)
     elif item.word in ("one", "once", "single") and item.kind in ("number", "word"):
         if was not in ("compare", "top") and not (after and after.kind in ("number", "bound")):
             s.drop(item)
@@ -73,8 +101,6 @@ def _choose_sense(item: Item, s: Sentence) -> None:
     elif item.word == "since" and was == "grain" and after:
         after.lead = (*after.lead, item.word)  # "days since the order"
         s.drop(item)
-    elif item.kind == "word" and (dated := _pending_event(item, s)):
-        item.kind, item.value = "filter", a.Compare(dated, "empty")
     elif item.kind == "net":
         # If the data has nothing to deduct, net and gross are the same.
         item.kind = "word"
@@ -93,6 +119,14 @@ def _choose_sense(item: Item, s: Sentence) -> None:
         s.drop(item, None if after.is_number else after)  # "how many did each resolve"
     elif item.kind == "change" and item.word.startswith("move") and s.next(item, "extreme"):
         s.drop(item)  # "moves the most units"
+    elif (
+        item.kind == "each"
+        and after
+        and after.kind == "period"
+        and (unit := re.search(_UNITS, after.word))
+    ):
+        grain = replace(item, kind="grain", value=unit[1], text=unit[1], lead=())
+        s.items.insert(s.items.index(after), grain)  # "in each of the last six months"
     elif item.word == "volume" and item.fields:
         item.kind = "noun"
     elif item.kind == "by" and before and after and before.word == after.word:
@@ -102,7 +136,7 @@ def _choose_sense(item: Item, s: Sentence) -> None:
     elif item.kind == "word" and s.text[item.end :].startswith(" ("):
         # In "cancellations (number starts with C)", the brackets say what the word means.
         inside = [other for other in s.items if other.clause == item.clause + 1]
-        if any(other.kind in ("like", "value", "compare") for other in inside):
+        if any(other.kind in ("like", "value", "compare", "function") for other in inside):
             inside[0].lead = item.lead
             for other in inside:
                 other.clause = item.clause
@@ -119,13 +153,6 @@ def _is_action(item: Item, s: Sentence) -> bool:
         and not item.lead
         and (is_dated or (is_verb(item.word) and not s.next(item)))
     )
-
-
-def _pending_event(item: Item, s: Sentence) -> Field | None:
-    """The date that is empty in "unpaid" or "unshipped" rows."""
-    event = stem(item.word.removeprefix("un")) if item.word.startswith("un") else None
-    found = s.near(s.tables[0], lambda f: f.kind == "date" and f.column.empty and event in f.words)
-    return found[0] if len(found) == 1 else None
 
 
 def _read_still(item: Item, after: Item | None, s: Sentence) -> None:

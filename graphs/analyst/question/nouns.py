@@ -18,6 +18,7 @@ _OPTIONAL_WORDS = IDENTIFIER_WORDS | stems(
     "amount total date usd eur gbp flag value at time count type status each"
 )
 _UNITS = stems("kg lb km sqm sqft minute second")
+_BOUNDS = (["at", "least"], ["at", "most"])
 _NAMES_THINGS = ("which", "each", "every")
 
 
@@ -87,7 +88,12 @@ def find_matches(
             found[start, start + 1].append(NameMatch(1.3, True, key))
         elif is_row and not (several and (found.get((start, start + 1)) or is_stop_word(word))):
             found[start, start + 1].append(NameMatch(0.5, False, view.main_table()))
-    return found
+    # In "opened at least twice", "at" is no part of `opened_at`.
+    return {
+        span: matches
+        for span, matches in found.items()
+        if list(words[span[1] - 1 :][:2]) not in _BOUNDS
+    }
 
 
 def _head(field: Field) -> str:
@@ -115,7 +121,8 @@ def _prefix_matches(
     left, qualifiers, total = list(name), [word for word in owner if word not in name], 0.0
     own = [w for w in name if w not in owner and (len(w) > 2 or w == name[-1])] or left[:]
     needed, gaps = [w for w in own if w not in _OPTIONAL_WORDS and w not in units] or own, 0
-    for index, word in enumerate(words):
+    for index, given in enumerate(words):
+        word = "no" if index and stem(given) == "number" and "no" in left else given
         similarity, hit = max(
             ((fuzzy.word_score(word, part), part) for part in left), default=(0, "")
         )
@@ -194,9 +201,8 @@ def resolve(item: Item, found: list[NameMatch], view: View) -> float:
             item.fields = [money] if money else item.fields
         else:
             item.is_weak = not best.whole and len(item_stems) == 1 and best.score < 1
-    return (
-        0 if all(map(is_stop_word, folded(item.text))) and not (best.whole or meant) else best.score
-    )
+    is_meaningless = all(map(is_stop_word, folded(item.text))) and not (best.whole or meant)
+    return 0 if is_meaningless and not (item.is_event and len(item.fields) == 1) else best.score
 
 
 def _table(

@@ -50,6 +50,8 @@ _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4}
 _UNIT = "(day|week|month|quarter|year)"
 _COUNT = rf"(\d{{1,4}}|{'|'.join(NUMBERS)})"
 _MONTH = f"({'|'.join(MONTHS)}|{'|'.join(m[:3] for m in MONTHS)}|sept)\\b\\.?"
+_WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day,? (?:the )?)?"
+_WHOLE = "(?:(?:full|whole|complete|calendar) ){0,2}"
 _YEAR = r"((?:19|20)\d\d)"
 _OF_YEAR = r"(?:,? (?:of |in )?((?:19|20)\d\d|last year|this year)\b)?"
 _ZH_YEAR = r"(?:(\d{4})\s?年|([去今前])年)?的?"
@@ -204,8 +206,13 @@ class _Rules:
         before_year = r"(?<=\d{4}-)|(?<=fy)|(?<=over )(?=\d{4} (?:and|to) \d{4})|\b(?=\d{4}-\d{4})"
         yield rf"(?:{before_year}){_YEAR}\b", lambda y: dated("year", y, "1")
         yield rf"\b{_YEAR}-(\d\d)\b", lambda y, m: dated("month", y, m) if int(m) <= 12 else None
-        yield rf"\b{_MONTH} {day}\b{_OF_YEAR}", lambda m, d, y: dated("day", y, m, d)
-        yield rf"(?<!top )\b{day} (?:of )?{_MONTH}{_OF_YEAR}", lambda d, m, y: dated("day", y, m, d)
+        yield rf"\b{_MONTH} {day} ?[-–] ?{day}\b{_OF_YEAR}", self._days
+        yield rf"\b{day} ?[-–] ?{day} {_MONTH}{_OF_YEAR}", lambda a, b, m, y: self._days(m, a, b, y)
+        yield rf"\b{_WEEKDAY}{_MONTH} {day}\b{_OF_YEAR}", lambda m, d, y: dated("day", y, m, d)
+        yield (
+            rf"(?<!top )\b{_WEEKDAY}{day} (?:of )?{_MONTH}{_OF_YEAR}",
+            lambda d, m, y: dated("day", y, m, d),
+        )
         yield (
             rf"(?!^may |may (?:i|we|be|have)\b)\b{_MONTH}{_OF_YEAR}",
             lambda m, y: dated("month", y, m),
@@ -220,7 +227,10 @@ class _Rules:
             rf"\b(?:the )?{_UNIT} before (?:last|yesterday)\b",
             lambda u: _calendar_span(u, today, -2),
         )
-        yield rf"\b(?:last|previous) {_COUNT} {_UNIT}s?\b", self._recent
+        yield (
+            rf"\b(?:last|previous) {_COUNT} {_WHOLE}{_UNIT}s?\b",
+            self._recent,
+        )
         yield rf"\bpast {_COUNT} {_UNIT}s?\b", lambda n, u: self._rolling(_parse_count(n), u)
         yield rf"\b(?:next|coming) {_COUNT} {_UNIT}s?\b", self._upcoming
         yield rf"\bpast {_UNIT}\b", lambda u: self._rolling(1, u)
@@ -234,7 +244,7 @@ class _Rules:
         )
         yield r"\b(?:(year|month|quarter)[ -]to[ -]date|ytd)\b", self._to_date
         yield (
-            rf"\b(last|previous|prior|this|current|next) {_UNIT}(?:'s|\b)",
+            rf"\b(last|previous|prior|this|current|next) (?:full |calendar )?{_UNIT}(?:'s|\b)",
             lambda s, u: _calendar_span(u, today, _SHIFTS[s]),
         )
         yield (
@@ -275,6 +285,10 @@ class _Rules:
                 int(year) if shift is None else self._today.year + shift, number, _parse_count(day)
             )
         return _calendar_span(unit, start)
+
+    def _days(self, month: str, first: str, last: str, year: str | None) -> tuple[Span, str]:
+        (start, _), _ = self._dated("day", year, month, first)
+        return (start, start.replace(day=int(last))), "range"
 
     def _numeric(self, one: str, separator: str, two: str, year: str) -> tuple[Span, str]:
         if separator == "/" and int(one) != int(two) and max(int(one), int(two)) <= 12:

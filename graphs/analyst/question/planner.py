@@ -22,6 +22,7 @@ def build_plan(s: Sentence) -> Plan:
     """Builds the plan, and removes the items that it uses. Any that remain are unplaced."""
     plan = Plan(subject_table(s))
     s.subjects = [noun.table for noun in s.each("noun") if noun.table and s.is_subject(noun)]
+    _count_listed_rows(s)
     add_filters(plan, s)
     rank, sort = ranking.read_rank(s), ranking.read_sort(s)
     groups = list(s.each("group"))
@@ -58,6 +59,18 @@ def build_plan(s: Sentence) -> Plan:
     return plan
 
 
+def _count_listed_rows(s: Sentence) -> None:
+    """Counts the rows that open a list of figures, as in "orders and revenue by month"."""
+    if len(items := list(s.each("noun", "measure"))) < 2:
+        return
+    first, *rest = items
+    if not (first.table and first.is_plural and not first.is_number):
+        return
+    is_list = re.match(r",| and ", s.text[first.end :]) and rest[0].is_quantity
+    if is_list and s.first("group") and not s.is_subject(first) and not rest[0].after("their"):
+        s.merge("measure", s.count(first), first)
+
+
 def _add_numbers(plan: Plan, nouns: list[Item], owners: set[str], ranks: bool, s: Sentence) -> None:
     """Adds each numeric noun that has no function, as a measure or as a plain column."""
     groups, fields = list(s.each("group")), [s.number(noun) for noun in nouns]
@@ -89,6 +102,12 @@ def _selected_nouns(
     nouns = list(s.each("noun", "grain"))
     columns = [noun for noun in nouns if not noun.table and not (noun.is_number and rank)]
     named = {field.table.name for noun in columns for field in noun.fields[:1]}
+    identified = {
+        f.table.name
+        for noun in columns
+        for f in noun.fields[:1]
+        if f.role == "key" or f in s.view.labels_of(f.table.name)
+    }
     subjects = [noun for noun in nouns if noun.table in s.subjects or noun.after("which what")]
     leads = not subjects and not is_figure and (rank or plan.having or not s.first("group"))
     shown: list[Item] = []
@@ -101,7 +120,8 @@ def _selected_nouns(
         ):
             noun.table = None  # "sales by region"
         if noun.table:
-            is_new = noun.table not in named | {item.table for item in (*shown, *s.each("group"))}
+            taken = identified if _is_listed(noun, columns, s) else named
+            is_new = noun.table not in taken | {item.table for item in (*shown, *s.each("group"))}
             wanted = (leads and noun is nouns[0]) or noun in subjects or (asked and not is_figure)
             if is_new and wanted and not _modifies(noun, s):
                 shown.append(noun)
@@ -134,6 +154,14 @@ def _is_heading(noun: Item, s: Sentence) -> bool:
     """Whether the question opens with what to list. Rows' own keys give way to named groups."""
     is_rows = any(field.role == "key" and field.column.unique for field in noun.fields[:1])
     return noun is s.items[0] and not (is_rows and s.first("group"))
+
+
+def _is_listed(noun: Item, columns: list[Item], s: Sentence) -> bool:
+    """Whether the entities are asked for themselves, beside any columns of theirs."""
+    opens = noun is s.first("noun") and (
+        noun.after("which") or s.previous(noun, "limit") or not noun.lead
+    )
+    return bool(opens and noun.is_plural and not any(c.after("which what") for c in columns))
 
 
 def _is_of_group(noun: Item, s: Sentence) -> bool:

@@ -259,6 +259,8 @@ def read_sort(s: Sentence) -> SortKey | None:
         else None
     )
     term = _sort_term(item, s) if item else None
+    if direction and direction.word.startswith("worst"):
+        s.guesses.append('"worst" is taken to mean lowest')
     ranks = "rank" in cue.word if cue else bool(keyed and keyed.word == "by")
     only = item and len(list(s.each("noun", "measure", "group"))) == 1
     s.drop(*s.each("sort", "direction"), keyed, None if only else item)
@@ -278,6 +280,9 @@ def apply_sort(plan: Plan, sort: SortKey, s: Sentence) -> None:
     if _CHRONOLOGICAL.search(s.text):
         columns.sort(key=lambda c: not isinstance(c, a.Grain) and getattr(c, "kind", "") != "date")
     term = sort.term or next(iter(columns), None)
+    periods = [column for column in columns if isinstance(column, a.Grain)]
+    if periods and not sort.term and (age := re.search(r"(?i)(old|new)est first", s.text)):
+        term, sort.descending = periods[0], age[1].lower() == "new"
     if isinstance(term, Field):
         same = [m for m in plan.measures if getattr(m, "of", None) == term]
         total = replace(sort, cue=replace(sort.cue, fields=[]))

@@ -10,6 +10,7 @@ from scoregraph.graphs.analyst.plan.joins import Joins
 from scoregraph.graphs.analyst.question import (
     chinese,
     comparisons,
+    events,
     filters,
     followups,
     hierarchy,
@@ -119,7 +120,7 @@ class QuestionReader:
         s = Sentence(meaning, [], self.view, self.today)
         if formula := read_formula(meaning, self._operand, lambda part: aggregate(part, s)):
             if a.has_aggregate(formula):
-                return Item("measure", term, 0, 0, formula)
+                return _named_measure(term, formula)
             table = self.view.profile.table(s.base_table(formula))
             assert table and isinstance(formula, a.Arithmetic)
             role = "level" if formula.operator == "/" else "amount"
@@ -137,10 +138,23 @@ class QuestionReader:
         if all(item.kind in ("noun", "word") for item in parsed.items):
             # A glossary's prose, such as "the revenue of an order", stands for its first column.
             return nouns[0] if nouns and (nouns[0].exact or len(parsed.items) == 1) else None
-        if reading.unknown or reading.unplaced or reading.missing or plan.having:
+        if reading.unknown or reading.unplaced or reading.missing:
             return None
+        if plan.having:  # "a customer with more than 3 orders"
+            key = None if plan.measures else self.view.key_of(plan.table)
+            return (
+                Item(
+                    "filter",
+                    term,
+                    0,
+                    0,
+                    a.Among(key, replace(plan, dimensions=[key], hidden=[], order=[])),
+                )
+                if key
+                else None
+            )
         if plan.measures and not plan.dimensions:
-            return Item("measure", term, 0, 0, a.restricted(plan.measures[-1], *plan.filters))
+            return _named_measure(term, a.restricted(plan.measures[-1], *plan.filters))
         if len(plan.filters) == 1 and not columns:
             return Item("filter", term, 0, 0, plan.filters[0])
         is_condition = plan.filters and not plan.measures
@@ -191,6 +205,7 @@ class QuestionReader:
         hierarchy.name_rows_below(s)
         s.update_tables()
         normalization.normalize(s)
+        events.name_dates(s)
         items = [replace(item) for item in s.items]
         items += [item for term in unclear for item in self.link(defined[term.text])]
         reading = Reading(
@@ -225,6 +240,9 @@ class QuestionReader:
         s.items += unclear
         reading.flaws = [*s.flaws, *review(plan, items, s)]
         s.guesses += weak_links(plan, items)
+        # On held-out messages of this kind, only half of the plans were right.
+        if len(self.view.profile.tables) > 1 and (defined or message.request_sentences(s) > 1):
+            s.guesses.append(message.LONG)
         asked = {gap.phrase for gap in reading.gaps}
         reading.gaps += {gap.phrase: gap for gap in s.gaps if gap.phrase not in asked}.values()
         reading.unplaced, reading.guesses = [item.text for item in s.items], s.guesses
@@ -235,6 +253,7 @@ class QuestionReader:
 _RULES = (
     read_durations,
     filters.read_filters,
+    events.read_states,
     hierarchy.read_hierarchy,
     read_measures,
     comparisons.read_comparisons,
@@ -242,7 +261,7 @@ _RULES = (
     filters.read_negations,
     comparisons.read_group_filters,
     filters.drop_duplicates,
-    filters.read_events,
+    events.read_events,
     filters.read_alternatives,
     read_measure_filters,
     read_groups,
@@ -250,6 +269,16 @@ _RULES = (
     read_shares,
     read_running_total,
 )
+
+
+def _named_measure(term: str, measure: a.Term) -> Item:
+    return Item(
+        "measure",
+        term,
+        0,
+        0,
+        replace(measure, name=term) if isinstance(measure, a.Aggregate | a.Arithmetic) else measure,
+    )
 
 
 def _as_percentile(quartile: re.Match[str]) -> str:

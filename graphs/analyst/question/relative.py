@@ -35,6 +35,9 @@ def _compare_with_average(cue: Item, s: Sentence) -> bool:
     if tail and tail[0].is_number and not tail[0].table and not tail[0].lead:
         of = s.number(tail[0])
         between.append(tail.pop(0))
+    percent = s.previous(cue, "share")
+    margin = s.previous(percent, "number") if percent else None
+    s.drop(*([s.previous(margin, "compare"), margin, percent] if margin else ()))
     left, term = _compared(cue, between, of, s)
     if not term or (isinstance(term, Field) and term.kind != "number" and not of):
         return False
@@ -45,7 +48,7 @@ def _compare_with_average(cue: Item, s: Sentence) -> bool:
         (
             n
             for n in nouns
-            if n.fields and not n.is_number and n.after("own their its that his her")
+            if (n.fields or n.table) and not n.is_number and n.after("own their its that his her")
         ),
         None,
     )
@@ -77,12 +80,19 @@ def _compare_with_average(cue: Item, s: Sentence) -> bool:
     plan = a.Plan(
         s.base_table(average), measures=[average], filters=[t.value for t in (*both, *inner)]
     )
-    condition = a.Compare(term, cue.value, (a.Scalar(plan, s.pick(own) if own else None),))
+    limit: a.Term = a.Scalar(plan, _group_of(own, s) if own else None)
+    if margin:  # "20% above the average"
+        limit = a.Arithmetic("*", 1 + margin.value / (100 if ">" in cue.value else -100), limit)
+    condition = a.Compare(term, cue.value, (limit,))
     is_asked = left is s.first("noun", "measure")
     s.merge(
         "filter", condition, cue, mean, own, *between, *entities, *inner, None if is_asked else left
     )
     return True
+
+
+def _group_of(noun: Item, s: Sentence) -> Field | None:
+    return s.view.key_of(noun.table) if noun.table else s.pick(noun)
 
 
 def _function_of(item: Item) -> str | None:
@@ -152,7 +162,7 @@ def _compare_with_row(cue: Item, s: Sentence) -> bool:
 def _compare_with_column(cue: Item, s: Sentence) -> None:
     """Reads "stock below the reorder level". Between two measures, "over" divides."""
     left, right = s.previous(cue, "noun", "measure"), s.next(cue, "noun", "measure")
-    event = s.previous(cue, "noun", "filter")  # "delivered after the due date"
+    event = s.previous(cue, "filter")  # "delivered after the due date"
     if (
         right
         and event
@@ -162,7 +172,7 @@ def _compare_with_column(cue: Item, s: Sentence) -> None:
     ):
         if field is not right.fields[0]:
             s.merge("filter", a.Compare(field, cue.value, (s.pick(right),)), cue, right)
-            s.drop(None if event.table else event)
+            s.drop(event)
     elif cue.word == "over" and not s.next(cue, "number"):
         divides = left and right and left.is_quantity and right.is_quantity
         if divides and left and left.kind == "noun" and s.previous(left):

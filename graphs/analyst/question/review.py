@@ -34,6 +34,9 @@ def review(plan: Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     ) and not any(a.find(plan, a.Unpivot)):
         yield "each group is a single row"
     grains = [term.field for term in plan.dimensions if isinstance(term, a.Grain)]
+    compared = [condition.field for m in measures for condition in a.find(m.where, a.During)]
+    if set(grains) & set(compared):
+        yield "it groups by the periods that it compares"
     if any(field in plan.dimensions for field in grains):
         yield "it groups by a date twice"
     if plan.top and measures and any(getattr(d, "role", "") == "amount" for d in plan.dimensions):
@@ -53,6 +56,10 @@ def review(plan: Plan, items: list[Item], s: Sentence) -> Iterator[str]:
             (table, field.column.name) in s.links for field in parallel_links
         ):
             yield f"{table} links to {s.view.parent_of(parallel_links[0])} in more than one way"
+    for condition in a.find(plan.filters, a.Logic):
+        lacking = condition.parts[0] if condition.operator == "not" else None
+        if isinstance(lacking, a.Linked) and lacking.table in a.tables_of(plan.dimensions):
+            yield f"it lists rows of {lacking.table}, and also requires that there are none"
     yield from dict.fromkeys(_misplaced_measures(plan, s))
 
 

@@ -14,6 +14,7 @@ from scoregraph.graphs.analyst.view import View
 
 ADJECTIVES = ("filter", "distinct", "every")  # the kinds that may precede a noun
 IDENTIFIER_WORDS = stems("id name no number code key title #")
+_PARTICIPLES = ("left", "paid", "sent", "sold", "won", "lost")
 _NON_EVENT_DATES = stems("update modified edited birth")
 
 
@@ -59,7 +60,7 @@ class Item:
     def is_event(self) -> bool:
         """Whether it names a date by what happened then, as "completed" does."""
         dated = self.kind == "noun" and any(field.kind == "date" for field in self.fields[:1])
-        return dated and not self.table and self.word.endswith("ed")
+        return dated and not self.table and (self.word.endswith("ed") or self.word in _PARTICIPLES)
 
     @property
     def filtered_field(self) -> Field | None:

@@ -106,6 +106,8 @@ def read_share(cue: Item, s: Sentence) -> None:
         return
     part, figure = _part_filters(cue, s), _whole_item(cue, s)
     grouped = s.first("group")
+    if cue.lead[-1:] == ("s",) and s.previous(cue, "group"):
+        part = []  # in "each region's share of active sales", the group is the part
     if figure and not (part or grouped or figure.is_quantity or figure.table or figure.is_plural):
         grouped, figure = s.merge("group", s.pick(figure), figure), None  # "share of status"
     whole = s.measure(figure)

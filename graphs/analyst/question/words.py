@@ -41,7 +41,7 @@ FILLER = word_set(
     provide pull quick rather re really related respective respectively result results return
     roughly row rows s same scatter she sheet should show so some somebody someone split table
     tables tell terms than thanks that the their them then there these they this those through
-    throughout to together up us value values ve view want we well what whats when whenever where
+    throughout to together up us value values ve view w want we well what whats when whenever where
     whether which while who whole whom whose wise with within wondering you your yyyy"""
 )
 NUMBERS = NUMERALS | {"once": 1, "twice": 2, "fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50}
@@ -79,6 +79,7 @@ _SYNONYMS = {
     "populous populated inhabitant resident": "population",
     "rated rating score": "rating score stars",
     "born": "birth",
+    "left": "leave",
     "hired joined": "hire join start",
     "customer client buyer shopper": "customer client buyer account",
     "order invoice transaction purchase": "order invoice transaction purchase sales",
