@@ -38,7 +38,9 @@ def reader(request):
     if "send back?" in prompt:
         return picks("except" if "except" in said else "Only")
     if "Why cancel?" in prompt:
-        return picks(*(word for word in ("mistake", "no longer") if word in said), "no reason")
+        return picks(
+            *(word for word in ("mistake", "no longer") if word in said), "no reason", "price"
+        )
 
     def is_named(option):
         parts = option.lower().replace(" account", "").split(", ")

@@ -15,7 +15,7 @@ from benchmarks.support.cases import make_cases
 from benchmarks.support.tasks import TASKS
 from scoregraph.graphs.support import wording
 from scoregraph.testing import Reply, ScriptedModel
-from tests.helpers import ROOT, cli, picks
+from tests.helpers import ROOT, cli, picks, small_model
 from tests.shop_reader import reader
 
 ADA = "I'm ada@example.com. "
@@ -193,6 +193,20 @@ async def test_undoing_an_order_that_is_not_sent_is_a_cancellation_but_a_return_
 async def test_an_item_that_is_named_as_kept_is_not_returned():
     offer = await Customer().says(ADA + "Return #W1002, but I am keeping the mug")
     assert ("Rain Jacket" in offer, "Mug" in offer) == (True, False)
+
+
+async def test_a_small_model_reads_each_items_fate_from_its_own_clause_and_invents_no_kept_one():
+    def always_kept(request):
+        is_asked = "What happens to" in request["messages"][-1]["content"]
+        return picks("keep") if is_asked else reader(request)
+
+    async def offer(text):
+        run = await sg.run("support", ADA + text, tenant=uuid.uuid4().hex, settings=small_model())
+        return [name for name in ("Mug", "Rain Jacket") if name in run.output["answer"]]
+
+    assert await offer("I am keeping the mug, but return the jacket of #W1002") == ["Rain Jacket"]
+    with ScriptedModel(otherwise=always_kept):
+        assert await offer("Return the mug of #W1002, it is too heavy") == ["Mug"]
 
 
 async def test_a_reply_to_a_list_of_variants_may_describe_one():

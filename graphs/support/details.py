@@ -73,6 +73,9 @@ class Details:
             _UNSAID: "They give no reason",
         }
         found = self.request.settled.get("reason")
+        if not found and "reason" in self.asked:  # the last message is the answer to that question
+            given = {key: text for key, text in options.items() if key != _UNSAID}
+            found = await self._read("Why cancel?", given, _VERY_SURE, self.request.messages[-1:])
         for message in reversed(self.request.messages):  # a later one corrects an earlier one
             if found in (None, _UNSAID):
                 found = await self._read("Why cancel?", options, _SURE, [message])
@@ -153,13 +156,18 @@ class Details:
         is_bare = len(last.split()) <= 3 and mentions.products(last, [item.name for item in named])
         if is_bare or self.request.intent == "exchange":
             return named
+        text = " ".join(self.request.messages)
         others = [item for item in order.items if item not in named]
+        if await self._is_small() and len(self.request.messages) == 1:
+            # A small model finds a kept item where none is, and mixes up two in one sentence.
+            if not mentions.may_hold_back(text):
+                return named
+            if len(named) > 1 and (going := await self._not_kept(named, text)):
+                return going
         if others and len(named) == 1:
-            fates = {"back": "They send it back", "kept": "They keep it"}
-            question = f"What happens to the {named[0].name}?"
-            if await self._read(question, fates, _VERY_SURE) == "kept":
+            if await self._is_kept(named[0], self.request.messages):
                 return others
-            if not mentions.products(" ".join(self.request.messages), [named[0].name]):
+            if not mentions.products(text, [named[0].name]):
                 return named  # the model has already picked it as the one that they speak of
         groups = {f"Only the {_names(named)}": named}
         for kept in named * (len(named) > 1):
@@ -170,6 +178,21 @@ class Details:
         options = {label: label for label in list(groups)[:_MAX_OPTIONS]}
         found = await self._read("What do they want to send back?", options, _LIKELY)
         return groups[found] if found else []
+
+    async def _not_kept(self, named: list[Item], text: str) -> list[Item]:
+        """Read each item's fate from its own clauses. Returns none if two items share one."""
+        names = [item.name for item in named]
+        clauses = [mentions.clauses_about(text, name, names) for name in names]
+        if any(len(mentions.products(own, names)) != 1 for own in clauses):
+            return []
+        pairs = zip(named, clauses, strict=True)
+        return [item for item, own in pairs if not await self._is_kept(item, [own])]
+
+    async def _is_kept(self, item: Item, said: Sequence[str]) -> bool:
+        fates = {"back": "They send it back", "kept": "They keep it"}
+        return (
+            await self._read(f"What happens to the {item.name}?", fates, _VERY_SURE, said) == "kept"
+        )
 
     async def _whole(self, order: Order) -> list[Item]:
         options = {"all": "All of it", "part": "Only a part of it"}

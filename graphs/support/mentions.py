@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 from scoregraph.graphs.support.records import Item, Method
 
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+_EMAIL_LABEL = re.compile(r"(?i)(?:(?:my )?e-?mail(?:'s| is)?|(?:我的?)?邮箱是?)?[ :：]{0,3}\0")
+_HOLDS_BACK = re.compile(r"(?i)\b(?:keep|kept|except|but|apart|besides|other|rest|stay|hold)\w*")
+_CLAUSE_END = re.compile(r"(?i)[.;!?]|,| but ")
 _ORDER = re.compile(
     r"#[A-Za-z]{0,3}-?\d+|\b[A-Za-z]{1,2}\d{4,}\b|(?<=order )(?:(?:number|no\.?|id) )?\d{3,}\b",
     re.I | re.ASCII,
@@ -78,6 +81,21 @@ def payment_kinds(text: str, own: Iterable[Method]) -> dict[str, list[str]]:
     return found
 
 
+def may_hold_back(text: str) -> bool:
+    """Whether the text has any word with which an item could be named as kept."""
+    return bool(_HOLDS_BACK.search(text))
+
+
+def clauses_about(text: str, name: str, names: list[str]) -> str:
+    """Return the clauses that name one product, each with those that follow until another's."""
+    kept, is_about = [], False
+    for clause in _CLAUSE_END.split(text):
+        if named := products(clause, names):
+            is_about = name in named
+        kept += [clause.strip()] * is_about
+    return ", ".join(filter(None, kept))
+
+
 def numbered(text: str, values: list[str]) -> str | None:
     """Return the value whose number, counted from 1, is all that the text holds."""
     found = re.fullmatch(r"(\d{1,2})[.)。]?", text)
@@ -85,7 +103,8 @@ def numbered(text: str, values: list[str]) -> str | None:
 
 
 def without_emails(text: str) -> str:
-    return EMAIL.sub("", text).strip(" ,.:，。-")
+    """Return the text without its email addresses, and without the words that introduce them."""
+    return _EMAIL_LABEL.sub("", EMAIL.sub("\0", text)).strip(" ,.:，。-")
 
 
 def _find(text: str, phrase: str) -> int | None:

@@ -8,6 +8,7 @@ from scoregraph.graphs.common.choices import choose
 from scoregraph.graphs.support import mentions
 from scoregraph.graphs.support.policy import NEEDED_STATUS
 from scoregraph.graphs.support.reading import read
+from scoregraph.graphs.support.records import Shop
 from scoregraph.graphs.support.state import Request, SupportState
 
 Update = dict[str, Any]
@@ -20,7 +21,7 @@ _COURTESY = (
     r"please|pls|plz|thanks|thx|thank you|and|that'?s (?:all|everything)"
     r"|(?:cancel|return|exchange) (?:it|them)"
 )
-_AGREED_ZH = "是的?|好的?|对的?|确认|确定|可以|同意|没问题|行"
+_AGREED_ZH = "嗯|是的?|好的?|对的?|确认|确定|可以|同意|没问题|行"
 # Nothing but agreement: "yes, but in blue" is a new request.
 _YES = re.compile(
     rf"(?:{_AGREED})\b(?:\W+(?:{_AGREED}|{_COURTESY})\b)*[\s.!。！]*"
@@ -31,12 +32,14 @@ _NO = re.compile(
     r"(?:no|nope|不用?|不要|算了)(?:\W*(?:thanks|thank you|了|谢谢))*[\s.!。！]*", re.I
 )
 _CHINESE = re.compile("[\u4e00-\u9fff]")
+_OPENING = 'English: "'
+_MAX_GLOSSARY = 20  # products' names, which tell a translation what to call things
 _KEPT_MESSAGES, _OVERRULES, _CHANGES_INTENT = 8, 0.9, 0.85
 
 INTENTS: dict[str, str] = {
     "search": "To find a product to buy, or its price",
     "discount": "A discount code",
-    "status": "News of their order: has it shipped, where is it",
+    "status": "News of their order: has it shipped, where is it, what became of it",
     "cancel": "To cancel or stop an order",
     "return": "To return something they received, for a refund",
     "exchange": "To swap what they bought for another size, colour or kind",
@@ -158,17 +161,19 @@ async def _in_english(text: str, context: Context) -> str:
     """The records and the policy are in English, and a small model reads that best."""
     if not _CHINESE.search(text):
         return text
-    prompt = await context.model.prompt("support_translate", text=mentions.without_emails(text))
-    english = (await context.model.chat(prompt, max_tokens=3 * len(text), on_text=_unseen)).text
+    names = await Shop(context.tenant).product_names()
+    prompt = await context.model.prompt(
+        "support_translate",
+        text=mentions.without_emails(text),
+        products=names if len(names) <= _MAX_GLOSSARY else [],
+    )
+    reply = await context.model.continue_text(prompt, _OPENING, ['"', "\n"], 20 + 3 * len(text))
+    english = reply.text.removeprefix(_OPENING).strip(' "')
     # An order's id counts only as the customer wrote it.
     ids = mentions.order_ids(text)
     for invented in set(mentions.order_ids(english)) - set(ids):
         english = english.replace(invented, "")
     return " ".join([english or text, *(id for id in ids if id not in english)])
-
-
-def _unseen(text: str) -> None:
-    """The translation is not streamed to the customer."""
 
 
 def _extended(request: Request, text: str) -> Request:
