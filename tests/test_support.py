@@ -207,6 +207,8 @@ async def test_a_small_model_reads_each_items_fate_from_its_own_clause_and_inven
     assert await offer("I am keeping the mug, but return the jacket of #W1002") == ["Rain Jacket"]
     with ScriptedModel(otherwise=always_kept):
         assert await offer("Return the mug of #W1002, it is too heavy") == ["Mug"]
+        assert await offer("Return the mug of #W1002, I keep the rest") == ["Mug"]
+        assert await offer("Return everything in #W1002") == ["Mug", "Rain Jacket"]
 
 
 async def test_a_reply_to_a_list_of_variants_may_describe_one():

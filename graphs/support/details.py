@@ -91,6 +91,8 @@ class Details:
         if len(order.items) == 1 or picked == _SEVERAL or by_id:
             return by_id or order.items
         names = list(dict.fromkeys(item.name for item in order.items))
+        if mentions.means_everything(text, names) and await self._is_small():
+            return order.items
         found = [*mentions.products(text, names)] or [await self._purchase(names)]
         named = [item for item in order.items if item.name in found]
         if len(named) > len(found):  # a product is in the order twice
@@ -158,11 +160,16 @@ class Details:
             return named
         text = " ".join(self.request.messages)
         others = [item for item in order.items if item not in named]
-        if await self._is_small() and len(self.request.messages) == 1:
+        names = [item.name for item in named]
+        naming = [said for said in self.request.messages if mentions.products(said, names)]
+        if len(naming) < 2 and await self._is_small():
             # A small model finds a kept item where none is, and mixes up two in one sentence.
-            if not mentions.may_hold_back(text):
+            clauses = mentions.clauses_naming(naming[0] if naming else "", names)
+            if len(named) == 1 and not any(map(mentions.may_hold_back, clauses)):
                 return named
-            if len(named) > 1 and (going := await self._not_kept(named, text)):
+            if len(named) == 1 and others:  # if the model doesn't confirm the word, they are asked
+                return others if await self._is_kept(named[0], clauses) else []
+            if len(named) > 1 and (going := await self._not_kept(named, naming[0])):
                 return going
         if others and len(named) == 1:
             if await self._is_kept(named[0], self.request.messages):
@@ -180,10 +187,11 @@ class Details:
         return groups[found] if found else []
 
     async def _not_kept(self, named: list[Item], text: str) -> list[Item]:
-        """Read each item's fate from its own clauses. Returns none if two items share one."""
+        """Read each item's fate from its own clauses. Returns none if one clause has both fates."""
         names = [item.name for item in named]
         clauses = [mentions.clauses_about(text, name, names) for name in names]
-        if any(len(mentions.products(own, names)) != 1 for own in clauses):
+        shared = (own for own in clauses if len(mentions.products(own, names)) > 1)
+        if any(map(mentions.may_hold_back, shared)):
             return []
         pairs = zip(named, clauses, strict=True)
         return [item for item, own in pairs if not await self._is_kept(item, [own])]

@@ -7,8 +7,11 @@ from scoregraph.graphs.support.records import Item, Method
 
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _EMAIL_LABEL = re.compile(r"(?i)(?:(?:my )?e-?mail(?:'s| is)?|(?:我的?)?邮箱是?)?[ :：]{0,3}\0")
-_HOLDS_BACK = re.compile(r"(?i)\b(?:keep|kept|except|but|apart|besides|other|rest|stay|hold)\w*")
-_CLAUSE_END = re.compile(r"(?i)[.;!?]|,| but ")
+_HOLDS_BACK = re.compile(
+    r"(?i)\b(?:keep|kept|except|but|apart|besides|other|rest|stay|hold)\w*|\bnot the\b"
+)
+_WHOLE = re.compile(r"(?i)(?<!not )\b(?:everything|(?:whole|entire) order)\b")
+_CLAUSE_END = re.compile(r"(?i)[.;!?,]| (?=but )")
 _ORDER = re.compile(
     r"#[A-Za-z]{0,3}-?\d+|\b[A-Za-z]{1,2}\d{4,}\b|(?<=order )(?:(?:number|no\.?|id) )?\d{3,}\b",
     re.I | re.ASCII,
@@ -84,6 +87,15 @@ def payment_kinds(text: str, own: Iterable[Method]) -> dict[str, list[str]]:
 def may_hold_back(text: str) -> bool:
     """Whether the text has any word with which an item could be named as kept."""
     return bool(_HOLDS_BACK.search(text))
+
+
+def means_everything(text: str, names: list[str]) -> bool:
+    """Whether the text speaks of a whole order, and of no item or exception."""
+    return bool(_WHOLE.search(text)) and not (products(text, names) or may_hold_back(text))
+
+
+def clauses_naming(text: str, names: list[str]) -> list[str]:
+    return [clause for clause in _CLAUSE_END.split(text) if products(clause, names)]
 
 
 def clauses_about(text: str, name: str, names: list[str]) -> str:
