@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import uuid
 from pathlib import Path
@@ -87,6 +88,9 @@ def isolated(database_url, embeddings, tmp_path, monkeypatch):
     # Or the pools of the tests' own databases would use up the server's connections.
     for key in [key for key in _databases if database_url not in key]:
         _databases.pop(key).close()
+    # Or a later server on the same port would be treated as this test's was.
+    for module in ("scoregraph.core.models.model", "scoregraph.core.models.client"):
+        getattr(sys.modules.get(module), "_clients", {}).clear()
 
 
 @pytest.fixture

@@ -3,7 +3,9 @@
 import pytest
 
 import scoregraph as sg
+from scoregraph import testing
 from scoregraph.testing import Reply, ScriptedModel
+from tests.helpers import free_port
 
 
 class Ticket(sg.State):
@@ -51,6 +53,15 @@ async def test_a_server_without_log_probabilities_gives_a_typed_reply_from_then_
             assert output["taken"] == "refund" and not output["intent"]["measured"]
             assert sum(output["intent"]["probabilities"].values()) == pytest.approx(1)
     assert "logprobs" not in model.requests[-1]
+
+
+async def test_a_scripted_model_inherits_nothing_from_an_earlier_one_on_its_port(monkeypatch):
+    server, port = testing._Server, free_port()
+    monkeypatch.setattr(testing, "_Server", lambda _, handler: server(("127.0.0.1", port), handler))
+    with ScriptedModel("A", {"letter": "A", "certainty": "sure"}):
+        assert not (await sg.run(AGENT, "Money back")).output["intent"]["measured"]
+    with ScriptedModel(Reply("A", probabilities={"A": 1})):
+        assert (await sg.run(AGENT, "Money back")).output["intent"]["measured"]
 
 
 @pytest.mark.parametrize("options", [["a"], ["a", "a"], "ab", list(map(str, range(21)))])

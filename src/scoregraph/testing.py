@@ -83,7 +83,8 @@ class ScriptedModel:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.answer, self._server.connections = self._answer, WeakSet()
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        # Clients remember what a URL's server supports, and ports are reused.
+        self.url = f"http://127.0.0.1:{self._server.server_port}/{uuid.uuid4().hex[:8]}/v1"
         variables = {
             "OPENAI_BASE_URL": self.url,
             "OPENAI_API_KEY": "unused",
