@@ -17,6 +17,7 @@ from python_calamine import CalamineWorkbook
 import scoregraph as sg
 from scoregraph.testing import ScriptedModel
 from scoregraph.tools.data.charts import Chart
+from scoregraph.tools.data.dataset import Dataset
 from tests.helpers import SALES, cli, cli_json, write
 
 
@@ -114,6 +115,17 @@ async def test_advice_that_the_model_answers_casts_no_doubt():
     with ScriptedModel(query(sql), {"sql": sql, "reason": "North is the firm's name."}):
         output = (await sg.ask(SALES, "Revenue of North")).output
     assert not output["uncertain"] and "North is the firm's name." in output["notes"][0]
+
+
+async def test_a_query_that_the_model_keeps_is_not_run_again(monkeypatch):
+    sql, ran, real = "SELECT SUM(revenue) FROM sales", [], Dataset.query
+    monkeypatch.setattr(Dataset, "query", lambda self, q: ran.append(q) or real(self, q))
+    with ScriptedModel(query(sql), {"sql": sql, "reason": "It is the firm."}) as model:
+        output = (await sg.ask(SALES, "Revenue of North")).output
+    assert (len(model.requests), ran.count(sql)) == (2, 1)
+    with Path(SALES).open() as file:
+        total = sum(float(row["revenue"]) for row in csv.DictReader(file))
+    assert output["rows"] == [[pytest.approx(total)]]
 
 
 @pytest.mark.parametrize(

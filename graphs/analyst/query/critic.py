@@ -59,7 +59,7 @@ def run_query(draft: Attempt, sql: str, workspace: Workspace) -> exp.Query:
 
 
 def _check(draft: Attempt, state: QueryState) -> None:
-    if draft.error:
+    if draft.error or _reuse_earlier(draft, state):
         return
     workspace, is_small = open_workspace(state), draft.by == "write_flat"
     try:
@@ -85,6 +85,19 @@ def _check(draft: Attempt, state: QueryState) -> None:
             ]
         elif not draft.defence:
             draft.problems = warnings
+
+
+def _reuse_earlier(draft: Attempt, state: QueryState) -> bool:
+    """Copies the outcome of the same query, if a strong model wrote it before in this run."""
+    ran = (d for d in state.drafts if d.result and d.by == draft.by == "write_direct")
+    earlier = next((d for d in ran if d.text == draft.text), None)
+    if not earlier or earlier.defence:  # its warnings were not recorded
+        return False
+    earlier = earlier.model_copy(deep=True)
+    for name in ("sql", "result", "ranking", "units", "ranked_by", "method", "faults"):
+        setattr(draft, name, getattr(earlier, name))
+    draft.problems = [] if draft.defence else earlier.problems
+    return True
 
 
 def _restore_clocks(draft: Attempt, query: exp.Query, view: View) -> None:
