@@ -13,8 +13,8 @@ import scoregraph as sg
 
 
 class Line(BaseModel):
+    count: int  # first, or a small model writes it into the item's name
     item: str
-    count: int
     price: Decimal
 
 
