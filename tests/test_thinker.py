@@ -188,6 +188,15 @@ async def test_a_small_model_looks_before_it_writes_and_a_look_up_is_not_done():
     assert "look():\n  desk lamp L1: on" in requests[1]["messages"][-1]["content"]
 
 
+async def test_a_change_after_a_look_up_is_not_taken_for_a_question():
+    state, tools = lamps()
+    script = [picks("only asks"), CHANGE, calling('switch("L1")'), YES]
+    goal = "List the lamps, then douse the desk one"
+    run, requests = await think(sg.thinker(tools), goal, *script, small=True)
+    assert (run.status, state) == ("succeeded", {"L1": "off"})
+    assert '"douse the desk one" call for' in requests[1]["messages"][-1]["content"]
+
+
 async def test_a_call_on_the_wrong_record_is_worked_out_again_and_code_does_its_sum():
     visits, tools = diary()
     run, requests = await think(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from scoregraph.graphs.common import rule_calls
 from scoregraph.graphs.common.internals import Tool
 from scoregraph.graphs.common.toolbox import builtin_tools
-from scoregraph.graphs.thinker import remedies
+from scoregraph.graphs.thinker import clauses, remedies
 from scoregraph.graphs.thinker.looks import next_looks
 from scoregraph.graphs.thinker.options import has_failed, is_repeat
 from scoregraph.graphs.thinker.progress import Progress, call_text
@@ -25,10 +25,20 @@ _NEEDS: dict[Need, str] = {
 
 async def need_of(progress: Progress) -> Need:
     """Unless the model is sure of another need, the subgoal is met only by a change."""
-    can_write = any(tool.risk != "read" for tool in progress.tools.values())
     if by_rule(progress):
         return "answer"
-    choice = await progress.choose("What does the request call for?", _NEEDS)
+    need = await _choose_need(progress, "What does the request call for?")
+    if need == "answer":  # a small model judges a request of several steps by its first
+        for sentence in clauses.read(progress.goal.text):
+            for step in sentence.clauses[1:]:
+                if await _choose_need(progress, f'What does "{step}" call for?') == "change":
+                    return "change"
+    return need
+
+
+async def _choose_need(progress: Progress, question: str) -> Need:
+    can_write = any(tool.risk != "read" for tool in progress.tools.values())
+    choice = await progress.choose(question, _NEEDS)
     found = next((need for need in _NEEDS if choice.probabilities[need] >= _SURE), None)
     return found or ("change" if can_write else "answer")
 
