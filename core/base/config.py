@@ -56,6 +56,14 @@ class ModelSettings(BaseModel):
     output_price: float = Field(default=0, ge=0)
 
 
+class AnalystSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    private: list[str] = []
+    schema_only: bool = False
+    turns: int = Field(default=12, ge=2, le=40)
+
+
 class SecretarySettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -122,6 +130,7 @@ class Settings(BaseSettings):
             for ever.
         service: The limits of the HTTP service and its workers.
         alerts: The thresholds and webhook for alerts.
+        analyst: Settings of the `analyst` and `report` agents.
         secretary: Settings of the `secretary` agent.
         publisher: Settings of the `publisher` agent.
 
@@ -152,6 +161,7 @@ class Settings(BaseSettings):
     audit_days: float | None = Field(default=None, gt=0, le=36_500)
     service: ServiceSettings = ServiceSettings()
     alerts: AlertSettings = AlertSettings()
+    analyst: AnalystSettings = AnalystSettings()
     secretary: SecretarySettings = SecretarySettings()
     publisher: PublisherSettings = PublisherSettings()
 

@@ -72,13 +72,18 @@ def chain(settings: Settings, strong: bool, name: str | None) -> list[str | None
     return list(dict.fromkeys([first, *settings.fallback_models]))
 
 
-def is_small_local(settings: Settings, name: str | None) -> bool:
-    """Whether the name refers to a small local model. This installs and starts nothing."""
+def is_local(settings: Settings, name: str | None) -> bool:
+    """Whether the name refers to a model on our private server. This starts nothing."""
     if not name and settings.base_url:
         return False
     options = settings.models.get(name or "local", ModelSettings())
-    local = (options.id or name or "local") in MODELS and not options.base_url
-    return local and options.small is not False
+    return (options.id or name or "local") in MODELS and not options.base_url
+
+
+def is_small_local(settings: Settings, name: str | None) -> bool:
+    """Whether the name refers to a small local model. This installs and starts nothing."""
+    options = settings.models.get(name or "local", ModelSettings())
+    return is_local(settings, name) and options.small is not False
 
 
 def locate(settings: Settings, name: str | None) -> Endpoint:

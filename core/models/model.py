@@ -19,9 +19,10 @@ from scoregraph.core.base import tracing
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, ModelError, ModelUnavailable, describe
+from scoregraph.core.base.placeholders import Finder, Placeholders
 from scoregraph.core.base.storable import storable
-from scoregraph.core.models import choice
-from scoregraph.core.models.endpoint import Endpoint, chain, is_small_local, locate
+from scoregraph.core.models import choice, hiding
+from scoregraph.core.models.endpoint import Endpoint, chain, is_local, is_small_local, locate
 from scoregraph.core.models.reply import Declined, Reply, Request, json_text, without_reasoning
 from scoregraph.core.steps.state import Usage
 from scoregraph.prompts import Message
@@ -54,6 +55,7 @@ class ModelHost(Protocol):
     def request_kind(self) -> tuple[str, ...]: ...
     @property
     def chat_model(self) -> Any: ...
+    async def private_finders(self) -> list[Finder]: ...
     def token_stream(self) -> Callable[[str], None] | None: ...
     async def record_retry(self, model: str, why: str) -> None: ...
     async def record(self, kind: str, **data: Any) -> None: ...
@@ -72,10 +74,32 @@ class Model:
     unavailable, the `fallback_models` are tried in order. Messages are dicts in OpenAI's format.
     """
 
-    def __init__(self, host: ModelHost, strong: bool, name: str | None = None) -> None:
-        self._host = host
+    def __init__(
+        self, host: ModelHost, strong: bool, name: str | None = None, finders: Sequence[Finder] = ()
+    ) -> None:
+        self._host, self._strong, self._name, self._finders = host, strong, name, finders
         self._own = None if name else host.chat_model
         self._names = chain(host.settings, strong, name) if self._own is None else [None]
+
+    @property
+    def is_private(self) -> bool:
+        """Whether this model and all its fallbacks run on Scoregraph's own private server.
+
+        Any other server may pass a request on, even one at a loopback address.
+        """
+        settings = self._host.settings
+        return self._own is None and all(is_local(settings, name) for name in self._names)
+
+    def hiding(self, finder: Finder) -> Model:
+        """Return this model, which then gets placeholders in place of some text.
+
+        Args:
+            finder: A function like `Plugin.private`.
+
+        Returns:
+            The model. Its replies have the values put back.
+        """
+        return Model(self._host, self._strong, self._name, [*self._finders, finder])
 
     async def text(
         self,
@@ -345,6 +369,13 @@ class Model:
         return client
 
     async def _complete(self, request: Request) -> Reply:
+        if not (finders := [*self._finders, *await self._host.private_finders()]):
+            return await self._replay_or_ask(request)
+        placeholders = Placeholders()
+        reply = await self._replay_or_ask(hiding.hidden(request, placeholders, finders))
+        return hiding.revealed(reply, placeholders, as_json=bool(request.schema))
+
+    async def _replay_or_ask(self, request: Request) -> Reply:
         messages = storable(request.messages)
         asked = [messages, request.schema, request.tools, request.temperature, request.seed]
         slot, logged = self._host.replay_reply(messages, hashlib.sha256(to_json(asked)).hexdigest())

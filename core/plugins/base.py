@@ -2,13 +2,14 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from scoregraph.core.base.concurrency import call
 from scoregraph.core.base.errors import InputError, ScoregraphError, WiringError, describe
+from scoregraph.core.base.placeholders import Finder
 from scoregraph.core.base.secrets import mask
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db.runs import Run
@@ -45,6 +46,19 @@ class Plugin:
             InputError: Raise it to refuse the run.
         """
 
+    def private(self, text: str) -> Iterable[tuple[str, str]]:
+        """Find what no model may see. Every request's text is passed here. It can't be async.
+
+        A model gets a placeholder, such as `[email 1]`, and the value is put back in its reply.
+
+        Args:
+            text: A part of a request.
+
+        Returns:
+            Pairs of a kind, such as `"email"`, and the piece of `text` to replace.
+        """
+        return ()
+
     def transform(self, agent: str, output: Any) -> Any:
         """Inspect or change a run's output before it is stored.
 
@@ -67,6 +81,10 @@ class Plugin:
 
 
 PluginLike = Plugin | str | os.PathLike[str]
+
+
+def private_finders(plugins: Sequence[Plugin]) -> list[Finder]:
+    return [plugin.private for plugin in plugins if type(plugin).private is not Plugin.private]
 
 
 async def before(plugins: Sequence[Plugin], agent: str, fields: dict[str, Any]) -> dict[str, Any]:

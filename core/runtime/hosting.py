@@ -53,7 +53,8 @@ async def scope_of(agent: AgentSpec[Any], thread: str, state: State) -> AsyncIte
     run_id, host = state.trail.run_id, hosted_threads.get(thread)
     objects = await agent.with_defaults(NO_OBJECTS)
     if not host:
-        scope = Scope(run_id, agent.apply_model(await in_thread(Settings)), objects=objects)
+        settings = agent.apply_model(await in_thread(Settings))
+        scope = Scope(run_id, settings, objects=objects, plugins=agent.plugins)
         with scope.activate(), held_by(Holder("default", None, thread or run_id)):
             yield scope
         return
@@ -69,6 +70,7 @@ async def scope_of(agent: AgentSpec[Any], thread: str, state: State) -> AsyncIte
                 hosted=state,
                 thread=thread,
                 objects=objects,
+                plugins=agent.plugins,
             ).activate() as scope:
                 yield scope
             await lease.flush()

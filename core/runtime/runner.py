@@ -227,6 +227,7 @@ def _scope(
         user=run.user,
         journal=Journal(is_loaded=bool(lease and (lease.is_first_owner or lease.is_new))),
         objects=objects,
+        plugins=agent.plugins,
     )
 
 

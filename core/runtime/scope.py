@@ -2,7 +2,7 @@
 
 import getpass
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -19,6 +19,7 @@ from scoregraph.core.db import audit
 from scoregraph.core.db.database import connect
 from scoregraph.core.db.files import Files
 from scoregraph.core.db.lease import Lease
+from scoregraph.core.plugins.base import PluginLike
 from scoregraph.core.runtime.journal import Journal
 from scoregraph.core.steps.state import State
 
@@ -69,6 +70,7 @@ class Scope:
     hosted: State | None = None  # the outermost agent's state, when another program drives it
     journal: Journal = field(default_factory=Journal)
     objects: RunObjects = NO_OBJECTS
+    plugins: Sequence[PluginLike] = ()  # the agent's own, besides those of the settings
 
     @property
     def folder(self) -> str | None:

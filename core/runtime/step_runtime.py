@@ -10,8 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import LimitReached
+from scoregraph.core.base.placeholders import Finder
 from scoregraph.core.db.database import Database
+from scoregraph.core.plugins.base import private_finders
+from scoregraph.core.plugins.loading import load_plugins
 from scoregraph.core.runtime.execution import current_execution
 from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.tokens import TokenStream
@@ -53,6 +57,11 @@ class StepRuntime:
     @property
     def chat_model(self) -> Any:
         return self.scope.objects.model
+
+    async def private_finders(self) -> list[Finder]:
+        """The `private` hooks of the run's plugins."""
+        given = [*self.settings.plugins, *self.scope.plugins]
+        return private_finders(await in_thread(load_plugins, given)) if given else []
 
     def token_stream(self) -> Callable[[str], None] | None:
         """Return the receiver of one reply's text so far, or None if nobody listens."""
