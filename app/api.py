@@ -161,6 +161,7 @@ async def ask(
     chart: File | None = None,
     chart_kind: str | None = None,
     options: Mapping[str, Any] | None = None,
+    private: Sequence[str] | None = None,
     tenant: str = "default",
     user: str | None = None,
     thread: str | None = None,
@@ -176,8 +177,10 @@ async def ask(
         glossary: A file of `term: meaning` lines to use for this question.
         today: The date that phrases like "last month" are relative to. By default, today.
         chart: A `.png` or `.svg` path to draw a chart to.
-        chart_kind: `bar`, `line`, `scatter` or `pie`. By default, one that fits the result.
+        chart_kind: `bar`, `stacked`, `grouped`, `line`, `scatter`, `pie`, `histogram` or `heatmap`.
+            By default, one that fits the result.
         options: How to read an ambiguous file, such as `{"dates": "dmy"}`.
+        private: Columns whose values a model may see only as placeholders.
         tenant: The tenant whose definitions and corrections apply.
         user: The user whose memory is used.
         thread: The conversation to continue, for a follow-up question.
@@ -205,6 +208,7 @@ async def ask(
         "today": today,
         "chart_path": chart and str(Path(chart).absolute()),
         "chart_kind": chart_kind,
+        "private": [private] if isinstance(private, str) else private,
     }
     fields = {name: value for name, value in given.items() if value is not None}
     return await run(
@@ -545,7 +549,7 @@ async def definitions(
     Returns:
         Dicts with `id`, `kind`, `term`, `meaning`, `sources` and `saved_at`, the newest first.
     """
-    from scoregraph.graphs.analyst.definitions import listed
+    from scoregraph.graphs.analyst.catalogue.definitions import listed
 
     return await listed(await connect(resolve_settings(settings)), tenant)
 
@@ -563,7 +567,7 @@ async def remove_definition(
     Raises:
         InputError: If there is none with that id.
     """
-    from scoregraph.graphs.analyst.definitions import remove
+    from scoregraph.graphs.analyst.catalogue.definitions import remove
 
     if not await remove(await connect(resolve_settings(settings)), tenant, id):
         raise InputError(f"There is no definition {id}. `scoregraph definitions list` has the ids.")

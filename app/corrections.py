@@ -13,7 +13,8 @@ from scoregraph.core.runtime.scope import Scope
 
 async def save_correction(stored: Run, sql: str | None, settings: Settings) -> dict[str, Any]:
     """Save the correction, and return the input with which to ask again."""
-    from scoregraph.graphs.analyst import corrections, file_doubts
+    from scoregraph.graphs.analyst.catalogue import file_doubts
+    from scoregraph.graphs.analyst.guided import corrections
     from scoregraph.graphs.analyst.state import AnalystState
     from scoregraph.tools.data.profile import ReadOptions
 

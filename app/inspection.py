@@ -9,8 +9,8 @@ from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, describe
 from scoregraph.core.db.database import connect
-from scoregraph.graphs.analyst import file_doubts, inspection
-from scoregraph.graphs.analyst.inspection import Inspection
+from scoregraph.graphs.analyst.catalogue import file_doubts, inspection
+from scoregraph.graphs.analyst.catalogue.inspection import Inspection
 from scoregraph.tools.data.dataset import open_dataset
 from scoregraph.tools.data.profile import ReadOptions
 

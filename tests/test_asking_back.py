@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import scoregraph as sg
-from scoregraph.graphs.analyst import definitions
+from scoregraph.graphs.analyst.catalogue import definitions
 from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.testing import Reply, ScriptedModel
 from tests.helpers import cli, cli_json, small_model, write

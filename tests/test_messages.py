@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoregraph as sg
-from scoregraph.graphs.analyst.plan import sql
-from scoregraph.graphs.analyst.query.from_plan import attempt_from_plan
-from scoregraph.graphs.analyst.question.message import LONG
+from scoregraph.graphs.analyst.guided.english.message import LONG
+from scoregraph.graphs.analyst.guided.plan import sql
+from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan
+from scoregraph.graphs.analyst.guided.workspace import open_workspace
 from scoregraph.graphs.analyst.state import QuestionState
-from scoregraph.graphs.analyst.workspace import open_workspace
 from scoregraph.testing import Reply, ScriptedModel
 from tests.helpers import small_model
 

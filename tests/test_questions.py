@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import scoregraph as sg
-from scoregraph.graphs.analyst.question.periods import find_periods
+from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.testing import Reply, ScriptedModel
 from tests.helpers import write
 

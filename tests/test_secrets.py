@@ -134,8 +134,9 @@ def test_no_text_makes_a_pattern_take_hours():
     """Each text is two million characters long, which takes hours in quadratic time."""
     program = r"""
 from scoregraph.core.base.secrets import mask
-from scoregraph.graphs.analyst import exploration, glossary
-from scoregraph.graphs.analyst.question import linking
+from scoregraph.graphs.analyst.guided import exploration
+from scoregraph.graphs.analyst.catalogue import glossary
+from scoregraph.graphs.analyst.guided.english import linking
 from scoregraph.graphs.react import replies
 from scoregraph.graphs.report import planning
 from scoregraph.graphs.secretary import commands

@@ -1,7 +1,8 @@
 """The analyst: ask data a question, and get an answer that was checked outside the model."""
 
 from scoregraph import Agent, Limits, Step, after, failed, not_run, scorer, when
-from scoregraph.graphs.analyst import model_assist, steps
+from scoregraph.graphs.analyst import steps
+from scoregraph.graphs.analyst.guided import model_assist
 from scoregraph.graphs.analyst.state import AnalystState
 
 

@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from scoregraph import ChatState, State
-from scoregraph.graphs.analyst.attempts import Attempt, best_attempt
-from scoregraph.graphs.analyst.question.periods import Period
-from scoregraph.graphs.analyst.question.reading import Reading
+from scoregraph.graphs.analyst.guided.attempts import Attempt, best_attempt
+from scoregraph.graphs.analyst.guided.english.periods import Period
+from scoregraph.graphs.analyst.guided.english.reading import Reading
 from scoregraph.graphs.reflection.state import ReflectionState
 from scoregraph.tools.data.charts import ChartKind
 from scoregraph.tools.data.profile import Doubt, Profile, ReadOptions

@@ -6,24 +6,23 @@ from typing import Any
 from pydantic import ValidationError
 
 from scoregraph import Context, InputError, ModelError, blocking
-from scoregraph.graphs.analyst import (
+from scoregraph.graphs.analyst.catalogue import definitions, file_doubts
+from scoregraph.graphs.analyst.catalogue.chinese import is_chinese
+from scoregraph.graphs.analyst.catalogue.words import folded
+from scoregraph.graphs.analyst.guided import (
     answer_text,
     corrections,
-    definitions,
     exploration,
-    file_doubts,
     model_assist,
     plotting,
     term_lookup,
     uncertainty,
 )
-from scoregraph.graphs.analyst.attempts import Attempt, alternative_attempt, best_attempt
-from scoregraph.graphs.analyst.query import query_agent
-from scoregraph.graphs.analyst.question.chinese import is_chinese
-from scoregraph.graphs.analyst.question.reading import Gap, Reading
-from scoregraph.graphs.analyst.question.words import folded
+from scoregraph.graphs.analyst.guided.attempts import Attempt, alternative_attempt, best_attempt
+from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
+from scoregraph.graphs.analyst.guided.query import query_agent
+from scoregraph.graphs.analyst.guided.workspace import open_workspace
 from scoregraph.graphs.analyst.state import AnalystState, QuestionState, Turn
-from scoregraph.graphs.analyst.workspace import open_workspace
 from scoregraph.graphs.common.file_names import named_files, without_files
 from scoregraph.graphs.common.internals import describe, dump_state, in_thread, runtime_of
 from scoregraph.tools.data import charts

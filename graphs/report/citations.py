@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from scoregraph.graphs.analyst.question.words import word_set
+from scoregraph.graphs.analyst.catalogue.words import word_set
 from scoregraph.graphs.reflection import prose
 from scoregraph.graphs.report.state import Finding
 

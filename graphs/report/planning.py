@@ -9,11 +9,11 @@ from dateutil.relativedelta import relativedelta
 from pydantic import BaseModel, Field
 
 from scoregraph import InputError
-from scoregraph.graphs.analyst.exploration import groupings
-from scoregraph.graphs.analyst.plan.algebra import Field as Column
-from scoregraph.graphs.analyst.question.periods import find_periods
-from scoregraph.graphs.analyst.question.words import folded, stem
-from scoregraph.graphs.analyst.view import View
+from scoregraph.graphs.analyst.catalogue.algebra import Field as Column
+from scoregraph.graphs.analyst.catalogue.view import View
+from scoregraph.graphs.analyst.catalogue.words import folded, stem
+from scoregraph.graphs.analyst.guided.english.periods import find_periods
+from scoregraph.graphs.analyst.guided.exploration import groupings
 from scoregraph.graphs.common.file_names import FILE_NAME, SUFFIXES, named_files
 from scoregraph.tools.data.dataset import locate
 

@@ -8,10 +8,10 @@ from pydantic_core import to_jsonable_python
 
 from scoregraph import Context, ModelError, ScoregraphError
 from scoregraph.graphs.analyst import agent as analyst
-from scoregraph.graphs.analyst import file_doubts
+from scoregraph.graphs.analyst.catalogue import file_doubts
+from scoregraph.graphs.analyst.guided.workspace import open_workspace
 from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.graphs.analyst.steps import output as analyst_output
-from scoregraph.graphs.analyst.workspace import open_workspace
 from scoregraph.graphs.common.internals import (
     LimitReached,
     LostRun,

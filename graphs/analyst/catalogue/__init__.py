@@ -1,0 +1,1 @@
+"""What the data holds: tables, links, measures, definitions, and what a model may see."""

@@ -1,0 +1,162 @@
+"""Finds out whether what a file leaves open changes an answer, and remembers the user's choices."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sqlglot import exp
+
+from scoregraph import InputError
+from scoregraph.graphs.analyst.catalogue.definitions import digest
+from scoregraph.graphs.analyst.catalogue.words import folded, stem
+from scoregraph.graphs.analyst.guided.attempts import Attempt
+from scoregraph.graphs.analyst.state import QuestionState
+from scoregraph.graphs.common.internals import Database, as_json, in_thread, storable
+from scoregraph.tools.data.dataset import Dataset, is_url, locate
+from scoregraph.tools.data.engine import QueryError
+from scoregraph.tools.data.profile import Doubt, Profile, ReadOptions, Result, flags, fold
+from scoregraph.tools.data.safety import parse_select
+
+_MAX_REREADS = 8
+_MAX_REREAD_BYTES = 5_000_000
+_FINGERPRINT_BYTES = 1_000_000
+_RELATED_OPTIONS = ({"keep_rows", "skip_rows", "sheet", "header_row"}, {"sheet", "combine"})
+
+
+def affecting(draft: Attempt, dataset: Dataset, state: QuestionState) -> list[Doubt]:
+    """Returns the doubts that change the draft's result, those that block it first. Blocking.
+
+    A small file is read again in each other way, and the query is run on that.
+    """
+    profile = dataset.profile
+    if not draft.sql or not any(table.doubts for table in profile.tables):
+        return []
+    query = parse_select(draft.sql, profile.dialect)
+    tables = {source.name.lower() for source in query.find_all(exp.Table)}
+    columns = {column.name.lower() for column in query.find_all(exp.Column)}
+    has_star = any(not isinstance(star.parent, exp.Count) for star in query.find_all(exp.Star))
+    words = set(map(stem, folded(state.reading.text if state.reading else state.question)))
+    doubts = [
+        doubt
+        for table in profile.tables
+        for doubt in (table.doubts if table.name in tables else ())
+        if (not doubt.column or has_star or doubt.column in columns)
+        and not any(
+            name in columns or set(map(stem, folded(name))) <= words for name in doubt.unless
+        )
+    ]
+    paths = [Path(source) for source in map(locate, state.sources) if not is_url(source)]
+    is_small = sum(path.stat().st_size for path in paths) <= _MAX_REREAD_BYTES
+    results: dict[ReadOptions, list[str] | None] = {}
+
+    def result(options: ReadOptions) -> list[str] | None:
+        if options not in results and len(results) < _MAX_REREADS:
+            try:
+                read = dataset if options == state.options else dataset.reread(options)
+                results[options] = _comparable(read.query(draft.sql or ""), query)
+            except (InputError, QueryError):
+                results[options] = None
+        return results.get(options)
+
+    def matters(doubt: Doubt) -> bool:
+        if not (is_small and doubt.alternatives and (own := result(state.options)) is not None):
+            return True
+        return any(result(state.options.updated(w.options)) != own for w in doubt.alternatives[1:])
+
+    return sorted(filter(matters, doubts), key=lambda doubt: not doubt.blocks)
+
+
+def _comparable(result: Result, query: exp.Query) -> list[str] | None:
+    rows = list(map(repr, result.rows))
+    return None if result.truncated else rows if query.args.get("order") else sorted(rows)
+
+
+def as_choices(doubts: list[Doubt]) -> dict[str, Any] | None:
+    """The first doubt that an option can settle, as data for a prompt or a page."""
+    doubt = next((doubt for doubt in doubts if doubt.alternatives or doubt.blocks), None)
+    if not doubt or not doubt.alternatives:
+        return None
+    options = [{**way.model_dump(), "flags": flags(way.options)} for way in doubt.alternatives]
+    return {"text": doubt.text, "options": options}
+
+
+def chosen(given: str, output: dict[str, Any]) -> dict[str, Any] | None:
+    """The options of the choice whose number is `given`, if the run offered choices."""
+    if not (given.isdecimal() and output.get("choices")):
+        return None
+    ways = output["choices"]["options"]
+    if not 0 < int(given[:9]) <= len(ways):
+        raise InputError(f"The run offered {len(ways)} choices, so there is no number {given}.")
+    return dict(ways[int(given[:9]) - 1]["options"])
+
+
+def rows_asked_for(question: str, profile: Profile) -> dict[str, str]:
+    """The left-out rows that the question names, as "gross profit" does, with their labels."""
+    text = fold(question)
+    return {
+        row.row: row.label
+        for table in profile.tables
+        for row in table.left_out[:100]
+        if row.label
+        and re.search(rf"(?<!\w){re.escape(fold(row.label))}(?!\w)", text)
+        and not any(fold(row.label) in fold(column.label) for column in table.columns)
+        and not re.search(r"\b(exclud|without|except|ignor|before|apart|other than|not)", text)
+    }
+
+
+async def remember(
+    database: Database, tenant: str, sources: list[str], options: Mapping[str, Any]
+) -> None:
+    """Saves the options for these files. They are listed, and removed, as definitions are."""
+    source = await in_thread(_fingerprint, sources)
+    for name, value in options.items():
+        key = digest(tenant, source, name)
+        await database.fetch(
+            """INSERT INTO scoregraph.definitions
+                   (key, tenant, source, sources, columns, term, meaning)
+               VALUES (%s, %s, %s, %s, '', %s, %s) ON CONFLICT (key) DO UPDATE
+               SET meaning = excluded.meaning, saved_at = now()""",
+            storable((key, tenant, source, as_json(sorted(sources)), name, json.dumps(value))),
+        )
+
+
+async def add_choice(
+    database: Database, tenant: str, sources: list[str], choice: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Saves a choice beside the earlier ones for these files, and returns them all."""
+    earlier = await recall(database, tenant, sources, ReadOptions())
+    saved = ReadOptions(**earlier).updated(choice).model_dump(mode="json", exclude_defaults=True)
+    await remember(database, tenant, sources, saved)
+    return saved
+
+
+async def recall(
+    database: Database, tenant: str, sources: list[str], given: ReadOptions
+) -> dict[str, Any]:
+    """Returns the options that were saved for these files, except where `given` has its own."""
+    rows = await database.fetch(
+        "SELECT term, meaning FROM scoregraph.definitions WHERE tenant = %s AND source = %s",
+        (tenant, await in_thread(_fingerprint, sources)),
+    )
+    stated = set(given.model_dump(exclude_defaults=True))
+    own = stated.union(*(group for group in _RELATED_OPTIONS if group & stated))
+    return {row["term"]: json.loads(row["meaning"]) for row in rows if row["term"] not in own}
+
+
+def has_choices(profile: Profile) -> bool:
+    return any(doubt.alternatives for table in profile.tables for doubt in table.doubts)
+
+
+def _fingerprint(sources: list[str]) -> str:
+    """Identifies files by name and content, as a choice may be wrong for their next version."""
+    found = hashlib.sha256()
+    for path in sorted(Path(source) for source in map(locate, sources) if not is_url(source)):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            found.update(f"{path.name!a} {size}".encode() + file.read(_FINGERPRINT_BYTES))
+            file.seek(max(size - _FINGERPRINT_BYTES, 0))
+            found.update(file.read(_FINGERPRINT_BYTES))
+    return found.hexdigest()

@@ -1,0 +1,230 @@
+"""Matches a question's words to the names of tables and columns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from scoregraph.graphs.analyst.catalogue import words as english
+from scoregraph.graphs.analyst.catalogue.algebra import Field
+from scoregraph.graphs.analyst.catalogue.view import View
+from scoregraph.graphs.analyst.catalogue.words import folded, is_stop_word, stem, stems
+from scoregraph.graphs.analyst.guided.english import fuzzy
+from scoregraph.graphs.analyst.guided.english.sentence import IDENTIFIER_WORDS, Item
+
+WITHIN_NAMES = english.word_set("of the by in s per and to on or a")
+# A name matches fully without these words: "tips" is a full match for `tip_amount_usd`.
+_OPTIONAL_WORDS = IDENTIFIER_WORDS | stems(
+    "amount total date usd eur gbp flag value at time count type status each"
+)
+_UNITS = stems("kg lb km sqm sqft minute second")
+_BOUNDS = (["at", "least"], ["at", "most"])
+_NAMES_THINGS = ("which", "each", "every")
+
+
+_ORDERS = ("order", "purchase", "transaction")
+
+
+class NameMatch(NamedTuple):
+    """A match to a name. `score` is about 1 per matching word, plus up to 0.55 for a whole name."""
+
+    score: float
+    whole: bool
+    target: Field | str  # a table's name
+
+
+def find_matches(
+    words: Sequence[str], breaks: Sequence[bool], view: View
+) -> dict[tuple[int, int], list[NameMatch]]:
+    """Returns the matches for each span of words, by (start, end). No span crosses a break."""
+    found: dict[tuple[int, int], list[NameMatch]] = defaultdict(list)
+    several = len(view.profile.tables) > 1
+    heads = {_head(field) for field in view.fields.values() if field.is_measure}
+    for start, word in enumerate(words):
+        run = words[start : next((n for n in range(start + 1, len(words)) if breaks[n]), None)]
+        matching = {name for name in view.name_words if fuzzy.word_score(word, name)}
+        # "Revenue" doesn't name a table of sales, and "sold" only hints at it.
+        is_figure = "revenu" in english.synonyms(word) or "qty" in english.synonyms(word)
+        is_money = "amount" in english.synonyms(word)
+        # A synonym gives way to a figure of that very name, and "which item" asks for no figure.
+        is_taken = stem(word) in heads
+        is_thing = start > 0 and words[start - 1] in _NAMES_THINGS
+        for table, name in view.table_words.items():
+            for length, score, whole in (
+                _prefix_matches(run, name, ()) if matching & set(name) else ()
+            ):
+                is_named = stem(word) in name and (whole or length > 1 or not several)
+                if not is_figure or is_named or english.is_verb(word):
+                    score = 0.9 if is_figure and stem(word) not in name else score + 0.02
+                    found[start, start + length].append(NameMatch(score, whole, table))
+            for field in view.of_table(table):
+                owner = name if several else ()
+                for length, score, whole in (
+                    _prefix_matches(run, field.words, owner, _unit_words(field))
+                    if matching & {*field.words, *owner}
+                    else ()
+                ):
+                    score -= 0.1 * (field.role == "level" and not whole)
+                    # "Costs" are a figure, and not the cost centres.
+                    is_head = length > 1 or fuzzy.word_score(word, field.words[-1])
+                    score -= 0.6 * (is_money and field.role == "text" and not (whole or is_head))
+                    is_indirect = length == 1 and stem(word) not in field.words and not whole
+                    score -= 0.3 * (is_indirect and (is_taken or (is_thing and field.is_measure)))
+                    found[start, start + length].append(NameMatch(score, whole, field))
+                label = folded(field.label)
+                if label and tuple(words[start : start + len(label)]) == label:
+                    found[start, start + len(label)].append(
+                        NameMatch(len(label) + 0.55, True, field)
+                    )
+                elif length := _acronym_length(run, field.label):
+                    found[start, start + length].append(NameMatch(length, True, field))
+        is_row = english.singular(word) in english.ROWS
+        if (
+            is_row
+            and not several
+            and (key := view.order_key())
+            and english.singular(word) in _ORDERS
+        ):
+            found[start, start + 1].append(NameMatch(1.3, True, key))
+        elif is_row and not (several and (found.get((start, start + 1)) or is_stop_word(word))):
+            found[start, start + 1].append(NameMatch(0.5, False, view.main_table()))
+    # In "opened at least twice", "at" is no part of `opened_at`.
+    return {
+        span: matches
+        for span, matches in found.items()
+        if list(words[span[1] - 1 :][:2]) not in _BOUNDS
+    }
+
+
+def _head(field: Field) -> str:
+    """The word that says what a field is: "price" in `buy_price` and in `price_each`."""
+    skipped = {"each", *_unit_words(field)}
+    return next((word for word in reversed(field.words) if word not in skipped), "")
+
+
+def _unit_words(field: Field) -> tuple[str, ...]:
+    """The unit that ends a name, as in "Weight (kg)". A question may leave it out."""
+    found = re.search(r"\w\s*\(([^()]{1,12})\)$", field.label)
+    count = (
+        len(english.name_words(found[1])) if found else int(bool(_UNITS & set(field.words[-1:])))
+    )
+    return field.words[-count:] if 0 < count < len(field.words) else ()
+
+
+def _prefix_matches(
+    words: Sequence[str], name: tuple[str, ...], owner: tuple[str, ...], units: Sequence[str] = ()
+) -> Iterator[tuple[int, float, bool]]:
+    """Yields (length, score, is whole) for each prefix of `words` that matches the name's words.
+
+    `owner` is the name of the column's table, which may come first, as in "film rating".
+    """
+    left, qualifiers, total = list(name), [word for word in owner if word not in name], 0.0
+    own = [w for w in name if w not in owner and (len(w) > 2 or w == name[-1])] or left[:]
+    needed, gaps = [w for w in own if w not in _OPTIONAL_WORDS and w not in units] or own, 0
+    for index, given in enumerate(words):
+        word = "no" if index and stem(given) == "number" and "no" in left else given
+        similarity, hit = max(
+            ((fuzzy.word_score(word, part), part) for part in left), default=(0, "")
+        )
+        begun = len(left) < len(name)
+        if similarity and (similarity > 0.8 or not index or not is_stop_word(words[index - 1])):
+            left.remove(hit)
+            total += similarity
+            covered = sum(part not in left for part in needed) / len(needed)
+            rest = sum(part in left for part in own)
+            # The last word is the head of a name: "units" doesn't mean unit price.
+            head = 0.03 * (own[-1] not in left) - 0.2 * (needed[-1] in left and total < 1.5)
+            if (covered or not index or begun) and not (gaps and covered < 0.45):
+                whole = covered == 1 and total > 0.8 * (len(name) - len(left))
+                yield (
+                    index + 1,
+                    total + 0.5 * covered + head + 0.02 * (not rest) - rest / 200,
+                    whole,
+                )
+        elif (
+            not begun
+            and (english.singular(word) == word or stem(word) in owner[:-1])
+            and (matched := [q for q in qualifiers if fuzzy.word_score(word, q) > 0.8])
+        ):
+            qualifiers.remove(matched[0])
+            total += 0.9
+        elif begun and word in WITHIN_NAMES:
+            gaps += 1
+        else:
+            return
+
+
+def _acronym_length(words: Sequence[str], label: str) -> int:
+    """The number of leading words whose initials form the label's acronym, such as "MPG", or 0."""
+    if not (short := re.match(r"[A-Z]{3,5}\b|[b-df-hj-np-tv-z]{3,5}$", label)):
+        return 0
+    words = words[: len(short[0])]
+    spelt = "".join(word[0] for word in words) == short[0].lower()
+    return len(words) if spelt and not (is_stop_word(words[0]) or is_stop_word(words[-1])) else 0
+
+
+def resolve(item: Item, found: list[NameMatch], view: View) -> float:
+    """Sets the item's table and fields from its best matches, and returns the score."""
+    item_stems, meant = set(map(stem, folded(item.text))), english.synonyms(item.word)
+    best, *_ = found = sorted(found, key=lambda match: -match.score)
+    fields = [(match.score, match.target) for match in found if isinstance(match.target, Field)]
+    # The fields that only identify the entities named: `order_no` for "orders".
+    identifying = [
+        field
+        for score, field in fields
+        if score > best.score - 0.45
+        and not field.is_measure
+        and set(field.words)
+        - item_stems
+        - set(view.table_words[field.table.name] if item_stems & IDENTIFIER_WORDS else ())
+        <= IDENTIFIER_WORDS
+    ]
+    item.exact, item.table = best.whole, _table(found, item_stems, identifying, view)
+    if item.table:  # in a file named sales, "sales" is also its revenue
+        money = view.money_of(item.table) if "revenu" in meant else None
+        item.fields = (
+            [money]
+            if money
+            else [f for f in dict.fromkeys(identifying) if f.table.name == item.table]
+        )
+        if money and not item_stems & set(view.table_words[item.table]):
+            item.table = None  # "spend" only resembles the name of a file of expenses
+    else:
+        is_clear = best.whole or (fields[0][0] % 1 > 0.45 and "length" not in meant)
+        margin = 0.004 if is_clear else 0.08  # "longest" may be any length of time
+        item.fields = list(
+            dict.fromkeys(f for score, f in fields if score >= fields[0][0] - margin)
+        )
+        item.fields = [field for field in item.fields if field in identifying] or item.fields
+        if "revenu" in meant and not item_stems & set(item.fields[0].words):
+            money = view.money_of(item.fields[0].table.name) if best.score < 1.15 else None
+            item.fields = [money] if money else item.fields
+        else:
+            item.is_weak = not best.whole and len(item_stems) == 1 and best.score < 1
+    is_meaningless = all(map(is_stop_word, folded(item.text))) and not (best.whole or meant)
+    return 0 if is_meaningless and not (item.is_event and len(item.fields) == 1) else best.score
+
+
+def _table(
+    found: list[NameMatch], item_stems: set[str], identifying: list[Field], view: View
+) -> str | None:
+    """The table that the words name, by its own name or by its key, as `cust_id` does."""
+    best, several = found[0], len(view.profile.tables) > 1
+    close = [match.target for match in found if match.score > best.score - 0.2]
+    fields = [target for target in close if isinstance(target, Field)]
+    if any(field.is_measure and set(field.words) == item_stems for field in fields) and not several:
+        return None  # in visitors.csv, "visitors" is the column
+    if not several and any(not field.column.unique for field in identifying):
+        return None  # in a file of order lines, "orders" are not rows
+    tables = [target for target in close if isinstance(target, str)]
+    if (
+        not tables
+        and several
+        and not item_stems & IDENTIFIER_WORDS
+        and (key := fields[0]).role == "key"
+    ):
+        parent = view.parent_of(key)
+        if parent:
+            return None if view.has_parallel_link(key) or key in view.self_links else parent
+        return key.table.name if key is view.key_of(key.table.name) else None
+    return next(iter(tables), None)

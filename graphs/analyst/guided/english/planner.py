@@ -1,0 +1,312 @@
+"""Assembles the plan from the items: what is shown, grouped, ranked and sorted."""
+
+import re
+from dataclasses import replace
+
+from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue.algebra import Field, Plan
+from scoregraph.graphs.analyst.catalogue.words import is_verb
+from scoregraph.graphs.analyst.guided.english import ranking
+from scoregraph.graphs.analyst.guided.english.conditions import add_filters
+from scoregraph.graphs.analyst.guided.english.filters import subject_table
+from scoregraph.graphs.analyst.guided.english.grouping import terms_of
+from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
+
+_ASKS_FOR_LIST = (
+    r"(?i)\b(list|show|give|find|display|return|get|send|pull|which|what|who|all"
+    r"|ids|numbers|codes|refs|references)\b"
+)
+
+
+def build_plan(s: Sentence) -> Plan:
+    """Builds the plan, and removes the items that it uses. Any that remain are unplaced."""
+    plan = Plan(subject_table(s))
+    s.subjects = [noun.table for noun in s.each("noun") if noun.table and s.is_subject(noun)]
+    _count_listed_rows(s)
+    add_filters(plan, s)
+    rank, sort = ranking.read_rank(s), ranking.read_sort(s)
+    groups = list(s.each("group"))
+    plan.measures = [term for item in s.each("measure") for term in (*item.beside, item.value)]
+    nouns = _selected_nouns(
+        plan, s, bool(plan.measures) and not (rank or plan.having or sort), rank
+    )
+    subject = [noun for noun in nouns if not noun.is_number or noun.table]
+    listed = [term for noun in subject for term in terms_of(noun, s)]
+    owners = {
+        t.table.name for t in listed if isinstance(t, Field) and not isinstance(t.formula, a.Lookup)
+    }
+    # "Each customer's name" needs no second column for the customer.
+    grouped = [term for g in groups if g.table not in owners for term in (g.value, *g.beside)]
+    plan.dimensions = list(dict.fromkeys([*grouped, *listed]))
+    numbers = [noun for noun in nouns if noun not in subject]
+    _add_numbers(plan, numbers, owners, bool(rank), s)
+    s.drop(*nouns, *groups, *s.each("measure"))
+    only_groups = groups and not (plan.measures or listed or numbers or plan.having)
+    if not (rank or sort or groups) and _counts_rows(plan, subject, s):
+        plan.dimensions, plan.measures = [], [s.count(subject[0])]
+    elif rank:
+        # "For each carrier, its heaviest shipment. Return the carrier's name and ..."
+        own = [
+            t for t in listed if isinstance(t, Field) and t.table.name in {g.table for g in groups}
+        ]
+        within = [*grouped, *own] if len(own) < len(listed) else grouped * bool(listed)
+        ranking.apply_rank(plan, rank, within, bool(listed or numbers), s)
+    elif only_groups or (not plan.columns and any(a.find(plan.filters, a.Unpivot))):
+        plan.measures = [s.measure(None)]
+    _finish(plan, [*groups, *subject], sort, s)
+    if s.keeps_empty:
+        _keep_empty_groups(plan, [*groups, *subject], s)
+    return plan
+
+
+def _count_listed_rows(s: Sentence) -> None:
+    """Counts the rows that open a list of figures, as in "orders and revenue by month"."""
+    if len(items := list(s.each("noun", "measure"))) < 2:
+        return
+    first, *rest = items
+    if not (first.table and first.is_plural and not first.is_number):
+        return
+    is_list = re.match(r",| and ", s.text[first.end :]) and rest[0].is_quantity
+    if is_list and s.first("group") and not s.is_subject(first) and not rest[0].after("their"):
+        s.merge("measure", s.count(first), first)
+
+
+def _add_numbers(plan: Plan, nouns: list[Item], owners: set[str], ranks: bool, s: Sentence) -> None:
+    """Adds each numeric noun that has no function, as a measure or as a plain column."""
+    groups, fields = list(s.each("group")), [s.number(noun) for noun in nouns]
+    is_bare = bool(plan.measures or plan.having) and not plan.dimensions
+    adds_up = is_bare or _should_aggregate(plan, fields, groups, ranks, s)
+    linked = owners | {group.table for group in groups} if len(s.view.profile.tables) > 1 else set()
+    for noun, field in zip(nouns, fields, strict=True):
+        table = field.table.name
+        is_own = table in linked and all(
+            s.base_table(measure) != table for measure in plan.measures
+        )
+        is_lower = (ranks or plan.measures) and any(s.joins.is_many_side(table, t) for t in owners)
+        if (adds_up or is_lower) and not is_own:
+            plan.measures.append(s.measure(noun))
+        else:
+            plan.dimensions.append(field)
+    plan.measures = list(dict.fromkeys(plan.measures))
+
+
+def _selected_nouns(
+    plan: Plan, s: Sentence, is_figure: bool, rank: ranking.SortKey | None
+) -> list[Item]:
+    """Returns the nouns that ask for a column. The others only say what the rows are."""
+    fixed = [t for t in plan.filters if isinstance(t, a.Compare) and t.operator == "="]
+    tested = {condition.term for condition in fixed if len(condition.values) == 1}
+    ranked = set(a.find(rank.term, Field)) if rank else set()
+    computed = ranked | set(a.find(plan.measures, Field))
+    looked_up = {lookup.of for g in s.each("group") for lookup in a.find(g.beside, a.Lookup)}
+    nouns = list(s.each("noun", "grain"))
+    columns = [noun for noun in nouns if not noun.table and not (noun.is_number and rank)]
+    named = {field.table.name for noun in columns for field in noun.fields[:1]}
+    identified = {
+        f.table.name
+        for noun in columns
+        for f in noun.fields[:1]
+        if f.role == "key" or f in s.view.labels_of(f.table.name)
+    }
+    subjects = [noun for noun in nouns if noun.table in s.subjects or noun.after("which what")]
+    leads = not subjects and not is_figure and (rank or plan.having or not s.first("group"))
+    shown: list[Item] = []
+    for noun in nouns:
+        asked = noun.after("which what and")
+        if (
+            noun.is_number
+            and not (asked or rank or noun in subjects)
+            and (s.first("group") or len(nouns) == 1)
+        ):
+            noun.table = None  # "sales by region"
+        if noun.table:
+            taken = identified if _is_listed(noun, columns, s) else named
+            is_new = noun.table not in taken | {item.table for item in (*shown, *s.each("group"))}
+            wanted = (leads and noun is nouns[0]) or noun in subjects or (asked and not is_figure)
+            if is_new and wanted and not _modifies(noun, s):
+                shown.append(noun)
+            else:
+                _require_link(noun, plan, named, s)
+        elif (
+            noun.is_number
+            and noun.fields[0] in computed
+            and not (rank and asked and not plan.measures)
+        ):
+            if rank and noun.fields[0] in ranked:
+                rank.asked = True
+            s.drop(noun)
+        elif (tested & set(noun.fields) and (is_figure or shown)) or looked_up & set(noun.fields):
+            s.drop(noun)
+        elif (
+            noun.is_number
+            or not is_figure
+            or asked
+            or _is_heading(noun, s)
+            or _is_of_group(noun, s)
+        ):
+            shown.append(noun)
+        elif noun.kind == "noun" and (noun.is_plural or any(f.role == "key" for f in noun.fields)):
+            s.drop(noun)  # "the average age of our customers"
+    return shown
+
+
+def _is_heading(noun: Item, s: Sentence) -> bool:
+    """Whether the question opens with what to list. Rows' own keys give way to named groups."""
+    is_rows = any(field.role == "key" and field.column.unique for field in noun.fields[:1])
+    return noun is s.items[0] and not (is_rows and s.first("group"))
+
+
+def _is_listed(noun: Item, columns: list[Item], s: Sentence) -> bool:
+    """Whether the entities are asked for themselves, beside any columns of theirs."""
+    opens = noun is s.first("noun") and (
+        noun.after("which") or s.previous(noun, "limit") or not noun.lead
+    )
+    return bool(opens and noun.is_plural and not any(c.after("which what") for c in columns))
+
+
+def _is_of_group(noun: Item, s: Sentence) -> bool:
+    """Whether the noun is a column of what the figures are for: "for each port, its name and"."""
+    return noun.exact and any(
+        f.table.name == g.table for f in noun.fields[:1] for g in s.each("group")
+    )
+
+
+def _keep_empty_groups(plan: Plan, entities: list[Item], s: Sentence) -> None:
+    """Also lists the entities with no rows to compute on: "including those with none"."""
+    table = next((item.table for item in entities if item.table), None)
+    if not table or not plan.measures or any(a.find(plan.measures, a.Window)):
+        return
+    on_rows = [
+        f for f in plan.filters if any(s.joins.is_many_side(t, table) for t in a.tables_of(f))
+    ]
+    plan.filters = [condition for condition in plan.filters if condition not in on_rows]
+    plan.measures = [a.restricted(measure, *on_rows) for measure in plan.measures]
+    plan.order = [(a.restricted(term, *on_rows), down) for term, down in plan.order]
+    plan.every = table
+
+
+def _counts_rows(plan: Plan, subject: list[Item], s: Sentence) -> bool:
+    """Whether bare words such as "tickets in March" ask how many, as a list of ids tells little."""
+    is_bare = len(subject) == len(plan.columns) == 1 and subject[0].is_plural and plan.filters
+    field = plan.columns[0] if is_bare else None
+    is_key = isinstance(field, Field) and field.role == "key" and field.column.unique
+    return is_key and not re.search(_ASKS_FOR_LIST, s.text)
+
+
+def _modifies(noun: Item, s: Sentence) -> bool:
+    """Whether the noun modifies the next one, as "singer" does in "the singer's age"."""
+    after = s.next(noun, "noun", "grain")
+    return bool(
+        after
+        and after.lead in ((), ("s",))
+        and not (after.word.endswith("ed") or is_verb(after.word))
+    )
+
+
+def _require_link(noun: Item, plan: Plan, shown: set[str], s: Sentence) -> None:
+    """Keeps only rows that have a linked row, as in "students who have pets"."""
+    parts = [plan.filters, plan.having, [item.value for item in s.each("measure", "group")]]
+    used = {*a.tables_of(parts), *(m.table for m in a.find(parts, a.Aggregate, deep=True)), *shown}
+    wanted = noun.after("with who that") or noun.follows_verb or not s.first("measure", "group")
+    if wanted and noun.table and noun.table not in (*used, plan.table, *s.ranked_in):
+        plan.filters += [a.Linked(noun.table)] * bool(s.joins.path([plan.table], noun.table))
+    s.drop(noun)
+
+
+def _should_aggregate(
+    plan: Plan, fields: list[Field], groups: list[Item], ranks: bool, s: Sentence
+) -> bool:
+    """Whether numbers with no function are aggregated, as in "revenue by region"."""
+    if groups:
+        return not ranks and not all(
+            isinstance(g.value, Field)
+            and g.value.column.unique
+            and all(f.table is g.value.table for f in fields)
+            for g in groups
+        )
+    if plan.dimensions:
+        repeats = any(not isinstance(t, Field) or not t.column.unique for t in plan.dimensions)
+        return bool(plan.having) or (repeats and bool(s.first("measure")))
+    one_row = any(
+        isinstance(t, a.Compare)
+        and t.operator == "="
+        and isinstance(t.term, Field)
+        and t.term.column.unique
+        and all(f.table is t.term.table for f in fields)
+        for t in plan.filters
+    )
+    timed = any(isinstance(condition, a.During) for condition in plan.filters)
+    return (
+        not ranks
+        and not one_row
+        and all(
+            f.role == "amount" or (timed and f.role == "number") or _is_ratio(f) for f in fields
+        )
+    )
+
+
+def _is_ratio(field: Field) -> bool:
+    formula = field.formula
+    return (
+        isinstance(formula, a.Arithmetic)
+        and formula.operator == "/"
+        and any(a.find(formula.right, Field))
+    )
+
+
+def _finish(plan: Plan, entities: list[Item], sort: ranking.SortKey | None, s: Sentence) -> None:
+    if cue := s.first("distinct"):
+        plan.distinct = not plan.measures
+        s.drop(cue)
+    if (
+        re.search(r"(?i)\b(information|details|everything)\b", s.text)
+        and all(i.table for i in entities)
+        and not plan.measures
+    ):
+        plan.dimensions = []
+    if sort:
+        ranking.apply_sort(plan, sort, s)
+    if a.has_aggregate([plan.measures, plan.having, plan.order]):
+        # Group by the key as well, because two customers may have the same name.
+        keys = (s.view.key_of(item.table) for item in entities if item.table)
+        plan.hidden += [
+            key
+            for key in keys
+            if key and key not in plan.dimensions and key.table.name in a.tables_of(plan.dimensions)
+        ]
+        plan.measures = [_widen_share_total(m, plan) for m in plan.measures]
+        plan.order = [(_widen_share_total(term, plan), down) for term, down in plan.order]
+        if plan.dimensions and not plan.order:
+            timed = [d for d in plan.dimensions if not isinstance(d, Field) or d.kind != "text"]
+            by_size = (
+                [(plan.measures[-1 if any(a.find(plan.measures, a.Window)) else 0], True)]
+                if plan.measures and not timed
+                else []
+            )
+            plan.order = [
+                *by_size,
+                *((term, False) for term in dict.fromkeys([*timed, *plan.dimensions])),
+            ]
+    elif plan.dimensions:
+        plan.table = s.base_table(plan.dimensions[0])
+        asks_which = any(item.after("which") and not item.table for item in entities)
+        plan.distinct |= asks_which and len(plan.dimensions) == 1 and not plan.order
+    if (limit := s.first("limit")) and not plan.top:
+        plan.top = limit.value
+        s.drop(limit)
+
+
+def _widen_share_total(measure: a.Term, plan: Plan) -> a.Term:
+    """Widens a share's total to span the columns that only describe the same groups."""
+    if (
+        not (isinstance(measure, a.Arithmetic) and isinstance(window := measure.right, a.Window))
+        or window.kind != "total"
+    ):
+        return measure
+    partition = plan.within or (
+        [g for g in plan.dimensions if g not in window.along]
+        if window.along and len(window.along) < len(plan.dimensions) and not plan.hidden
+        else []
+    )
+    along = tuple(g for g in (*plan.dimensions, *plan.hidden) if g not in partition)
+    return replace(measure, right=replace(window, along=along))

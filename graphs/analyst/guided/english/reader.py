@@ -1,0 +1,286 @@
+"""Parses a question's text into a plan by rules, and records what they could not resolve."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue import chinese
+from scoregraph.graphs.analyst.catalogue.joins import Joins
+from scoregraph.graphs.analyst.catalogue.view import View, derived_field
+from scoregraph.graphs.analyst.catalogue.words import folded, stem, stems
+from scoregraph.graphs.analyst.guided.english import (
+    comparisons,
+    events,
+    filters,
+    followups,
+    hierarchy,
+    message,
+    normalization,
+)
+from scoregraph.graphs.analyst.guided.english.changes import read_change, read_running_total
+from scoregraph.graphs.analyst.guided.english.durations import read_durations
+from scoregraph.graphs.analyst.guided.english.formulas import read_formula
+from scoregraph.graphs.analyst.guided.english.grouping import read_groups
+from scoregraph.graphs.analyst.guided.english.linking import Linker
+from scoregraph.graphs.analyst.guided.english.meanings import exact_meaning
+from scoregraph.graphs.analyst.guided.english.measures import read_measure_filters, read_measures
+from scoregraph.graphs.analyst.guided.english.periods import find_periods
+from scoregraph.graphs.analyst.guided.english.planner import build_plan
+from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
+from scoregraph.graphs.analyst.guided.english.relative import read_relative
+from scoregraph.graphs.analyst.guided.english.review import review, weak_links
+from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
+from scoregraph.graphs.analyst.guided.english.shares import read_shares
+from scoregraph.tools.data.durations import read_duration
+
+_QUARTILE = r"(?i)\b(lower|first|upper|third)(?: quartiles?\b|(?= and (?:upper|third) quartile))"
+_OTHER_NAMES = {"USD": r"(U\.?S\.? )?dollars?", "EUR": "euros?", "GBP": "(pounds )?sterling"}
+_OTHER_NAMES |= {"last name": "surnames?|family names?", "first name": "forenames?|given names?"}
+
+
+@dataclass(frozen=True)
+class ParsedQuestion:
+    """A question's plan and reading. `items` are as linked, before the rules merged them."""
+
+    reading: Reading
+    plan: a.Plan
+    joins: Joins
+    items: list[Item]
+    unplaced: list[Item]
+
+
+@dataclass(frozen=True)
+class QuestionReader:
+    """Parses questions about one source. `definitions` are the user's meanings for terms."""
+
+    view: View
+    today: date
+    definitions: Mapping[str, str]
+
+    def without_definitions(self) -> "QuestionReader":
+        return replace(self, definitions={})
+
+    def in_english(self, question: str) -> str:
+        """Translates Chinese word by word. Dates, and names and values in the data, are kept."""
+        question = self._with_lengths_of_time(question)
+        if not chinese.is_chinese(question):
+            question = re.sub(_QUARTILE, _as_percentile, question)
+            return re.sub(r"\bp(\d\d)\b(?= of| for| [a-z])", r"\1th percentile", question)
+        fields = self.view.fields.values()
+        own = [*self.view.table_words, *self.definitions, *(field.label for field in fields)]
+        own += [v for f in fields if f.kind == "text" for v in self.view.values(f)]
+        own += [period.phrase for *_, period in find_periods(question, self.today, None)]
+        return chinese.gloss(question, {str(word).lower() for word in own})
+
+    def make_standalone(self, question: str, english: str, earlier: str) -> str:
+        """Rewrites a follow-up to `earlier` as a standalone question, and leaves others alone."""
+        new = self.link(english, ())
+        if not followups.is_follow_up(question, new):
+            return english
+        return followups.merge(earlier, self.link(earlier, ()), english, new)
+
+    def link(self, text: str, chosen: Sequence[Gap] = ()) -> list[Item]:
+        """Splits the text into items that are linked to the data, applying any definitions."""
+        text_stems = set(map(stem, folded(text)))
+        meanings = {
+            t: m for t, m in self.definitions.items() if set(map(stem, folded(t))) <= text_stems
+        }
+        meanings |= {gap.phrase: gap.meaning for gap in chosen if gap.meaning}
+        items = {term: self.meaning_of(term, meaning) for term, meaning in meanings.items()}
+        return Linker(text, self.view, self.today, {t: i for t, i in items.items() if i}).items()
+
+    def _with_lengths_of_time(self, text: str) -> str:
+        """Replaces 1:30 with the number that it is in the data, if a column has such values."""
+        clocks = {f.column.clock.count(":") for f in self.view.fields.values() if f.column.clock}
+
+        def number(found: re.Match[str]) -> str:
+            value = read_duration(found[0]) if found[0].count(":") in clocks else None
+            return found[0] if value is None else f"{value:.12f}".rstrip("0").rstrip(".")
+
+        return (
+            re.sub(r"(?<![\w:])\d+(:\d\d){1,2}(\.\d+)?(?![\w:])", number, text) if clocks else text
+        )
+
+    def _with_column_words(self, text: str) -> str:
+        """Replaces "US dollars" with "USD", and so on, if a column's name has those words."""
+        for words, names in _OTHER_NAMES.items():
+            if stems(words.lower()) <= self.view.name_words:
+                text = re.sub(rf"(?i)\b({names})\b", words, text)
+        return text
+
+    def meaning_of(self, term: str, meaning: str) -> Item | None:
+        """Resolves a definition to one column, filter or measure. None if it is unclear."""
+        if item := exact_meaning(term, meaning, self.view):
+            return item
+        s = Sentence(meaning, [], self.view, self.today)
+        if formula := read_formula(meaning, self._operand, lambda part: aggregate(part, s)):
+            if a.has_aggregate(formula):
+                return _named_measure(term, formula)
+            table = self.view.profile.table(s.base_table(formula))
+            assert table and isinstance(formula, a.Arithmetic)
+            role = "level" if formula.operator == "/" else "amount"
+            return Item(
+                "noun", term, 0, 0, fields=[derived_field(table, term, role, formula)], exact=True
+            )
+        parsed = self.without_definitions().read(meaning)
+        plan, reading = parsed.plan, parsed.reading
+        columns = [
+            c
+            for c in plan.columns
+            if not isinstance(c, a.Field) or c not in a.find(plan.filters, a.Field)
+        ]
+        nouns = [item for item in parsed.items if item.kind == "noun" and not item.table]
+        if all(item.kind in ("noun", "word") for item in parsed.items):
+            # A glossary's prose, such as "the revenue of an order", stands for its first column.
+            return nouns[0] if nouns and (nouns[0].exact or len(parsed.items) == 1) else None
+        if reading.unknown or reading.unplaced or reading.missing:
+            return None
+        if plan.having:  # "a customer with more than 3 orders"
+            key = None if plan.measures else self.view.key_of(plan.table)
+            return (
+                Item(
+                    "filter",
+                    term,
+                    0,
+                    0,
+                    a.Among(key, replace(plan, dimensions=[key], hidden=[], order=[])),
+                )
+                if key
+                else None
+            )
+        if plan.measures and not plan.dimensions:
+            return _named_measure(term, a.restricted(plan.measures[-1], *plan.filters))
+        if len(plan.filters) == 1 and not columns:
+            return Item("filter", term, 0, 0, plan.filters[0])
+        is_condition = plan.filters and not plan.measures
+        return (
+            Item("filter", term, 0, 0, a.Logic("and", tuple(plan.filters)))
+            if is_condition
+            else None
+        )
+
+    def _operand(self, text: str) -> tuple[a.Term, list[a.Filter]] | None:
+        """Reads one side of a formula as a measure or, if it names no function, as a column."""
+        parsed = self.without_definitions().read(text)
+        plan, reading = parsed.plan, parsed.reading
+        if reading.unknown or reading.unplaced or reading.missing or plan.having:
+            return None
+        numbers = [item for item in parsed.items if item.is_number]
+        if len(numbers) == 1 and not any(
+            i.kind in ("function", "count", "share") for i in parsed.items
+        ):
+            return next(f for f in numbers[0].fields if f.is_measure), plan.filters
+        if len(plan.measures) == 1 and not plan.dimensions:
+            return a.restricted(plan.measures[0], *plan.filters), []
+        tables = [item.table for item in parsed.items if item.table]
+        is_count = tables and not plan.measures and not numbers  # "over all orders"
+        return (
+            (a.Aggregate("count", tables[0], where=tuple(plan.filters)), []) if is_count else None
+        )
+
+    def read(self, text: str, chosen: Sequence[Gap] = ()) -> ParsedQuestion:
+        """Parses the text. `chosen` are the gaps that a model has already been asked about."""
+        text = self._with_column_words(text)
+        request, defined = message.split_definitions(text)
+        reader = replace(self, definitions={**self.definitions, **defined})
+        s = Sentence(request, reader.link(request, chosen), self.view, self.today)
+        unclear = [
+            Item("definition", term, 0, 0)
+            for term, meaning in defined.items()
+            if not self.meaning_of(term, meaning)
+        ]
+        s.drop(
+            *(
+                w
+                for w in s.each("word")
+                if any(w.word in i.word or i.word in w.word for i in unclear)
+            )
+        )
+        message.drop_background(s)
+        hierarchy.name_rows_below(s)
+        s.update_tables()
+        normalization.normalize(s)
+        events.name_dates(s)
+        items = [replace(item) for item in s.items]
+        items += [item for term in unclear for item in self.link(defined[term.text])]
+        reading = Reading(
+            english=text, gaps=[gap for gap in chosen if gap.choice], background=s.background
+        )
+        reading.periods = [item.value for item in s.each("period")]
+        taken = [
+            item.fields[0].name for item in s.each("noun", "value") if item.fields and item.exact
+        ]
+        taken += [field.name for field in a.find([i.value for i in s.each("filter")], a.Field)]
+        for word in s.each("word"):
+            options = [self.view.title(field) for field in word.fields]
+            dates = [f for f in self.view.of_table(s.tables[0]) if f.role == "date"]
+            if len(dates) > 1 and s.next(word, "period", over=["word"]) and not word.exact:
+                options += map(self.view.title, dates)  # "left in 2024" may say which date
+            s.gaps.append(
+                Gap(
+                    phrase=word.text,
+                    slot=normalization.slot_of(word, s),
+                    options=options,
+                    taken=taken,
+                )
+            )
+        reading.unknown = [word.text for word in s.each("word")]
+        needed = [gap for gap in s.gaps if gap.is_needed]
+        s.drop(*s.each("word"))
+        reading.asks_why = bool(s.first("why"))
+        for rule in _RULES if s.items else ():
+            rule(s)
+        s.drop(*s.each("why"))
+        plan = build_plan(s)
+        s.items += unclear
+        reading.flaws = [*s.flaws, *review(plan, items, s)]
+        s.guesses += weak_links(plan, items)
+        # On held-out messages of this kind, only half of the plans were right.
+        if len(self.view.profile.tables) > 1 and (defined or message.request_sentences(s) > 1):
+            s.guesses.append(message.LONG)
+        asked = {gap.phrase for gap in reading.gaps}
+        reading.gaps += {gap.phrase: gap for gap in s.gaps if gap.phrase not in asked}.values()
+        reading.unplaced, reading.guesses = [item.text for item in s.items], s.guesses
+        reading.missing = s.lack or next(map(_describe_missing, needed), None)
+        return ParsedQuestion(reading, plan, s.joins, items, s.items)
+
+
+_RULES = (
+    read_durations,
+    filters.read_filters,
+    events.read_states,
+    hierarchy.read_hierarchy,
+    read_measures,
+    comparisons.read_comparisons,
+    read_relative,
+    filters.read_negations,
+    comparisons.read_group_filters,
+    filters.drop_duplicates,
+    events.read_events,
+    filters.read_alternatives,
+    read_measure_filters,
+    read_groups,
+    read_change,
+    read_shares,
+    read_running_total,
+)
+
+
+def _named_measure(term: str, measure: a.Term) -> Item:
+    return Item(
+        "measure",
+        term,
+        0,
+        0,
+        replace(measure, name=term) if isinstance(measure, a.Aggregate | a.Arithmetic) else measure,
+    )
+
+
+def _as_percentile(quartile: re.Match[str]) -> str:
+    return f"{25 if quartile[1].lower() in ('lower', 'first') else 75}th percentile"
+
+
+def _describe_missing(gap: Gap) -> str:
+    return f'a value "{gap.phrase}"' if gap.slot == "name" else f'a column for "{gap.phrase}"'

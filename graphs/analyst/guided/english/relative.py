@@ -1,0 +1,219 @@
+"""Reads comparisons with something else in the data: an average, another row or another column."""
+
+from dataclasses import replace
+
+from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue.algebra import Field
+from scoregraph.graphs.analyst.guided.english.durations import date_named, is_date
+from scoregraph.graphs.analyst.guided.english.filters import equality_term
+from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
+
+_TOTALS = ("sum", "count", "distinct")
+
+
+def read_relative(s: Sentence) -> None:
+    for cue in s.each("compare"):
+        if (
+            cue.value != "between"
+            and not _compare_with_average(cue, s)
+            and not _compare_with_row(cue, s)
+        ):
+            _compare_with_column(cue, s)
+    for cue in s.each("compare", "neighbour", "same"):
+        _read_related_row(cue, s)
+
+
+def _compare_with_average(cue: Item, s: Sentence) -> bool:
+    """Reads "above the average": of all rows, of the row's own group, or of all groups."""
+    rest = s.items[s.items.index(cue) + 1 :]
+    mean = next((item for item in rest[:3] if _function_of(item)), None)
+    if not mean or not (function := _function_of(mean)):
+        return False
+    between = rest[: rest.index(mean)]
+    tail = [item for item in rest[rest.index(mean) + 1 :] if item.clause == mean.clause]
+    of = mean.value.of if mean.kind == "measure" else None
+    if tail and tail[0].is_number and not tail[0].table and not tail[0].lead:
+        of = s.number(tail[0])
+        between.append(tail.pop(0))
+    percent = s.previous(cue, "share")
+    margin = s.previous(percent, "number") if percent else None
+    s.drop(*([s.previous(margin, "compare"), margin, percent] if margin else ()))
+    left, term = _compared(cue, between, of, s)
+    if not term or (isinstance(term, Field) and term.kind != "number" and not of):
+        return False
+    nouns = [
+        item for item in tail if item.kind == "noun" and not s.previous(item, "by", "each", "per")
+    ]
+    own = next(
+        (
+            n
+            for n in nouns
+            if (n.fields or n.table) and not n.is_number and n.after("own their its that his her")
+        ),
+        None,
+    )
+    if (same := next((i for i in tail if i.kind == "same"), None)) and not own:
+        own = s.next(same, "noun")
+        between += [same] * bool(own)
+    entities = [noun for noun in nouns if noun is not own and (noun.table or not noun.after("and"))]
+    keys = (
+        s.key(n) for n in entities if not n.after("of across all") and n.table != s.base_table(term)
+    )
+    key = next(filter(None, keys), None)
+    if isinstance(term, Field) and term.role == "amount" and isinstance(key, Field):
+        is_row = key.table is term.table and key.column.unique
+        term = term if is_row else aggregate(term, s)  # "spent more than the average customer"
+    if isinstance(term, a.Aggregate) and term.function in _TOTALS:
+        per = key or _subject_key([left, mean], s)
+        average: a.Term = replace(term, function=function, inner=term.function, per=per)
+    elif isinstance(term, a.Aggregate):
+        average = replace(term, function=function)
+    else:
+        average = aggregate(term if a.has_aggregate(term) else of or term, s, function)
+    # Filters after "average" say which rows it is of. A period is for both sides, and so is any
+    # filter where groups are compared with each other.
+    conditions = [item for item in s.each("filter") if not a.has_aggregate(item.value)]
+    both = [
+        item for item in conditions if isinstance(item.value, a.During) or a.has_aggregate(term)
+    ]
+    inner = [item for item in conditions if item in tail and item not in both]
+    plan = a.Plan(
+        s.base_table(average), measures=[average], filters=[t.value for t in (*both, *inner)]
+    )
+    limit: a.Term = a.Scalar(plan, _group_of(own, s) if own else None)
+    if margin:  # "20% above the average"
+        limit = a.Arithmetic("*", 1 + margin.value / (100 if ">" in cue.value else -100), limit)
+    condition = a.Compare(term, cue.value, (limit,))
+    is_asked = left is s.first("noun", "measure")
+    s.merge(
+        "filter", condition, cue, mean, own, *between, *entities, *inner, None if is_asked else left
+    )
+    return True
+
+
+def _group_of(noun: Item, s: Sentence) -> Field | None:
+    return s.view.key_of(noun.table) if noun.table else s.pick(noun)
+
+
+def _function_of(item: Item) -> str | None:
+    if item.kind == "extreme":
+        return "max" if item.value else "min"
+    function = item.value if item.kind == "function" else item.function
+    return function if function in ("avg", "median") else None
+
+
+def _compared(
+    cue: Item, between: list[Item], of: a.Term | None, s: Sentence
+) -> tuple[Item | None, a.Term | None]:
+    """Returns the item that names what is compared with the average, and its term."""
+    totals = [
+        item for item in s.each("measure") if item.start < cue.start and item.function == "sum"
+    ]
+    for item in filter(None, [*between, s.previous(cue), cue]):
+        if item.kind == "measure" and not item.word.startswith("how m"):
+            return item, item.value
+        if item.is_number or (item.kind == "noun" and item in between):
+            return item, s.number(item) if item.is_number else s.count(item)
+    if totals:
+        return totals[0], totals[0].value
+    return None, of or next(iter(cue.fields), s.money() if cue.word in ("more", "less") else None)
+
+
+def _subject_key(others: list[Item | None], s: Sentence) -> a.Term | None:
+    """The key of the entities that the question lists or counts."""
+    subject = s.first("noun")
+    counted = next((i.value for i in s.each("measure") if i not in others and i.function), None)
+    key = s.key(subject) if subject else None
+    return key or (counted.of or s.view.key_of(counted.table) if counted else None)
+
+
+def _compare_with_row(cue: Item, s: Sentence) -> bool:
+    """Reads "more points than Ann". Between two values, it is a difference or a ranking."""
+    if cue.value not in ("<", ">"):
+        return False
+    rest = [item for item in s.items[s.items.index(cue) + 1 :] if item.clause == cue.clause]
+    other = rest[next((n for n, item in enumerate(rest) if item.after("than")), len(rest)) :]
+    values = [
+        item for item in s.each("filter") if equality_term(item) or isinstance(item.value, a.During)
+    ]
+    if len(values) > 1 and equality_term(values[-1]) == equality_term(values[-2]):
+        if values[-1].after("or"):
+            cue.kind, cue.value = "extreme", cue.value == ">"
+        elif other:
+            cue.kind = "difference"
+        if cue.kind != "compare":
+            return True
+    near = filter(None, (s.next(cue), s.previous(cue), cue))
+    noun = next((i for i in near if not i.table and any(f.kind != "text" for f in i.fields)), None)
+    if not noun or not (conditions := [item for item in other if item.kind == "filter"]):
+        return False
+    field = s.pick(noun, lambda field: field.kind != "text")
+    peak = a.Aggregate("max" if cue.value == ">" else "min", field.table.name, field)
+    plan = a.Plan(
+        peak.table, measures=[peak], filters=[condition.value for condition in conditions]
+    )
+    named = [item for item in other if item.table or field in item.fields]
+    s.merge(
+        "filter", a.Compare(field, cue.value, (a.Scalar(plan),)), cue, noun, *conditions, *named
+    )
+    return True
+
+
+def _compare_with_column(cue: Item, s: Sentence) -> None:
+    """Reads "stock below the reorder level". Between two measures, "over" divides."""
+    left, right = s.previous(cue, "noun", "measure"), s.next(cue, "noun", "measure")
+    event = s.previous(cue, "filter")  # "delivered after the due date"
+    if (
+        right
+        and event
+        and is_date(right)
+        and not is_date(event)
+        and (field := date_named(event, s))
+    ):
+        if field is not right.fields[0]:
+            s.merge("filter", a.Compare(field, cue.value, (s.pick(right),)), cue, right)
+            s.drop(event)
+    elif cue.word == "over" and not s.next(cue, "number"):
+        divides = left and right and left.is_quantity and right.is_quantity
+        if divides and left and left.kind == "noun" and s.previous(left):
+            cue.text = "above"  # "products with stock over the limit"
+            _compare_with_column(cue, s)
+            return
+        cue.kind, cue.value = "operator", "/"
+        s.drop(None if divides else cue)
+    elif (
+        left
+        and right
+        and left.fields
+        and right.fields
+        and left.fields[0].kind == right.fields[0].kind != "text"
+    ):
+        s.merge("filter", a.Compare(s.pick(left), cue.value, (s.pick(right),)), left, cue, right)
+
+
+def _read_related_row(cue: Item, s: Sentence) -> None:
+    """Reads "the same team as Bo", and "the one after Bo" in the order of the file."""
+    other = next(
+        (item for item in s.each("filter") if item.start > cue.start and equality_term(item)), None
+    )
+    if not other or not isinstance(named := equality_term(other), Field):
+        return
+    table, noun = named.table, s.next(cue, "noun")
+    plan = a.Plan(table.name, filters=[other.value])
+    if cue.kind == "same" and noun and noun.fields:
+        plan.dimensions = [field := s.pick(noun)]
+        same = a.Logic("and", (a.Among(field, plan), a.negated(other.value)))
+        s.merge("filter", same, cue, noun, other)
+    elif table.in_order and (
+        cue.kind == "neighbour" or cue.word in ("after", "before", "above", "below")
+    ):
+        later, row = (cue.value == ">") != (cue.word in ("above", "below")), s.view.position(table)
+        plan.measures = [a.Aggregate("max" if later else "min", table.name, row)]
+        condition = a.Compare(row, ">" if later else "<", (a.Scalar(plan),))
+        if not s.first("measure"):
+            condition = a.Compare(
+                row, "=", (a.Arithmetic("+" if later else "-", a.Scalar(plan), 1),)
+            )
+            if not any(noun.fields for noun in s.each("noun")):
+                s.items.insert(0, Item("noun", named.label, 0, 0, fields=[named], exact=True))
+        s.merge("filter", condition, cue, other, *s.each("neighbour"))

@@ -1,0 +1,174 @@
+"""Explores the data: a summary with suggested questions, and a breakdown of a change by group."""
+
+import re
+from dataclasses import replace
+
+from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue.view import View
+from scoregraph.graphs.analyst.guided import answer_text
+from scoregraph.graphs.analyst.guided.attempts import Attempt
+from scoregraph.graphs.analyst.guided.plan import labels
+from scoregraph.graphs.analyst.guided.query.critic import run_query
+from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan
+from scoregraph.graphs.analyst.guided.workspace import Workspace
+from scoregraph.graphs.analyst.state import QuestionState
+
+_SUMMARY_REQUEST = re.compile(
+    r"(?i)\W*+(please |can you |give me )*(an? )?((summari[sz]e|describe|profile|explore|"
+    r"summary of|overview of|tell me about|what('s| is) in) (this|the|my) "
+    r"(data ?(set|base)?|file|table|sheet)"
+    r"|summary|overview|summari[sz]e( it| this)?"
+    r"|what can i ask.*+|.*(总结|概括|概览).{0,6}数据.*+)\W*"
+)
+_MAX_GROUPS, _MAX_GROUPINGS, _MAX_MOVERS, _MAX_LISTED = 60, 8, 3, 25
+
+
+def asks_summary(question: str) -> bool:
+    return bool(_SUMMARY_REQUEST.fullmatch(question))
+
+
+def groupings(view: View, table: str, most: int = _MAX_GROUPS) -> list[a.Field]:
+    """Returns the text columns that can group `table`'s rows, its own columns first.
+
+    Each has at most `most` distinct values, and one value for each row of `table`.
+    """
+    few = [f for f in view.fields.values() if f.role == "text" and 1 < f.column.distinct <= most]
+    few = [field for field in few if not isinstance(field.formula, a.Lookup)]
+    hops = {f: view.joins.distance([table], f.table.name) for f in few}
+    few = [f for f in few if hops[f] < 4 and not view.joins.is_many_side(f.table.name, table)]
+    return sorted(few, key=lambda f: (hops[f], f.yes is not None, f.column.distinct < 3))
+
+
+def summary(workspace: Workspace) -> tuple[str, list[str]]:
+    """Returns a description of each table, and questions that the rules can answer about them."""
+    view, lines = workspace.view, []
+    for table in view.profile.tables[:_MAX_LISTED]:
+        fields, key = view.of_table(table.name), view.key_of(table.name)
+        rows = (
+            f"{table.rows:,} rows"
+            if table.complete
+            else f"over {table.rows:,} rows, profiled from a sample"
+        )
+        lines.append(f"{table.name}: {rows}{f', one for each {key.label}' if key else ''}.")
+        lines += [f"  {field.label}: {describe_field(field)}." for field in fields[:_MAX_LISTED]]
+        lines += [f"  and {len(fields) - _MAX_LISTED} more columns."] * (len(fields) > _MAX_LISTED)
+    lines += [
+        f"Each row of {k.table} points at one of {k.parent}."
+        for k in view.profile.links[:_MAX_LISTED]
+    ]
+    questions = [q for q in _suggestions(view) if workspace.reader.read(q).reading.is_settled]
+    return "\n".join([*lines, "Questions worth asking:", *(f"  {q}" for q in questions)]), questions
+
+
+def describe_field(field: a.Field) -> str:
+    """Describes a field's values in a phrase: their range, examples or formula."""
+    column = field.column
+    if field.formula and not isinstance(field.formula, a.Unpivot):
+        return f"computed as {labels.title(field.formula)}"
+    kind = {"number": "numbers", "date": "dates", "text": "text"}[column.kind]
+    description = (
+        f"{kind} from {column.low} to {column.high}{f' {column.unit}' if column.unit else ''}"
+    )
+    if field.yes is not None:
+        description = "yes or no"
+    elif column.low is None:
+        examples = ", such as " * bool(column.examples) + ", ".join(map(str, column.examples))
+        description = kind if field.formula else f"{column.distinct:,} different values{examples}"
+    return description + (f"; empty in {column.empty:,} rows" if column.empty else "")
+
+
+def _suggestions(view: View) -> list[str]:
+    table = view.main_table()
+    fields, money = view.of_table(table), view.money_of(table)
+    level = next((f for f in fields if f.is_measure and f.role != "amount" and f.yes is None), None)
+    figure = money.label if money else "number of rows"
+    groups = [field.label for field in groupings(view, table) if field.yes is None]
+    questions = [f"{figure} by {group}" for group in groups[:1]]
+    questions += [
+        f"share of {money.label if money else 'rows'} by {group}" for group in groups[1:2]
+    ]
+    if len(groups) > 1:
+        questions.append(f"top 3 {groups[1]} by {figure} in each {groups[0]}")
+    if time := next((field for field in fields if field.role in ("date", "year")), None):
+        unit = "month" if time.role == "date" else "year"
+        questions += [f"{figure} by {unit}", f"{unit} over {unit} growth in {figure}"]
+    by = f" by {groups[0]}" if groups else ""
+    questions += [f"{field.label} rate{by}" for field in fields if field.yes is not None][-1:]
+    questions += [f"average {level.label}{by}"] if level else []
+    return [question[0].upper() + question[1:] for question in questions]
+
+
+def break_down(state: QuestionState, workspace: Workspace) -> tuple[Attempt, str] | None:
+    """Finds the grouping in which a few groups account for most of a change.
+
+    Returns its attempt and an explanation in words, or None if the plan has no change to break
+    down.
+    """
+    parsed, view = workspace.parse(state), workspace.view
+    plan = parsed.plan
+    change = next((m for m in plan.measures if getattr(m, "meaning", "") == "change"), None)
+    if not isinstance(change, a.Arithmetic) or (plan.order and any(a.find(plan, a.Window))):
+        return None
+
+    def run_grouped(groups: list[a.Term]) -> Attempt:
+        columns: list[a.Term] = [change.right, change.left, change]
+        order: list[tuple[a.Term, bool]] = [(a.Arithmetic("abs", change.left, change.right), True)]
+        changed = replace(plan, dimensions=groups, measures=columns, order=order if groups else [])
+        attempt = attempt_from_plan(replace(parsed, plan=changed), view, state, "explain_change")
+        run_query(attempt, attempt.text, workspace)
+        return attempt
+
+    def top_movers(attempt: Attempt) -> list[tuple[str, float]]:
+        """The groups that changed in the same direction as the total, largest change first."""
+        rows = attempt.result.rows if attempt.result else []
+        return [(str(r[0]), r[-1]) for r in rows if r[-1] and (r[-1] > 0) == (delta > 0)][
+            :_MAX_MOVERS
+        ]
+
+    overall = run_grouped([])
+    assert overall.result
+    before, after, delta = overall.result.rows[0]
+    if not delta:
+        return overall, ""
+    fixed = set(a.find([t for t in plan.filters if isinstance(t, a.Compare)], a.Field))
+    fields = plan.dimensions or [
+        f
+        for f in groupings(
+            view,
+            plan.table if not a.has_aggregate(change) else next(a.find(change, a.Aggregate)).table,
+        )
+        if f not in fixed
+    ]
+    parts = [
+        attempt for field in fields[:_MAX_GROUPINGS] if top_movers(attempt := run_grouped([field]))
+    ]
+
+    def concentration(attempt: Attempt) -> float:
+        """The top group's share of the change, minus its earlier share of the total."""
+        assert attempt.result
+        name, size = top_movers(attempt)[0]
+        own = next(row[1] or 0 for row in attempt.result.rows if str(row[0]) == name)
+        return float(size / delta - (own / before if before else 0))
+
+    parts.sort(key=concentration, reverse=True)
+    unit, adds_up = overall.units[-1], getattr(change.left, "function", "") in ("sum", "count")
+    old, new = (answer_text.format_cell(cell, unit) for cell in (before, after))
+    earlier, later = labels.title(change.right), labels.title(change.left)
+    size = answer_text.format_cell(abs(delta), unit) + (
+        f" ({delta / abs(before):+.1%})" if before else ""
+    )
+    direction = "up" if delta > 0 else "down"
+    lines = [
+        f"{later[0].upper()}{later[1:]} was {new}, {direction} by {size} from {old} ({earlier})."
+    ]
+    for attempt in parts[:_MAX_MOVERS]:
+        assert attempt.result
+        phrases = [
+            f"{name} {'+' * (size > 0)}{answer_text.format_cell(size, unit)}"
+            + f" ({size / delta:.0%} of the change)" * adds_up
+            for name, size in top_movers(attempt)
+        ]
+        lines.append(f"By {attempt.result.columns[0].replace('_', ' ')}: {'; '.join(phrases)}.")
+    return next(iter(parts), overall), " ".join(
+        [*lines, "This shows where it moved, not the cause."]
+    )

@@ -1,0 +1,156 @@
+"""Describes a plan in words: a title for each column, and a sentence on what was computed."""
+
+import re
+
+from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue.words import name_words, singular
+from scoregraph.graphs.analyst.guided.sql_description import render
+
+FRACTION = "fraction"
+_OPERATORS = {
+    "+": "add", "-": "sub", "*": "mul", "/": "div", "abs": "gap", "^": "pow",
+    "=": "eq", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte",
+}  # fmt: skip
+
+
+def title(term: a.Term, language: str = "en") -> str:
+    """A column's heading. Filters on the whole result are left to `describe_plan`."""
+    match term:
+        case a.Arithmetic(name=str(name)) | a.Aggregate(name=str(name), per=None):
+            return name
+        case a.Arithmetic(meaning="share", left=a.Aggregate(function="count" | "distinct")):
+            return render(language, "share")
+        case a.Arithmetic(meaning="share", right=a.Window(measure=whole) | whole):
+            return render(language, "share of", title(whole, language))
+        case a.Arithmetic(meaning=str(meaning)):
+            return render(language, meaning)
+        case a.Aggregate(function="count" | "distinct", of=of, per=None):
+            things = re.sub(r" (id|no|number|code)$", "", _phrase(of or "", language))
+            return _with_conditions(f"{things} {render(language, 'count')}".strip(), term, language)
+    return _phrase(term, language).removeprefix("the ")
+
+
+def unit(term: a.Term) -> str:
+    """The term's unit, or "" if it is unknown. A FRACTION is shown as a percentage."""
+    match term:
+        case a.Arithmetic(meaning="share" | "growth" | "yearly growth" | "margin"):
+            return FRACTION
+        case a.Arithmetic(operator="+" | "-" | "abs", left=inner) | a.Window(measure=inner):
+            return unit(inner)
+        case a.Aggregate(function="count" | "distinct" | "corr") | a.Aggregate(inner="distinct"):
+            return ""
+        case a.Field(column=column) if column.unit:
+            return column.unit
+        case a.Aggregate(of=inner) | a.Field(formula=inner) if inner is not None:
+            return unit(inner)
+        case a.Duration(unit=name):
+            return f"{name}s"
+    return ""
+
+
+def describe_plan(plan: a.Plan, language: str) -> str:
+    """Returns the sentence that says what the plan computes."""
+    return render(language, "sentence", _plan_phrase(plan, language))
+
+
+def _plan_phrase(plan: a.Plan, language: str) -> str:
+    def join_all(parts: list[a.Term] | list[a.Filter], separator: str = "list") -> str:
+        return render(language, separator).join(_phrase(part, language) for part in parts)
+
+    grouped = a.has_aggregate(plan.measures)
+    shown = join_all(plan.measures if grouped else plan.columns) or render(language, "star")
+    text = render(language, "from", shown, plan.table)
+    order = [render(language, "desc" if d else "asc", title(t, language)) for t, d in plan.order]
+    clauses = {
+        "where": join_all(plan.filters, "also"),
+        "group": join_all(plan.dimensions) * grouped,
+        "having": join_all([t for t in plan.having if not any(a.find(t, a.Window))], "also"),
+        "order": render(language, "list").join(order) if plan.top else "",
+        "limit": str(plan.top or ""),
+        "within": join_all(plan.within),
+    }
+    return text + "".join(render(language, name, part) for name, part in clauses.items() if part)
+
+
+def _phrase(part: a.Term | a.Filter, language: str) -> str:
+    def fill(template: str, *parts: a.Term | a.Filter) -> str:
+        return render(language, template, *(_phrase(inner, language) for inner in parts))
+
+    match part:
+        case a.Field():
+            words = name_words(part.label)
+            own = singular(" ".join(name_words(part.table.name)))
+            is_bare = part.name != part.column.name and words in (["name"], ["id"])
+            return " ".join([own] * is_bare + words) or part.label
+        case a.Grain(unit=grain):
+            return render(language, "hour" if grain == "time" else grain.removesuffix(" number"))
+        case a.Lookup(link, _, of):
+            return f"{_phrase(of, language)} ({_phrase(link, language)})"
+        case a.Duration(start, end, name):
+            return fill("duration", render(language, name), start, end)
+        case a.Arithmetic(left=a.Arithmetic("/", after, before), meaning="growth"):
+            return fill("growth from", before, after)
+        case a.Arithmetic(operator, left, right):
+            return fill(_OPERATORS[operator], left, right)
+        case a.Aggregate():
+            return _aggregate_phrase(part, language)
+        case a.Window(kind, measure):
+            return fill(kind, measure)
+        case a.Scalar(plan, within):
+            return f"({_plan_phrase(plan, language)}{fill('group', within) if within else ''})"
+        case a.Compare(term, "between" | "like" | "empty" as operator, values):
+            return fill(operator, term, *values)
+        case a.Compare(term, operator, values):
+            options = render(language, "either").join(_phrase(value, language) for value in values)
+            return fill(_OPERATORS[operator], term, options)
+        case a.During(field, periods):
+            return fill("eq", field, render(language, "either").join(p.name for p in periods))
+        case a.Logic("not", (a.Compare(term, "=", values),)):
+            return fill("neq", term, render(language, "either").join(map(str, values)))
+        case a.Logic("not", (a.Compare(term, "empty"),)):
+            return fill("filled", term)
+        case a.Logic("not", (inner,)):
+            return fill("not", inner)
+        case a.Logic(operator, parts):
+            separator = render(language, "either" if operator == "or" else "also")
+            return f"({separator.join(_phrase(inner, language) for inner in parts)})"
+        case a.Linked(table, where):
+            return fill("linked", table) + "".join(fill("where", condition) for condition in where)
+        case a.Among(key, plan):
+            return fill("in", key, f"({_plan_phrase(plan, language)})")
+    return str(part)
+
+
+def _aggregate_phrase(measure: a.Aggregate, language: str) -> str:
+    of = "" if measure.of is None else _phrase(measure.of, language)
+    if measure.per is not None and measure.inner in ("count", "distinct"):
+        of = render(language, "different" if of else "rows", of).removeprefix("the ")
+    template = {"count": "rows", "distinct": "different"}.get(measure.function, measure.function)
+    argument = measure.argument
+    second = (
+        _ordinal(round(100 * argument), language)
+        if isinstance(argument, float)
+        else _phrase(argument or "", language)
+    )
+    text = render(
+        language, template, of.removeprefix("total ") if template == "sum" else of, second
+    )
+    text = text.replace("total total", "total")
+    if measure.per is not None:
+        text = render(language, "per", text, _phrase(measure.per, language).removesuffix(" id"))
+    return _with_conditions(text, measure, language)
+
+
+def _ordinal(number: int, language: str) -> str:
+    ending = "th" if 10 < number < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{'%' if language == 'zh' else ending}"
+
+
+def _with_conditions(text: str, measure: a.Aggregate, language: str) -> str:
+    for condition in measure.where:
+        match condition:
+            case a.During(periods=(period,)):
+                text = render(language, "during", text, period.name)
+            case _:
+                text = render(language, "if", text, _phrase(condition, language))
+    return text

@@ -1,0 +1,208 @@
+"""Runs an attempt's SQL, and records what is wrong with it."""
+
+import re
+from contextlib import suppress
+
+from sqlglot import exp, parse_one
+
+from scoregraph import Context
+from scoregraph.graphs.analyst.catalogue.view import View
+from scoregraph.graphs.analyst.guided import sql_description
+from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, Attempt
+from scoregraph.graphs.analyst.guided.plan import dialects
+from scoregraph.graphs.analyst.guided.plan.labels import FRACTION
+from scoregraph.graphs.analyst.guided.query import checks
+from scoregraph.graphs.analyst.guided.query.join_repair import repair_joins
+from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
+from scoregraph.graphs.analyst.state import QueryState
+from scoregraph.graphs.common.internals import in_thread
+from scoregraph.graphs.reflection.critics import Critic
+from scoregraph.graphs.reflection.state import Critique
+from scoregraph.tools.data.durations import as_clock
+from scoregraph.tools.data.engine import QueryError
+from scoregraph.tools.data.profile import Result, fold
+from scoregraph.tools.data.safety import parse_select, tables_read
+
+_RUNNERS_UP = 10
+_DATE_PARTS = {"year": "year", "month": "month number", "hour": "hour", "quarter": "quarter"}
+
+
+class QueryCritic(Critic):
+    """Runs the query on the database, and checks it against the question."""
+
+    async def judge(self, draft: Attempt, state: QueryState, context: Context) -> list[Critique]:
+        await in_thread(_check, draft, state)
+        if draft.error:
+            return [Critique(critic="database", score=0, comment=draft.error)]
+        found = [*draft.faults, *draft.problems]
+        return [
+            Critique(critic="database", score=1),
+            *(Critique(critic="checks", score=0, comment=f"{fault}.") for fault in found),
+        ]
+
+
+def run_query(draft: Attempt, sql: str, workspace: Workspace) -> exp.Query:
+    """Runs `sql` as written, and stores its rows in `draft`. Raises QueryError."""
+    dataset, dialect = workspace.dataset, workspace.view.profile.dialect
+    query = parse_select(sql, dialect)
+    tables_read(query, workspace.view.profile)
+    draft.sql, wider = sql.strip().rstrip(";"), _with_runners_up(query)
+    if wider and draft.by in PLAN_STEPS:  # one query gives the result and the ranking
+        draft.ranking = ranking = dataset.query(wider.sql(dialect))
+        rows = [row[:-1] for row in ranking.rows[: query.args["limit"].expression.to_py()]]
+        draft.result = Result(columns=ranking.columns[:-1], rows=rows)
+        return query
+    draft.result = dataset.query(draft.sql)
+    with suppress(QueryError):  # the runners-up are only needed to show ties
+        draft.ranking = dataset.query(wider.sql(dialect)) if wider else None
+    return query
+
+
+def _check(draft: Attempt, state: QueryState) -> None:
+    if draft.error or _reuse_earlier(draft, state):
+        return
+    workspace, is_small = open_workspace(state), draft.by == "write_flat"
+    try:
+        query = run_query(
+            draft, _transpile(draft.text, workspace.view) if is_small else draft.text, workspace
+        )
+    except QueryError as error:
+        draft.error = str(error)
+        return
+    _restore_clocks(draft, query, workspace.view)
+    if draft.by in PLAN_STEPS:
+        return
+    _add_descriptions(draft, query, state.reading.language if state.reading else "en")
+    if draft.by != "recall":  # the user's correction overrides our reading of the question
+        parsed = workspace.parse(state)
+        draft.faults = list(checks.double_counting(query, workspace))
+        warnings = list(checks.omissions(query, parsed))
+        if is_small:
+            assert draft.result
+            draft.faults += [
+                *warnings,
+                *checks.mismatches(query, draft.result, parsed, workspace.view),
+            ]
+        elif not draft.defence:
+            draft.problems = warnings
+
+
+def _reuse_earlier(draft: Attempt, state: QueryState) -> bool:
+    """Copies the outcome of the same query, if a strong model wrote it before in this run."""
+    ran = (d for d in state.drafts if d.result and d.by == draft.by == "write_direct")
+    earlier = next((d for d in ran if d.text == draft.text), None)
+    if not earlier or earlier.defence:  # its warnings were not recorded
+        return False
+    earlier = earlier.model_copy(deep=True)
+    for name in ("sql", "result", "ranking", "units", "ranked_by", "method", "faults"):
+        setattr(draft, name, getattr(earlier, name))
+    draft.problems = [] if draft.defence else earlier.problems
+    return True
+
+
+def _restore_clocks(draft: Attempt, query: exp.Query, view: View) -> None:
+    """Writes a length of time that is only listed, and not computed on, as the file has it."""
+    assert draft.result
+    for index, item in enumerate(
+        query.selects if len(query.selects) == len(draft.result.columns) else ()
+    ):
+        column = item.unalias()
+        field = checks.resolve_column(column, view) if isinstance(column, exp.Column) else None
+        for result in (draft.result, draft.ranking) if field and field.column.clock else ():
+            assert field and field.column.clock
+            for row in (row for row in (result.rows if result else ()) if row[index] is not None):
+                row[index] = as_clock(row[index], field.column.clock)
+
+
+def _add_descriptions(draft: Attempt, query: exp.Query, language: str) -> None:
+    """Sets the draft's description and units, and replaces SQL in its headings with words."""
+    assert draft.result
+    draft.method, columns = sql_description.describe_query(query, language), draft.result.columns
+    for index, item in enumerate(query.selects if len(query.selects) == len(columns) else ()):
+        if not isinstance(item, exp.Alias | exp.Column | exp.Star):
+            title = (
+                "count"
+                if isinstance(item, exp.Count)
+                else sql_description.describe_expression(item, "en")
+            )
+            if "(" in title or len(title) > 50:  # the sentence below the answer says the rest
+                title = "ratio" if item.find(exp.Div) else "value"
+            columns[index] = title.removeprefix("the ").replace(" ", "_")[:60]
+        is_share = re.search(r"(?i)share|percent|pct|growth|rate|margin|proportion", columns[index])
+        scaled = any(number.name in ("100", "100.0") for number in item.find_all(exp.Literal))
+        draft.units.append(
+            "" if not (is_share and item.find(exp.Div)) else "%" if scaled else FRACTION
+        )
+    if draft.ranking:
+        draft.ranked_by = sql_description.describe_expression(
+            _ranking_key(query), "en"
+        ).removeprefix("the ")
+
+
+def _transpile(sql: str, view: View) -> str:
+    """Converts a small model's mixed-dialect SQL to the source's dialect and value spellings."""
+    query, dialect = parse_select(sql, "sqlite"), view.profile.dialect
+    for node in list(query.find_all(exp.Extract, exp.Year, exp.Month, exp.Quarter, exp.Median)):
+        is_extract = isinstance(node, exp.Extract)
+        operation = _DATE_PARTS.get(node.name.lower() if is_extract else node.key, "percentile")
+        is_compared = operation == "quarter" and isinstance(node.parent, exp.Predicate)
+        if (operation != "percentile" and not is_compared) or isinstance(node, exp.Median):
+            of = (node.expression if is_extract else node.this).sql(dialect)
+            node.replace(parse_one(dialects.sql_for(dialect, operation, of, "0.5"), dialect))
+    if len(view.profile.tables) > 1:
+        repair_joins(query, view)
+    for column in query.find_all(exp.Column):  # a column under the wrong table's name
+        if (
+            column.table
+            and not checks.resolve_column(column, view)
+            and not query.find(exp.Subquery, exp.CTE)
+        ):
+            column.set("table", None)
+    for division in query.find_all(exp.Div):
+        division.set("typed", False)  # nobody who asks for a ratio wants it rounded down
+    for ordered in query.find_all(exp.Ordered):
+        ordered.set("nulls_first", False)
+    for condition in query.find_all(exp.EQ, exp.NEQ, exp.In):
+        field = (
+            checks.resolve_column(condition.this, view)
+            if isinstance(condition.this, exp.Column)
+            else None
+        )
+        for text in (t for t in condition.iter_expressions() if t.is_string) if field else ():
+            assert field
+            seen = (
+                str(value) for value in view.values(field) if fold(str(value)) == fold(text.name)
+            )
+            text.set("this", next(seen, view.flag_value(field, text.name) or text.name))
+    return query.sql(dialect, comments=False)
+
+
+def _ranking_key(query: exp.Query) -> exp.Expr:
+    """The first sort key, with the query's aliases expanded."""
+    key: exp.Expr = query.args["order"].expressions[0].this
+    if key.is_int and 0 < key.to_py() <= len(query.selects):
+        return query.selects[int(key.name) - 1].unalias()
+    named = {item.alias.lower(): item.this for item in query.selects if isinstance(item, exp.Alias)}
+
+    def expand_alias(node: exp.Expr) -> exp.Expr:
+        is_alias = isinstance(node, exp.Column) and not node.table and node.name.lower() in named
+        return (
+            exp.paren(named[node.name.lower()])
+            if is_alias and not node.find_ancestor(exp.AggFunc)
+            else node
+        )
+
+    return key.transform(expand_alias).unnest()
+
+
+def _with_runners_up(query: exp.Query) -> exp.Query | None:
+    """Returns a top-N query with extra rows, and with its sort key as the last column."""
+    limit = query.args.get("limit")
+    count = limit.expression if isinstance(limit, exp.Limit) else None
+    plain = isinstance(query, exp.Select) and not any(map(query.args.get, ("distinct", "offset")))
+    if not (
+        plain and query.args.get("order") and count and count.is_int and 0 < count.to_py() <= 100
+    ):
+        return None
+    key = exp.alias_(_ranking_key(query).copy(), "ranked_by")
+    return query.select(key).limit(max(count.to_py() + 1, _RUNNERS_UP))
