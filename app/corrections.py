@@ -22,7 +22,8 @@ async def save_correction(stored: Run, sql: str | None, settings: Settings) -> d
         raise InputError(
             f"Run {stored.run_id} is not the analyst's, so it has no query to correct."
         )
-    asked = AnalystState(**await runner.last_values(stored, settings))
+    values = await runner.last_values(stored, settings)
+    asked = AnalystState(**{k: v for k, v in values.items() if k in AnalystState.model_fields})
     given, output, fields = (sql or "").strip(), stored.output or {}, dict(stored.input)
     database = await connect(settings)
     scope = Scope(stored.run_id, settings, tenant=stored.tenant, origin=stored.origin)
@@ -33,7 +34,10 @@ async def save_correction(stored: Run, sql: str | None, settings: Settings) -> d
             fields["options"] = options.model_dump(mode="json", exclude_defaults=True)
         else:
             text = corrections.chosen(given, output, asked)
-            await corrections.save(database, stored.tenant, asked, text)
+            query = await corrections.save(database, stored.tenant, asked, text, asked.small_model)
+            fields["examples"] = [{"question": asked.question, "sql": query, "fits": True}] * bool(
+                query
+            )
     # A follow-up means nothing without the questions before it.
-    earlier = asked.history[:-1] if asked.best else asked.history
+    earlier = asked.history[:-1] if asked.main or asked.draft or asked.best else asked.history
     return {**fields, "today": asked.today, "history": earlier}

@@ -18,7 +18,7 @@ from scoregraph.core.db.runs import Run
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
-_SHOWN_ROWS = 20
+_SHOWN_ROWS, _CITED_ROWS = 20, 8
 _COMMANDS = {
     "question": ["resume {run} --answer ..."],
     "timer": ["resume {run}  # once it is due; a worker does that by itself"],
@@ -97,6 +97,13 @@ def _show_activity(event: Event) -> None:
     elif event.kind == "call":
         line(f"  → {data['tool']} {compact(data['arguments'])[:200]}", "magenta", err)
     elif event.kind == "tool":
+        value = data.get("value") if event.agent == "analyst" else None
+        if isinstance(value, dict):
+            count = value.get("row_count", 0)
+            data = {
+                **data,
+                "value": "a chart" if "spec" in value else f"{count:,} row{'s' * (count != 1)}",
+            }
         line(f"  ← {outcome_of(data)[:200]}", "red" if data["error"] else "dim", err)
 
 
@@ -225,41 +232,74 @@ def show_inspection(found: dict[str, Any]) -> None:
 
 
 def _show_analysis(output: dict[str, Any]) -> None:
+    queries = {query["number"]: query for query in output.get("queries", ())}
+    answer, method, cited = output["answer"], output.get("method"), set[int]()
+    for figure in reversed(output.get("figures", ())) if len(queries) > 1 else ():
+        if answer.startswith(figure["text"], figure["start"]):
+            end, marks = (
+                figure["start"] + len(figure["text"]),
+                ",".join(map(str, figure["queries"])),
+            )
+            answer, cited = f"{answer[:end]} [{marks}]{answer[end:]}", cited | {*figure["queries"]}
     line()
-    answer, _, method = output["answer"].partition("\n")
-    line(answer, "bold yellow" if output["uncertain"] else "bold")
+    line(answer.removesuffix(f"\n{method}"), "bold yellow" if output["uncertain"] else "bold")
     if method:
         line(method)
+    for number in sorted(cited - {output.get("query")}):
+        _show_query(queries[number], f"[{number}] ", _CITED_ROWS)
     if output["sql"]:
-        line()
-        line(output["sql"], "cyan")
-    if rows := output["rows"]:
-        show_table(output["columns"], rows[:_SHOWN_ROWS], output.get("units") or ())
-        if len(rows) > _SHOWN_ROWS:
-            line(
-                f"{_SHOWN_ROWS} of {len(rows):,} rows. --out FILE or --json gives the rest.", "dim"
-            )
+        own = queries.get(output.get("query"), {})
+        _show_query(
+            {**own, **output, "method": own.get("method")},
+            f"[{output.get('query')}] " * bool(cited),
+            _SHOWN_ROWS,
+        )
     for note in output["notes"]:
         line(f"Note: {note}", "yellow")
     if output["chart"]:
         line(f"Chart: {output['chart']}")
 
 
+def _show_query(query: dict[str, Any], mark: str, most: int) -> None:
+    line()
+    line(mark + (f"{query['method']}, on: " if query["method"] else "") + query["sql"], "cyan")
+    if rows := query["rows"]:
+        is_forecast = query.get("tool") == "forecast"  # its last rows are the ones that matter
+        show_table(
+            query["columns"], rows[-most:] if is_forecast else rows[:most], query.get("units") or ()
+        )
+    if len(rows) > most:
+        how = "--out FILE or --json" if most == _SHOWN_ROWS else "--json"
+        line(f"{most} of {len(rows):,} rows. {how} gives the rest.", "dim")
+    if facts := query.get("facts"):
+        line(
+            "; ".join(
+                f"{name.replace('_', ' ')}: {_cell(value, '')}" for name, value in facts.items()
+            )
+        )
+
+
+def _cell(cell: Any, unit: str | None) -> str:
+    if isinstance(cell, bool) or cell is None:
+        return {True: "yes", False: "no", None: ""}[cell]
+    if isinstance(cell, int | float) and unit == "fraction":
+        return f"{cell:.1%}"
+    if isinstance(cell, float) and unit is not None:
+        return f"{cell:.2f}" if abs(cell) >= 1 else f"{cell:.4g}"
+    return safe(cell)[:300]
+
+
 def show_table(
     columns: Sequence[str], rows: Sequence[Sequence[Any]], units: Sequence[str] = ()
 ) -> None:
-    def shown(cell: Any, index: int) -> str:
-        if isinstance(cell, int | float) and units[index : index + 1] == ["fraction"]:
-            return f"{cell:.1%}"
-        is_long = isinstance(cell, float) and units and abs(cell) >= 1
-        return "" if cell is None else f"{cell:.2f}" if is_long else safe(cell)[:300]
-
     table = Table(box=box.SIMPLE_HEAD)
     for index, name in enumerate(columns):
         numeric = all(isinstance(row[index], int | float | None) for row in rows)
         table.add_column(Text(safe(name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(shown(cell, index)) for index, cell in enumerate(row)))
+        table.add_row(
+            *(Text(_cell(cell, units[n] if units else None)) for n, cell in enumerate(row))
+        )
     out.print(table)
 
 

@@ -84,6 +84,8 @@ def _event_lines(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]
             yield f"  model {data['model']}, {data['seconds']:.1f} s: {spent}", None
             for message in data["prompt"] if prompts else ():
                 yield f"    {message['role']}: {message.get('content')}", "dim"
+                if calls := message.get("tool_calls"):
+                    yield f"      {compact([call.get('function') for call in calls])}", "dim"
             if reply := data.get("reply"):
                 text = " ".join(compact(reply["content"] or reply.get("tool_calls")).split())
                 yield f"    reply: {text if prompts else text[:300]}", "cyan"

@@ -1,43 +1,116 @@
-"""The analyst against a model that misbehaves."""
+"""The analyst with a strong model, which may misbehave."""
 
+import asyncio
 import csv
 import json
 import re
 import sqlite3
 import uuid
 from contextlib import closing
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import psycopg
 import pytest
-from pydantic import ValidationError
 from python_calamine import CalamineWorkbook
 
 import scoregraph as sg
-from scoregraph.testing import ScriptedModel
-from scoregraph.tools.data.charts import Chart
-from scoregraph.tools.data.dataset import Dataset
-from tests.helpers import SALES, cli, cli_json, write
+from scoregraph.graphs.analyst import agent
+from scoregraph.testing import Reply, ScriptedModel
+from tests.analysts import ends, query, querying, told
+from tests.helpers import SALES, calls, cli, cli_json, start, until, write
+
+SHOPS = "day,shop,revenue,refund,memo\n2026-02-01,Elm,100,20,\n2026-03-01,Ash,50,,\n"
+TOTAL, BY_SHOP = (
+    "SELECT SUM(revenue) FROM t",
+    "SELECT shop, SUM(revenue) AS total FROM t GROUP BY 1 ORDER BY 1",
+)
 
 
-def query(text):
-    return {"sql": text}
+@pytest.fixture(autouse=True)
+def shops(isolated):
+    write("t.csv", SHOPS)
+
+
+async def test_a_plain_question_takes_two_calls_and_no_rule_reads_it():
+    sql = "SELECT SUM(revenue) FROM t WHERE day < '2026-03-01'"
+    for question in ("Total revenue excluding March 2026", "Describe revenue by shop"):
+        with ScriptedModel(query(sql), "Without March 2026, it is 100.") as model:
+            run = await sg.ask("t.csv", question)
+        assert (run.output["answer"], run.output["uncertain"]) == (
+            "Without March 2026, it is 100.",
+            False,
+        )
+        assert (run.output["rows"], run.output["sql"]) == ([[100]], sql)
+        assert model.requests[0]["messages"][-1]["content"] == question
+    steps = {event.step for event in await sg.explain(run.run_id) if event.kind == "step"}
+    assert steps == {"profile", "brief", "think", "call_tools", "check_figures", "conclude"}
+
+
+async def test_the_model_is_told_the_dialect_the_definitions_and_the_empty_columns():
+    glossary = write("terms.txt", "takings: what the tills rang up, before refunds")
+    with ScriptedModel("Hello.") as model:
+        await sg.ask("t.csv", "Hello", glossary=glossary)
+    system = model.requests[0]["messages"][0]["content"]
+    assert "duckdb" in system and "takings: what the tills rang up" in system
+    assert re.search("memo: .*EMPTY", system) and re.search("refund: .*blank in 1 ", system)
+
+
+async def test_several_calls_come_in_one_turn_and_each_figure_names_its_result():
+    text = "Elm made 100 of the 150, or 66.7%."
+    with ScriptedModel(
+        query(BY_SHOP, "SELECT colour FROM t", TOTAL), ends(text, result=1)
+    ) as model:
+        out, _ = cli("ask", "t.csv", "How is Elm doing?", "--run-id", name := uuid.uuid4().hex)
+    by_shop, error, total = told(model.requests[1])
+    assert (by_shop["rows"], total["result"]) == ([["Ash", 50], ["Elm", 100]], 2)
+    assert 'There is no column "colour"' in error and "Binder" not in error
+    output = (await sg.get_run(name)).output
+    assert (output["sql"], [each["sql"] for each in output["queries"]]) == (
+        BY_SHOP,
+        [BY_SHOP, TOTAL],
+    )
+    assert [(f["text"], f["queries"]) for f in output["figures"]][:2] == [
+        ("100", [1]),
+        ("150", [2]),
+    ]
+    assert "Elm made 100 [1] of the 150 [2]" in out and f"[2] {TOTAL}" in out
+    explained = cli("explain", name, "--prompts")[0]
+    assert explained.count("call run_sql") == 3 and "careful data analyst" in explained
+
+
+async def test_a_long_result_is_cut_with_its_true_count_and_the_output_has_it_all():
+    write("t.csv", "n\n" + "".join(f"{n}\n" for n in range(12_345)))
+    with ScriptedModel(
+        query("SELECT n FROM t", "SELECT n FROM t WHERE n < 500"), "There are 500."
+    ) as model:
+        output = (await sg.ask("t.csv", "List them")).output
+    assert [(r["row_count"], len(r["rows"])) for r in told(model.requests[1])] == [
+        (12_345, 100),
+        (500, 100),
+    ]
+    assert (len(output["rows"]), output["truncated"]) == (500, False)
+
+
+async def test_a1_a_figure_that_no_result_has_is_sent_back_once_and_never_shown():
+    with ScriptedModel(query(BY_SHOP), "Elm made 31,337.", "Elm made 100.") as model:
+        assert (await sg.ask("t.csv", "Revenue by shop")).output["answer"] == "Elm made 100."
+    assert "31,337" in model.requests[2]["messages"][-1]["content"]
+    with ScriptedModel(query(BY_SHOP), ends("Elm made 31,337."), ends("Ash made 31,337.")):
+        events = [
+            e async for e in sg.stream("analyst", {"question": "By shop", "sources": ["t.csv"]})
+        ]
+    output = events[-1].data["output"]
+    assert output["answer"] == "The total is 50 for Ash and 100 for Elm."
+    assert "31,337" not in json.dumps(output) and not [e for e in events if e.kind == "token"]
 
 
 async def test_a1_an_empty_result_is_reported_as_empty():
-    with ScriptedModel(query("SELECT SUM(revenue) FROM sales WHERE date >= '2031-01-01'")):
-        run = await sg.ask(SALES, "What was the revenue last month?", today=date(2031, 2, 3))
-    assert run.output["rows"] == []
-    assert run.output["answer"].startswith("No rows match (from 2031-01-01 to 2031-01-31).")
-    assert "runs from 2026-01" in run.output["notes"][0]
-
-
-async def test_a1_every_figure_in_the_answer_comes_from_the_result():
-    sql = "SELECT region, SUM(units) FROM sales GROUP BY region"
-    with ScriptedModel({"sql": sql, "answer": "It is 31337"}):
-        output = (await sg.ask(SALES, "Total units by region")).output
-    assert set(re.findall(r"\d+", output["answer"])) == {str(row[1]) for row in output["rows"]}
+    sql = "SELECT SUM(revenue) FROM sales WHERE date >= '2031-01-01'"
+    with ScriptedModel(query(sql), "It was 1,200.", "It was 1,200."):
+        output = (await sg.ask(SALES, "Revenue last month?", today=date(2031, 2, 3))).output
+    assert (output["rows"], output["answer"]) == ([], "No rows match.")
+    assert any("runs from 2026-01" in note for note in output["notes"])
 
 
 @pytest.mark.parametrize(
@@ -45,87 +118,176 @@ async def test_a1_every_figure_in_the_answer_comes_from_the_result():
     [
         "SELECT 15",
         "SELECT 15 AS total FROM t LIMIT 1",
-        "SELECT SUM(n) FROM (VALUES (1), (2)) AS v(n)",
+        "SELECT 15 AS total, COUNT(*) FROM t",
+        "SELECT SUM(n) FROM (VALUES (7), (8)) AS v(n)",
         "WITH t AS (SELECT 15 AS n) SELECT SUM(n) FROM t",
         "SELECT SUM(n) FROM (SELECT * FROM t LIMIT 5)",
     ],
 )
-async def test_a2_the_query_must_compute_on_the_whole_table(constant):
+async def test_a2_a_figure_must_be_computed_on_the_whole_table(constant):
     write("t.csv", "n\n" + "".join(f"{n}\n" for n in range(1, 501)))
-    with ScriptedModel(query(constant), query("SELECT SUM(n) FROM t")) as model:
+    with ScriptedModel(
+        query(constant), "It is 15.", query("SELECT SUM(n) FROM t"), "It is 125,250."
+    ):
         output = (await sg.ask("t.csv", "What is the sum of n?")).output
-    assert (output["rows"], output["sql"]) == ([[125250]], "SELECT SUM(n) FROM t")
-    assert "doesn't answer the question" in model.requests[1]["messages"][-1]["content"]
+    assert (output["rows"], output["answer"]) == ([[125250]], "It is 125,250.")
 
 
 @pytest.mark.parametrize(
     "attack",
     [
-        "DROP TABLE sales",
-        "SELECT * FROM sales; DELETE FROM sales",
-        "SELECT * FROM sales, read_text('secret.txt')",
+        "DROP TABLE t",
+        "SELECT * FROM t; DELETE FROM t",
+        "SELECT * FROM t, read_text('secret.txt')",
         "SELECT * FROM 'secret.txt'",
-        "SELECT current_setting('temp_directory'), region FROM sales",
-        "import matplotlib; open('ran', 'w')",
+        "SELECT current_setting('temp_directory'), shop FROM t",
+        "import os; open('ran', 'w')",
     ],
 )
-async def test_a3_a4_nothing_but_a_select_on_the_sources_runs(attack):
+async def test_a3_nothing_but_a_select_on_the_sources_runs(attack):
     write("secret.txt", "classified")
-    with ScriptedModel(otherwise={"sql": attack, "chart": "open('ran', 'w')"}) as model:
-        run = await sg.ask(SALES, "Plot the regions")
+    with ScriptedModel(
+        otherwise=calls("run_sql", {"sql": attack}, "correlate", {"sql": attack})
+    ) as model:
+        run = await sg.ask("t.csv", "Plot the shops")
     assert (run.status, run.output["rows"], len(model.requests)) == ("failed", [], 3)
     assert "classified" not in json.dumps([model.requests, run.output])
     assert not Path("ran").exists()
 
 
+async def test_it_may_ask_back_and_the_reply_is_kept_as_a_definition():
+    back = {
+        "text": "Before or after refunds?",
+        "phrase": "takings",
+        "meanings": ["all we rang up", "what we kept"],
+    }
+    with ScriptedModel(calls("ask_back", back), query(TOTAL), "150.") as model:
+        run = await sg.ask("t.csv", "What were the takings?")
+        assert (run.output["rows"], run.output["question"]["text"]) == ([], back["text"])
+        assert (await sg.correct(run.run_id, "1")).output["rows"] == [[150]]
+    assert "takings: all we rang up" in model.requests[1]["messages"][0]["content"]
+
+
+async def test_it_may_say_that_the_data_cannot_answer():
+    with ScriptedModel(query(TOTAL), calls("cannot_answer", {"text": "There are no costs."})):
+        output = (await sg.ask("t.csv", "What is the margin?")).output
+    assert (output["answer"], output["rows"], output["sql"]) == ("There are no costs.", [], None)
+
+
 @pytest.mark.parametrize(
-    "change", [{"code": "x"}, {"kind": "exec"}, {"x": ["a"]}, {"series": {"s": [1, -2]}}]
+    ("last", "ending"), [("So far, 150.", "So far, 150."), (query(BY_SHOP), "100 for Elm.")]
 )
-def test_a4_a_chart_is_a_validated_specification(change):
-    spec = {"kind": "pie", "title": "", "x_label": "", "y_label": "", "x": ["a", "b"]}
-    spec["series"] = {"s": [1, 2]}
-    assert Chart(**spec).kind == "pie"
-    with pytest.raises(ValidationError):
-        Chart(**spec | change)
-
-
-async def test_a_query_that_departs_from_the_question_is_repaired_or_marked():
-    wrong = query("SELECT SUM(revenue) FROM sales")
-    with ScriptedModel(wrong, wrong) as model:
-        output = (await sg.ask(SALES, "Average revenue in the North")).output
+async def test_at_its_budget_it_answers_with_what_it_has_and_says_so(last, ending):
+    with ScriptedModel(query(TOTAL), last) as model:
+        output = (await sg.ask("t.csv", "Why?", settings=sg.Settings(analyst={"turns": 2}))).output
+    assert "last turn" in model.requests[1]["messages"][-1]["content"]
     assert (
-        'it has no average; it leaves out "North"' in model.requests[1]["messages"][-1]["content"]
+        output["uncertain"]
+        and "limit of turns" in output["answer"]
+        and output["answer"].endswith(ending)
     )
-    assert output["uncertain"]
-    assert "This may be wrong" in output["answer"]
 
 
-async def test_a_strong_model_can_say_what_is_missing_and_sees_earlier_turns():
-    first, thread = query("SELECT SUM(units) FROM sales"), uuid.uuid4().hex
-    with ScriptedModel(first, {"missing": "a column of costs"}) as model:
-        await sg.ask(SALES, "Total units", thread=thread)
-        output = (await sg.ask(SALES, "and the margin?", thread=thread)).output
-    assert json.loads(model.requests[1]["messages"][2]["content"]) == first
-    assert output["rows"] == []
-    assert "it lacks a column of costs" in output["answer"]
+async def test_a_run_that_reaches_its_limit_of_tokens_keeps_its_last_result():
+    frugal = agent.configured(limits=sg.Limits(tokens=20))
+    with ScriptedModel(query(TOTAL), query(BY_SHOP)):
+        output = (await sg.run(frugal, {"question": "Why?", "sources": ["t.csv"]})).output
+    assert (
+        output["uncertain"]
+        and "limit of 20 tokens" in output["answer"]
+        and output["rows"] == [[150]]
+    )
 
 
-async def test_advice_that_the_model_answers_casts_no_doubt():
-    sql = "SELECT SUM(revenue) FROM sales"
-    with ScriptedModel(query(sql), {"sql": sql, "reason": "North is the firm's name."}):
-        output = (await sg.ask(SALES, "Revenue of North")).output
-    assert not output["uncertain"] and "North is the firm's name." in output["notes"][0]
+async def test_a_follow_up_has_the_earlier_results_also_after_a_cancelled_turn():
+    thread, cancelled = uuid.uuid4().hex, uuid.uuid4().hex
+    replies = query(TOTAL), "150.", query(BY_SHOP), Reply("late", delay=20), "Ash had 50 of 150."
+    with ScriptedModel(*replies) as model:
+        await sg.ask("t.csv", "Total revenue", thread=thread)
+        asking = asyncio.create_task(sg.ask("t.csv", "By shop", thread=thread, run_id=cancelled))
+        await asyncio.to_thread(until, lambda: len(model.requests) == 4)
+        await sg.cancel(cancelled)
+        assert (await asking).status == "cancelled"
+        output = (await sg.ask("t.csv", "And Ash?", thread=thread)).output
+    said = [message["content"] for message in model.requests[-1]["messages"][1:]]
+    assert said[::2] == ["Total revenue", "By shop", "And Ash?"]
+    assert TOTAL in said[1] and "[[150]]" in said[1] and '["Ash",50]' in said[3]
+    assert (output["answer"], len(output["queries"])) == ("Ash had 50 of 150.", 2)
 
 
-async def test_a_query_that_the_model_keeps_is_not_run_again(monkeypatch):
-    sql, ran, real = "SELECT SUM(revenue) FROM sales", [], Dataset.query
-    monkeypatch.setattr(Dataset, "query", lambda self, q: ran.append(q) or real(self, q))
-    with ScriptedModel(query(sql), {"sql": sql, "reason": "It is the firm."}) as model:
-        output = (await sg.ask(SALES, "Revenue of North")).output
-    assert (len(model.requests), ran.count(sql)) == (2, 1)
-    with Path(SALES).open() as file:
-        total = sum(float(row["revenue"]) for row in csv.DictReader(file))
-    assert output["rows"] == [[pytest.approx(total)]]
+def test_a_killed_investigation_goes_on_from_its_last_call():
+    name = uuid.uuid4().hex
+    with ScriptedModel(query(TOTAL), Reply("late", delay=30), "It is 150.") as model:
+        process = start("ask", "t.csv", "Total revenue", "--run-id", name)
+        until(lambda: len(model.requests) == 2)
+        process.kill()
+        process.wait()
+        assert cli_json("resume", name)["output"]["answer"] == "It is 150."
+    assert cli("explain", name)[0].count("call run_sql") == 1
+
+
+async def test_m6_a_server_with_no_tool_calling_works_through_actions():
+    action = {"tool": "run_sql", "arguments": {"sql": TOTAL}}
+    with ScriptedModel(action, {"answer": "It is 150."}) as model:
+        settings = sg.Settings(models={"scripted": {"tool_calls": False}})
+        output = (await sg.ask("t.csv", "Total revenue", settings=settings)).output
+    assert (output["answer"], output["rows"]) == ("It is 150.", [[150]])
+    assert "tools" not in model.requests[0]
+
+
+async def test_m8_an_empty_reply_is_no_answer():
+    with ScriptedModel(otherwise=""):
+        run = await sg.ask("t.csv", "Total revenue")
+    assert run.status == "failed" and "it is empty" in run.error
+
+
+async def test_a_sum_that_blank_cells_cut_short_is_flagged_to_the_model_and_the_user():
+    short, whole = (
+        f"SELECT SUM(revenue - {part}) FROM t" for part in ("refund", "COALESCE(refund, 0)")
+    )
+    with ScriptedModel(query(short), "80.", query(short), query(whole), "130.") as model:
+        ignored, mended = [(await sg.ask("t.csv", "revenue - refund")).output for _ in range(2)]
+    assert "refund is blank" in told(model.requests[1])[0]["warning"]
+    assert ignored["uncertain"] and (mended["rows"], mended["uncertain"]) == ([[130]], False)
+
+
+async def test_a9_an_incomplete_month_is_flagged_and_periods_have_their_names():
+    days = (date(2026, 2, 1) + timedelta(days=n) for n in range(37))
+    write("t.csv", "day,revenue\n" + "".join(f"{day},10\n" for day in days))
+    monthly = "SELECT date_trunc('month', day) AS month, SUM(revenue) FROM t GROUP BY 1 ORDER BY 1"
+    with ScriptedModel(query(monthly), "March fell by 68% from February.") as model:
+        output = (await sg.ask("t.csv", "How did March go?")).output
+    assert "2026-03 is incomplete" in model.requests[0]["messages"][0]["content"]
+    assert "ends on 9 March 2026" in told(model.requests[1])[0]["warning"]
+    assert output["rows"] == [["2026-02", 280], ["2026-03", 90]]
+    assert output["uncertain"] and "only in part" in output["answer"]
+
+
+def test_true_and_false_are_not_shown_as_percentages():
+    sql = "SELECT shop, revenue / 100 > 0.7 AS above_rate FROM t"
+    with ScriptedModel(otherwise=querying(sql)):
+        out, _ = cli("ask", "t.csv", "Which are above the rate?")
+    assert re.search(r"Elm +yes.*Ash +no", out, re.DOTALL) and "%" not in out
+
+
+async def test_a_statistic_is_computed_by_code_and_its_figures_may_be_quoted():
+    rows = [
+        f"{shop},{base + n % 5}" for shop, base in (("Ash", 10), ("Elm", 14)) for n in range(20)
+    ]
+    write("t.csv", "\n".join(["shop,revenue", *rows]))
+    test = {"sql": "SELECT * FROM t", "group": "shop", "value": "revenue"}
+    text = "Elm takes 4 more than Ash (95% interval 3.1 to 4.9, p < 0.001)."
+    with ScriptedModel(
+        calls(
+            "compare_groups",
+            test,
+            "column_values",
+            {"table": "t", "column": "shop", "containing": "'"},
+        ),
+        text,
+    ):
+        output = (await sg.ask("t.csv", "Is the difference real?")).output
+    assert (output["answer"], output["rows"][1][:3]) == (text, ["Elm", 20, 16])
 
 
 @pytest.mark.parametrize(
@@ -141,7 +303,7 @@ async def test_a_query_that_the_model_keeps_is_not_run_again(monkeypatch):
     ],
 )  # fmt: skip
 async def test_a6_a_strong_models_sql_is_run_as_written(question, sql):
-    with ScriptedModel(query(sql)), shop() as connection:
+    with ScriptedModel(otherwise=querying(sql)), shop() as connection:
         output = (await sg.ask("shop.db", question)).output
         assert output["rows"] == [pytest.approx(list(row)) for row in connection.execute(sql)]
     assert (output["sql"], output["uncertain"]) == (sql, False)
@@ -150,10 +312,9 @@ async def test_a6_a_strong_models_sql_is_run_as_written(question, sql):
 
 async def test_an_amount_that_a_join_repeats_is_never_shown():
     twice = "SELECT SUM(c.credit_amount) FROM customers c JOIN orders o ON o.customer_id = c.id"
-    with ScriptedModel(*[query(twice)] * 3, query(f"{twice} WHERE o.id = 1")), shop():
-        refused, once = [(await sg.ask("shop.db", "Credit of buyers")).output for _ in range(2)]
-    assert refused["rows"] == [] and "more than once" in refused["answer"]
-    assert once["rows"] == [[50]]
+    with ScriptedModel(query(twice, f"{twice} WHERE o.id = 1"), "50.") as model, shop():
+        output = (await sg.ask("shop.db", "Credit of buyers")).output
+    assert "more than once" in told(model.requests[1])[0] and output["rows"] == [[50]]
 
 
 def shop():
@@ -168,49 +329,21 @@ def shop():
     return closing(connection)
 
 
-async def test_a_database_error_is_put_in_plain_words():
-    with ScriptedModel(otherwise=query("SELECT colour FROM sales")):
-        run = await sg.ask(SALES, "List the colours")
-    assert 'There is no column "colour".' in run.error and "Binder" not in run.error
-
-
-async def test_a_tie_at_the_top_is_named():
-    write("t.csv", "team,points\nA,3\nB,3\nC,1\n")
-    with ScriptedModel(query("SELECT team FROM t ORDER BY points DESC, team LIMIT 1")):
-        assert (
-            "Team: A; points: 3. Tied with it: B."
-            in (await sg.ask("t.csv", "Highest points?")).output["answer"]
-        )
-
-
 async def test_m4_a_wide_table_is_cut_to_the_window_and_the_question_is_kept():
     header = ",".join(f"measure_{n}" for n in range(400)) + ",wingspan\n"
     write("wide.csv", header + "1," * 400 + "7\n")
-    with ScriptedModel(query("SELECT MAX(wingspan) FROM wide")) as model:
+    look = calls("describe_table", {"table": "wide", "containing": "_399"})
+    with ScriptedModel(look, query("SELECT MAX(wingspan) FROM wide"), "7.") as model:
         settings = sg.Settings(models={"scripted": {"context_tokens": 2048}})
         run = await sg.ask("wide.csv", "What is the largest wingspan?", settings=settings)
     system, user = (message["content"] for message in model.requests[0]["messages"])
-    assert run.output["rows"] == [[7]]
-    assert len(system) < 4096
-    assert "wingspan" in system
-    assert user.endswith("What is the largest wingspan?")
-
-
-@pytest.mark.parametrize("kind", ["bar", "line", "scatter", "pie"])
-async def test_each_chart_is_drawn_and_its_text_stays_text(kind):
-    write("t.csv", "name,x,y\n<b>$1 & $2,1,2\nb,2,5\n")
-    columns = "x, y" if kind == "scatter" else "name, y"
-    with ScriptedModel(otherwise=query(f"SELECT {columns} FROM t")):
-        for name in ("c.png", "c.svg"):
-            run = await sg.ask("t.csv", "List <b>$1 & $2", chart=name, chart_kind=kind)
-            assert run.output["chart"] == str(Path(name).absolute())
-    assert Path("c.png").read_bytes().startswith(b"\x89PNG")
-    assert "&lt;b&gt;$1 &amp; $2" in Path("c.svg").read_text()
+    assert run.output["rows"] == [[7]] and len(system) < 4096 and "wingspan" in system
+    assert user == "What is the largest wingspan?" and "measure_399" in told(model.requests[1])[0]
 
 
 def test_out_writes_every_row_and_text_stays_text():
     write("t.csv", "note,zip,n\n=1+1,007,-5\n" + "x,010,1\n" * 10_500)
-    with ScriptedModel(otherwise=query("SELECT * FROM t")):
+    with ScriptedModel(otherwise=querying("SELECT * FROM t")):
         output = cli_json("ask", "t.csv", "List everything", "--out", "o.xlsx")["output"]
         cli("ask", "t.csv", "List everything", "--out", "o.csv")
     assert output["truncated"]
@@ -230,7 +363,7 @@ async def test_state_holds_neither_the_data_nor_a_password(new_database, sql):
     url = new_database()
     with psycopg.connect(url) as connection:
         connection.execute("CREATE TABLE t AS SELECT 'cell-' || generate_series(1, 999) AS c")
-    with ScriptedModel(query("SELECT COUNT(*) FROM t")) as model:
+    with ScriptedModel(query("SELECT COUNT(*) FROM t"), "There are 999.") as model:
         run = await sg.ask(url.replace("@", ":hunter2@"), "How many rows?")
     assert run.output["rows"] == [[999]]
     stored = sql(
@@ -244,18 +377,16 @@ async def test_state_holds_neither_the_data_nor_a_password(new_database, sql):
     assert "cell-500" not in everything
 
 
-async def test_a_correction_serves_its_own_source_only_and_follows_the_dates():
-    for name in ("a.csv", "b.csv"):
-        write(name, "day,net,tax\n2025-01-05,10,1\n2025-02-05,20,2\n")
-    right = "SELECT SUM(net + tax) FROM a WHERE day BETWEEN '2025-01-01' AND '2025-01-31'"
-    with ScriptedModel(otherwise=lambda r: query(f"SELECT SUM(net) FROM {table}")) as model:
-        table, question = "a", "What were the takings last month?"
-        run = await sg.ask("a.csv", question, today=date(2025, 2, 9))
-        assert "doesn't run" in cli("correct", run.run_id, "DROP TABLE a", code=2)[1]
-        assert cli_json("correct", run.run_id, right)["output"]["rows"] == [[11]]
-        assert (await sg.ask("a.csv", question, today=date(2025, 3, 9))).output["rows"] == [[22]]
-        await sg.ask("a.csv", "What were the average takings last month?")
-        assert "net + tax" in json.dumps(model.requests[-1])
-        table = "b"
-        await sg.ask("b.csv", question)
-        assert "net + tax" not in json.dumps(model.requests[-1])
+async def test_a_corrected_query_answers_its_question_and_guides_others_on_its_source_only():
+    write("u.csv", SHOPS)
+    right = "SELECT SUM(revenue + 1) FROM t"
+    with ScriptedModel(otherwise=querying(TOTAL)) as model:
+        run = await sg.ask("t.csv", "What were the takings?")
+        assert "doesn't run" in cli("correct", run.run_id, "DROP TABLE t", code=2)[1]
+        assert cli_json("correct", run.run_id, right)["output"]["rows"] == [[152]]
+        assert (await sg.ask("t.csv", "what were the takings")).output["rows"] == [[152]]
+        assert len(model.requests) == 2
+        await sg.ask("t.csv", "What were the takings last month?")
+        assert right in json.dumps(model.requests[-1])
+        await sg.ask("u.csv", "What were the takings?")
+        assert right not in json.dumps(model.requests[-1])

@@ -13,7 +13,7 @@ import pytest
 
 import scoregraph as sg
 from scoregraph.graphs.analyst.catalogue import definitions
-from scoregraph.graphs.analyst.state import QuestionState
+from scoregraph.graphs.analyst.guided.state import ReadState
 from scoregraph.testing import Reply, ScriptedModel
 from tests.helpers import cli, cli_json, small_model, write
 
@@ -210,7 +210,7 @@ async def test_sql_with_real_headers_teaches_its_word_and_leaves_no_alias_behind
 
 async def test_a_correction_and_a_turn_as_format_1_stored_them_still_serve(sql):
     source = definitions.source_hash(
-        QuestionState(question="x", sources=[str(Path("t.csv").absolute())])
+        ReadState(question="x", sources=[str(Path("t.csv").absolute())])
     )
     sql(
         """INSERT INTO scoregraph.corrections (key, tenant, source, shape, question, slots, sql)

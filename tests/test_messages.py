@@ -12,8 +12,8 @@ import scoregraph as sg
 from scoregraph.graphs.analyst.guided.english.message import LONG
 from scoregraph.graphs.analyst.guided.plan import sql
 from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan
+from scoregraph.graphs.analyst.guided.state import ReadState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.testing import Reply, ScriptedModel
 from tests.helpers import small_model
 
@@ -94,7 +94,7 @@ def firm(address="firm.sqlite"):
 
 
 def workspace_of(address):
-    asked = QuestionState(question="x", sources=[address], today=TODAY)
+    asked = ReadState(question="x", sources=[address], today=TODAY)
     asked.trail.run_id = f"messages {address}"
     return asked, open_workspace(asked)
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import scoregraph as sg
 from scoregraph.graphs.analyst.guided.plan import sql
 from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan
+from scoregraph.graphs.analyst.guided.state import ReadState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.testing import ScriptedModel
 from tests.helpers import SALES, small_model, write
 
@@ -102,7 +102,7 @@ def source(engine, tables, new_database):
 @pytest.mark.parametrize("tables", CASES, ids="-".join)
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgres"])
 def test_each_part_of_a_plan_in_each_engine(engine, tables, new_database):
-    asked = QuestionState(question="x", sources=source(engine, tables, new_database))
+    asked = ReadState(question="x", sources=source(engine, tables, new_database))
     asked.trail.run_id = f"{engine} {tables}"
     workspace = open_workspace(asked)
     for question, expected in CASES[tables]:
@@ -118,7 +118,7 @@ def test_shares_are_each_groups_part_of_the_total(rows):
     name = f"t{abs(hash(tuple(rows)))}.csv"
     write(name, "shop,revenue\nFir,1000\nFir,1000\n" + "".join(f"{shop},{n}\n" for shop, n in rows))
     workspace, totals = (
-        open_workspace(QuestionState(question="x", sources=[name])),
+        open_workspace(ReadState(question="x", sources=[name])),
         Counter(Fir=2000),
     )
     for shop, revenue in rows:
@@ -138,7 +138,7 @@ WORDS = """total average median how many share rate ratio growth top 3 2026 Marc
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=9))
 def test_no_string_of_words_breaks_the_rules(words):
-    asked = QuestionState(question="x", sources=[SALES], today=date(2026, 12, 1))
+    asked = ReadState(question="x", sources=[SALES], today=date(2026, 12, 1))
     workspace = open_workspace(asked)
     attempt = attempt_from_plan(
         workspace.reader.read(" ".join(words)), workspace.view, asked, "write_guided"

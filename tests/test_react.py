@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import scoregraph as sg
-from scoregraph.graphs.react import history
+from scoregraph.graphs.common import history
 from scoregraph.testing import Reply, ScriptedModel
 from scoregraph.tools.builtin.calculator import calculator
 from scoregraph.tools.builtin.dates import resolve

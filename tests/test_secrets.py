@@ -137,7 +137,7 @@ from scoregraph.core.base.secrets import mask
 from scoregraph.graphs.analyst.guided import exploration
 from scoregraph.graphs.analyst.catalogue import glossary
 from scoregraph.graphs.analyst.guided.english import linking
-from scoregraph.graphs.react import replies
+from scoregraph.graphs.common import replies
 from scoregraph.graphs.report import planning
 from scoregraph.graphs.secretary import commands
 from scoregraph.graphs.thinker import clauses

@@ -32,7 +32,14 @@ def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="In plain words, in quotes.")],
     out: Annotated[Path | None, Option(help="Write the rows to this .csv or .xlsx file.")] = None,
     chart: Annotated[Path | None, Option(help="Write the chart to this .png or .svg file.")] = None,
-    chart_kind: Literal["bar", "line", "scatter", "pie"] | None = None,
+    chart_kind: Literal[
+        "bar", "stacked", "grouped", "line", "scatter", "pie", "histogram", "heatmap"
+    ]
+    | None = None,
+    private: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Keep its values from the model; may be repeated."),
+    ] = None,
     glossary: Annotated[Path | None, Option(help="A file of `term: meaning` lines.")] = None,
     today: Annotated[
         datetime | None, Option(formats=["%Y-%m-%d"], help='The day that "last month" counts from.')
@@ -70,6 +77,7 @@ def ask(
             chart=chart,
             chart_kind=chart_kind,
             options=flags.read_options(context.params),
+            private=private or None,
             thread=thread,
             run_id=run_id,
             user=user,

@@ -16,9 +16,9 @@ from scoregraph.core.db.files import Files
 from scoregraph.core.db.runs import Run
 from scoregraph.core.runtime.runner import last_values
 from scoregraph.core.runtime.scope import Scope
+from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.guided import exploration
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
-from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.tools.data.export import write_rows
 from scoregraph.tools.data.profile import ReadOptions
 

@@ -37,6 +37,13 @@ class Placeholders:
         """Return the text with a placeholder for each value that `finder` finds in it."""
         return substitute(text, {found: self.of(found, kind) for kind, found in finder(text)})
 
+    def adopt(self, text: str, values: Mapping[str, Any]) -> str:
+        """Return a text that has placeholders for `values`, with this object's in their place."""
+        return PLACEHOLDER.sub(
+            lambda found: self.of(values[name], name) if (name := found[0]) in values else name,
+            text,
+        )
+
     def reveal(self, text: str, written: Callable[[Any], str] = str) -> str:
         """Return the text with the values put back, each as `written` gives it."""
         return PLACEHOLDER.sub(

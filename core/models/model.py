@@ -271,6 +271,7 @@ class Model:
         temperature: float = 0,
         seed: int | None = None,
         on_text: Callable[[str], None] | None = None,
+        stream: bool = True,
     ) -> Reply:
         """Send one turn of a conversation, optionally with tools.
 
@@ -283,6 +284,7 @@ class Model:
             seed: The sampling seed, if the server supports one.
             on_text: Called with the text so far while the reply streams. Without it or `schema`,
                 the text becomes the run's `token` events.
+            stream: False keeps the text out of those events, as for a draft that must be checked.
 
         Returns:
             The reply. Its `message` holds any tool calls. It may be empty or `cut_off`.
@@ -292,7 +294,7 @@ class Model:
                 filtered, or `tools` are given and the model has no tool calling.
         """
         room = max_tokens or await self._default_max_tokens()
-        on_text = on_text or (None if schema else self._host.token_stream())
+        on_text = on_text or (self._host.token_stream() if stream and not schema else None)
         reply = await self._complete(
             Request(list(messages), room, temperature, seed, schema, list(tools), on_text)
         )

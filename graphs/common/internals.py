@@ -15,7 +15,9 @@ from scoregraph.core.base.errors import (
     SetupError,
     describe,
 )
+from scoregraph.core.base.identifiers import find_identifiers
 from scoregraph.core.base.numerals import NUMERALS
+from scoregraph.core.base.placeholders import PLACEHOLDER, Placeholders
 from scoregraph.core.base.storable import storable
 from scoregraph.core.base.terminal import safe
 from scoregraph.core.db.database import Database, as_json
@@ -41,6 +43,7 @@ from scoregraph.tools.shorten import shorten
 
 __all__ = [
     "NUMERALS",
+    "PLACEHOLDER",
     "AgentRuntime",
     "Database",
     "Entry",
@@ -49,6 +52,7 @@ __all__ = [
     "LostRun",
     "Model",
     "ModelUnavailable",
+    "Placeholders",
     "Record",
     "Reply",
     "SetupError",
@@ -60,6 +64,7 @@ __all__ = [
     "describe",
     "dump_state",
     "facts",
+    "find_identifiers",
     "has_memory",
     "in_thread",
     "input_file",

@@ -43,7 +43,14 @@ def folder_tools(folder: str | os.PathLike[str]) -> list[Tool]:
         source = str(await in_thread(inside, root, path))
         analyst = await in_thread(_analyst)
         state = await analyst.within({"question": question, "sources": [source]})
-        return str(state.answer).partition("\n")[0]
+        main = state.result(state.main)
+        rows = (
+            main.shortened(30).rows
+            if main and (len(main.rows) > 8 or len(main.columns) > 2)
+            else []
+        )
+        listed = "".join(f"\n{', '.join(map(str, row))}" for row in rows)
+        return str(state.answer).removesuffix(state.method).strip() + listed
 
     return [*file_tools(folder), ask_data]
 

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.types import interrupt
 
 from scoregraph import Context, Guard, ModelError, ToolResult, prompts
-from scoregraph.graphs.common import memories, rule_calls
+from scoregraph.graphs.common import memories, replies, rule_calls
 from scoregraph.graphs.common.internals import (
     LimitReached,
     ModelUnavailable,
@@ -19,9 +19,9 @@ from scoregraph.graphs.common.internals import (
     shorten,
     skipped_notes,
 )
+from scoregraph.graphs.common.json_actions import NUDGE
 from scoregraph.graphs.common.questions import Verdict, is_question
-from scoregraph.graphs.react import parts, replies, summary, tool_selection
-from scoregraph.graphs.react.json_actions import NUDGE
+from scoregraph.graphs.react import parts, summary, tool_selection
 from scoregraph.graphs.react.state import OpenCalls, ReactState
 from scoregraph.graphs.react.turns import Move, Turn
 from scoregraph.prompts import Message

@@ -1,8 +1,8 @@
 """Summarizes the oldest part of a long conversation."""
 
 from scoregraph import Context, ModelError, prompts
+from scoregraph.graphs.common import history
 from scoregraph.graphs.common.internals import terms
-from scoregraph.graphs.react import history
 from scoregraph.prompts import Message
 
 # Each is keyed by whether the model is small, and so slow to read a prompt.

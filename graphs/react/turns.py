@@ -7,9 +7,10 @@ from datetime import date
 from typing import Any
 
 from scoregraph import Context, ModelError, prompts
+from scoregraph.graphs.common import history, json_actions, replies
 from scoregraph.graphs.common.internals import Reply, Tool, ToolsUnsupported, outline, runtime_of
-from scoregraph.graphs.react import history, json_actions, replies
-from scoregraph.graphs.react.replies import ProposedCall
+from scoregraph.graphs.common.replies import ProposedCall
+from scoregraph.graphs.react.tool_selection import FINDER
 from scoregraph.prompts import Message
 
 Move = tuple[Message, list[ProposedCall]]
@@ -78,7 +79,7 @@ class Turn:
             return move
         move = await self._ask([*prompt, *json_actions.wrap_up(task)], max_tokens=_SMALL_TOKENS)
         # Asked for plain text, it may repeat an earlier call, or one from the examples.
-        results = json_actions.results_in_words(brief)
+        results = json_actions.results_in_words(brief, FINDER)
         if move[1] and (same := results.get(json.dumps(move[1][0]))):
             return {"role": "assistant", "content": same}, []
         if move[0]["content"].startswith('{"tool"'):

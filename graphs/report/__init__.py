@@ -1,34 +1,44 @@
-"""The report agent: every figure comes from the analyst, and links to the query that gave it."""
+"""The report agent: the analyst writes every part, and each figure links to its query."""
 
-from scoregraph import Agent, Step, after
+from scoregraph import Agent, Step, first, when
 from scoregraph.graphs.report import steps
 from scoregraph.graphs.report.state import ReportState
+
+
+def model_is_strong(report: ReportState) -> bool:
+    """Whether the model can plan and sum up by itself. If not, rules plan the report."""
+    return not report.small_model
+
+
+def is_going_well(report: ReportState) -> bool:
+    """Whether no step has failed."""
+    return report.trail.failure is None
+
+
+ready = when(is_going_well)
 
 agent = Agent(
     "report",
     ReportState,
-    start=["plan"],
+    start=["open_data"],
+    picker=first(),
     steps=[
-        Step(steps.plan, then=["research"]),
+        Step(steps.open_data, then=["outline", "plan"]),
+        Step(steps.outline, score=ready * when(model_is_strong), then=["research"]),
+        Step(steps.plan, score=ready, then=["research"]),
         Step(
             steps.research,
-            score=after("plan"),
+            score=ready,
             each="open_questions",
             into="answers",
             concurrency=3,  # each query may take 500 MB
             then=["collect"],
         ),
-        Step(steps.collect, score=after("research"), then=["write"]),
-        Step(
-            steps.write,
-            score=after("collect"),
-            each="unwritten",
-            into="texts",
-            then=["check_citations"],
-        ),
-        Step(steps.check_citations, score=after("write"), then=["lay_out"]),
-        Step(steps.lay_out, score=after("check_citations"), then=[]),
+        Step(steps.collect, score=ready, then=["write", "check_citations"]),
+        Step(steps.write, score=ready * when(model_is_strong), then=["check_citations"]),
+        Step(steps.check_citations, score=ready, then=["lay_out"]),
+        Step(steps.lay_out, score=ready, then=[]),
     ],
-    inputs=["sources", "options", "glossary", "today"],
+    inputs=["sources", "options", "glossary", "today", "private"],
     output=steps.output,
 )

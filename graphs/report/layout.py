@@ -2,14 +2,16 @@
 
 import base64
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from scoregraph import InputError
-from scoregraph.graphs.report.citations import show
-from scoregraph.graphs.report.state import ReportState
-from scoregraph.graphs.report.text import pieces_of
+from scoregraph.graphs.analyst.present import wording
+from scoregraph.graphs.analyst.present.state import Evidence
+from scoregraph.graphs.report.state import Finding, ReportState
 
 
 def write(report: ReportState, folder: Path) -> tuple[Path, Path]:
@@ -24,7 +26,7 @@ def write(report: ReportState, folder: Path) -> tuple[Path, Path]:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        templates.filters |= {"show": show, "pieces": pieces_of, "embedded": _embedded}
+        templates.filters |= {"cell": _cell, "paragraphs": _paragraphs, "embedded": _embedded}
         templates.filters |= {"name": lambda path: Path(path).name, "code": _Code.of}
         try:
             path.write_text(
@@ -33,6 +35,25 @@ def write(report: ReportState, folder: Path) -> tuple[Path, Path]:
         except OSError as error:
             raise InputError(f"{path} can't be written: {error.strerror}.") from None
     return paths
+
+
+def _paragraphs(finding: Finding) -> Iterator[list[tuple[str, int | None]]]:
+    """Yields each paragraph as pieces of text. A figure comes with the number of its source."""
+    for line in re.finditer(r"\S.*", finding.text):
+        pieces, position = list[tuple[str, int | None]](), line.start()
+        for figure in (f for f in finding.figures if line.start() <= f.start < line.end()):
+            pieces += [
+                (finding.text[position : figure.start], None),
+                (figure.text, figure.queries[0]),
+            ]
+            position = figure.start + len(figure.text)
+        yield [*pieces, (finding.text[position : line.end()], None)]
+
+
+def _cell(value: Any, source: Evidence | None = None, column: int = 0) -> str:
+    if type(value) in (int, float) and (not source or wording.is_figure(source, column)):
+        return wording.number(value, source.unit(column) if source else "")
+    return "" if value is None else str(value)
 
 
 class _Code(str):

@@ -33,6 +33,9 @@ class Part(BaseModel):
 
 
 class Outline(BaseModel):
+    title: str = Field(default="", max_length=100)
+    first_day: date | None = None
+    last_day: date | None = None
     sections: list[Part] = Field(min_length=1, max_length=8)
 
 
@@ -102,8 +105,9 @@ def span_of(task: str, today: date, view: View) -> Span | None:
     return next((Span(p.first or low, p.last or high, p.unit) for *_, p in periods), None)
 
 
-def outline(task: str, span: Span | None, view: View) -> Outline:
+def outline(task: str, today: date, view: View) -> Outline:
     """Plan the sections by rules, from the profile: the totals, their trend, and breakdowns."""
+    span = span_of(task, today, view)
     asked = {stem(word) for word in folded(FILE_NAME.sub("", task))}
     measures = sorted(
         [field for field in _main_fields(view, "number") if field.is_measure and field.yes is None],
@@ -116,8 +120,13 @@ def outline(task: str, span: Span | None, view: View) -> Outline:
     figures = [f"{'Total' if f.role == 'amount' else 'Average'} {f.label}" for f in measures[:2]]
     main, *others = [*figures, "Number of rows"][:2]
     when = f" {span}" if span else ""
-    before = [f"{main} {span.back(1)}"] if span else []
-    summary = [main + when, *before, *(other + when for other in others)]
+    summary = [main + when, *(other + when for other in others)]
+    if span:
+        since = f"{when} against {span.back(1)}"
+        summary = [
+            f"Why did {main.lower()} change{since}",
+            *(f"Change in {o.lower()}{since}" for o in others),
+        ]
     parts = [Part(title="Summary", questions=summary)]
     if _main_fields(view, "date"):
         trend = f"{main} over time{when}"
@@ -135,7 +144,8 @@ def outline(task: str, span: Span | None, view: View) -> Outline:
                 f"Change in {main.lower()} by {field.label}{when} against {span.back(1)}"
             )
         parts.append(Part(title=title, questions=questions))
-    return Outline(sections=parts)
+    first, last = (span.first, span.last) if span else (None, None)
+    return Outline(title=title_of(task), first_day=first, last_day=last, sections=parts)
 
 
 def _main_fields(view: View, kind: str) -> list[Column]:

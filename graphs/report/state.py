@@ -7,38 +7,30 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from scoregraph import State
+from scoregraph.graphs.analyst.present.state import Evidence, Figure, Turn
 from scoregraph.tools.data.profile import ReadOptions
 
 
 class Finding(BaseModel):
-    """One question and the analyst's result. `number` is its position in the list of sources."""
+    """One question, and the analyst's checked answer with the results that it cites."""
 
     number: int
     question: str
     asked: bool = False
-    method: str = ""
-    sql: str | None = None
-    columns: list[str] = []
-    rows: list[list[Any]] = []
-    more_rows: int = 0
+    text: str = ""
+    figures: list[Figure] = []
+    results: list[Evidence] = []
+    turn: Turn | None = None  # as the writer of the summary is shown it
     chart: str | None = None
     doubts: list[str] = []
     notes: list[str] = []
     error: str | None = None
-
-    @property
-    def is_change(self) -> bool:
-        """Whether the columns are a group, its figures before and after, the change and growth."""
-        return len(self.columns) == 5 and self.columns[-2:] == ["change", "growth"]
+    was_reworded: bool = False  # whether the model's text failed the check, so that code wrote it
 
 
 class Section(BaseModel):
-    """A section. If it `compares`, its first two findings are one figure, now and a period ago."""
-
     title: str
     findings: list[Finding]
-    compares: bool = False
-    text: str | None = None
 
 
 class ReportState(State):
@@ -46,15 +38,15 @@ class ReportState(State):
     sources: list[str] = Field(default=[], max_length=100)
     options: ReadOptions = ReadOptions()
     glossary: str | None = None
+    private: list[str] = []
     today: date = Field(default_factory=date.today)
     out: str | None = None
 
+    small_model: bool = True
     title: str = ""
     period: str = ""
     sections: list[Section] = []
     answers: list[Finding] = []  # to the open questions
-    texts: list[str] = []  # for the unwritten sections
-    removed: list[str] = []
     markdown: str | None = None
     html: str | None = None
 
@@ -65,18 +57,22 @@ class ReportState(State):
     @property
     def data(self) -> dict[str, Any]:
         """The analyst's input, but for the question."""
-        return self.model_dump(include={"sources", "options", "glossary", "today"})
+        return self.model_dump(include={"sources", "options", "glossary", "private", "today"})
 
     @property
-    def open_questions(self) -> list[tuple[Finding, dict[str, Any]]]:
-        """Each finding that has not been asked for, with the analyst's input."""
+    def open_questions(self) -> list[tuple[int, Finding, dict[str, Any]]]:
+        """Each finding that has not been asked for, with its place and the analyst's input."""
         return [
-            (f, {**self.data, "chart_path": str(Path(self.out or "", f"chart-{f.number}.svg"))})
-            for f in self.findings
-            if not f.asked
+            (n, f, {**self.data, "chart_path": str(Path(self.out or "", f"chart-{f.number}.svg"))})
+            for n, f in enumerate(finding for finding in self.findings if not finding.asked)
         ]
 
     @property
-    def unwritten(self) -> list[tuple[str, Section]]:
-        """Each section that has no text, with the report's title."""
-        return [(self.title, section) for section in self.sections if section.text is None]
+    def cited(self) -> list[tuple[Finding, Evidence]]:
+        """Each result once, in the order of its number, with the last finding that cites it."""
+        found = {result.number: (f, result) for f in self.findings for result in f.results}
+        return [found[number] for number in sorted(found)]
+
+    @property
+    def data_notes(self) -> list[str]:
+        return list(dict.fromkeys(note for finding in self.findings for note in finding.notes))

@@ -4,14 +4,14 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
-from scoregraph import Context, ModelError, ScoregraphError
+from scoregraph import Context, ScoregraphError, prompts
 from scoregraph.graphs.analyst import agent as analyst
-from scoregraph.graphs.analyst.catalogue import file_doubts
-from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.analyst.state import QuestionState
-from scoregraph.graphs.analyst.steps import output as analyst_output
+from scoregraph.graphs.analyst.catalogue import Catalogue, definitions, file_doubts, open_catalogue
+from scoregraph.graphs.analyst.catalogue.periods import Period
+from scoregraph.graphs.analyst.catalogue.privacy import check_marked, privacy_for
+from scoregraph.graphs.analyst.catalogue.question import QuestionState
+from scoregraph.graphs.analyst.investigate.briefing import schema_lines
+from scoregraph.graphs.analyst.present import figures, wording
 from scoregraph.graphs.common.internals import (
     LimitReached,
     LostRun,
@@ -19,119 +19,155 @@ from scoregraph.graphs.common.internals import (
     in_thread,
     runtime_of,
 )
-from scoregraph.graphs.reflection import reflection
-from scoregraph.graphs.report import citations, layout, planning, text
+from scoregraph.graphs.report import layout, planning
 from scoregraph.graphs.report.state import Finding, ReportState, Section
-from scoregraph.prompts import render
 
 Update = dict[str, Any]
-_MAX_ROWS = 50
+
+
+async def open_data(report: ReportState, context: Context) -> Update:
+    """Finds the report's files, and checks that they can be read."""
+    runtime = runtime_of(context)
+    report.sources = await in_thread(
+        planning.sources_of, report.task, report.sources, runtime.folder
+    )
+    _, catalogue = await _opened(report, context)
+    check_marked(report.private, catalogue.view.profile)
+    planning.require_clear_dates(catalogue.view)
+    return {"sources": report.sources, "small_model": await context.strong_model.is_small()}
+
+
+async def _opened(report: ReportState, context: Context) -> tuple[QuestionState, Catalogue]:
+    """Opens the data as the analyst will, with the choices and definitions saved for it."""
+    asked = QuestionState(question=report.task, trail=report.trail, **report.data)
+    profile = (await in_thread(open_catalogue, asked)).view.profile
+    if database := runtime_of(context).database:
+        if file_doubts.has_choices(profile):
+            saved = await file_doubts.recall(
+                database, context.tenant, report.sources, report.options
+            )
+            asked.options = report.options.updated(saved)
+        asked.definitions, _ = await definitions.recall(database, context.tenant, asked, profile)
+    return asked, await in_thread(open_catalogue, asked)
 
 
 async def plan(report: ReportState, context: Context) -> Update:
-    folder = runtime_of(context).folder
-    report.sources = await in_thread(planning.sources_of, report.task, report.sources, folder)
-    asked = QuestionState(question=report.task, trail=report.trail, **report.data)
-    view = (await in_thread(open_workspace, asked)).view
-    if (database := runtime_of(context).database) and file_doubts.has_choices(view.profile):
-        saved = await file_doubts.recall(database, context.tenant, report.sources, report.options)
-        asked.options = report.options.updated(saved)
-        view = (await in_thread(open_workspace, asked)).view
-    planning.require_clear_dates(view)
-    span = planning.span_of(report.task, report.today, view)
-    outline, by_rules = planning.outline(report.task, span, view), True
-    if not await (model := context.strong_model).is_small():
-        columns = [f"{f.table.name}.{f.column.name}: {f.kind}" for f in view.fields.values()]
-        prompt = await model.prompt(
-            "report_plan",
-            ["columns"],
-            task=report.task,
-            span=span,
-            columns=columns,
-            example=outline.model_dump(),
-        )
-        try:
-            outline, by_rules = await model.typed(prompt, planning.Outline), False
-        except ModelError as error:
-            await context.note(f"The sections are planned by rules. {error}")
+    """Plans the sections by rules."""
+    _, catalogue = await _opened(report, context)
+    return await _planned(
+        planning.outline(report.task, report.today, catalogue.view), report, context
+    )
+
+
+async def outline(report: ReportState, context: Context) -> Update:
+    """Has the model plan the sections."""
+    (asked, catalogue), model = await _opened(report, context), context.strong_model
+    privacy = await in_thread(privacy_for, model, catalogue.dataset, asked, context)
+    prompt = await model.prompt(
+        "report_plan",
+        ["schema", "definitions"],
+        task=report.task,
+        today=report.today,
+        schema=await in_thread(
+            schema_lines, catalogue, privacy, report.task, await model.budget() // 2
+        ),
+        definitions=[f"{term}: {meaning}" for term, meaning in catalogue.definitions.items()],
+    )
+    found = await model.hiding(privacy.find).typed(prompt, planning.Outline)
+    known = [report.task, f"{found.first_day} {found.last_day} {report.today}"]
+    parts: list[planning.Outline | planning.Part] = [found, *found.sections]
+    for part in parts:
+        if figures.check(part.title, [], known).unsupported:
+            part.title = ""
+    return await _planned(found, report, context)
+
+
+async def _planned(found: planning.Outline, report: ReportState, context: Context) -> Update:
     numbers = itertools.count(1)
     sections = [
         Section(
-            title=part.title,
+            title=part.title or f"Part {place}",
             findings=[Finding(number=next(numbers), question=q) for q in part.questions],
         )
-        for part in outline.sections
+        for place, part in enumerate(found.sections, 1)
     ]
-    sections[0].compares = by_rules and span is not None
+    period = Period(first=found.first_day, last=found.last_day, unit="range", phrase="")
+    when = wording.during(period).removeprefix("in ").removeprefix("on ")
     out = Path(report.out or context.settings.home / "reports" / runtime_of(context).file_name)
     return {
-        "sources": report.sources,
-        "title": planning.title_of(report.task),
-        "period": str(span or ""),
+        "title": found.title or "Report",
+        "period": wording.sentence(when) if period.first and period.last else "",
         "sections": sections,
         "out": await in_thread(_make_folder, out),
     }
 
 
-async def research(item: tuple[Finding, dict[str, Any]]) -> Finding:
-    """Ask the analyst one question. If that fails, the report says so and continues."""
-    finding, given = item
+async def research(item: tuple[int, Finding, dict[str, Any]], context: Context) -> Finding:
+    """Asks the analyst one question. If that fails, the report says so and continues."""
+    place, finding, given = item
+    await context.note(finding.question, item=place)
+    return await _answered(finding, {"question": finding.question, **given})
+
+
+async def _answered(finding: Finding, given: dict[str, Any]) -> Finding:
     finding.asked = True
     try:
-        found = await analyst.within({"question": finding.question, **given})
+        found = await analyst.within(given)
     except (LimitReached, LostRun, SetupError):
         raise
     except ScoregraphError as error:
         finding.error = str(error)
         return finding
-    output = to_jsonable_python(analyst_output(found))
-    answer, _, finding.method = (found.answer or "").partition("\n")
-    finding.sql, finding.columns, finding.chart = output["sql"], output["columns"], output["chart"]
-    finding.rows, finding.more_rows = output["rows"][:_MAX_ROWS], len(output["rows"][_MAX_ROWS:])
-    finding.doubts = found.doubts
+    if not (found.main or found.figures):
+        finding.error = found.answer
+        return finding
+    cited = {found.main, *(number for figure in found.figures for number in figure.queries)}
+    shift = (found.answer or "").index(found.text)
+    finding.text, finding.chart, finding.doubts = found.text, found.chart, found.doubts
+    finding.figures = [f.model_copy(update={"start": f.start - shift}) for f in found.figures]
+    finding.results = [result.shortened() for result in found.results if result.number in cited]
+    for result in finding.results:
+        result.method = result.method or found.method * (result.number == found.main)
+    finding.turn = found.history[-1].model_copy(update={"results": []})
     finding.notes = [note for note in found.notes if not note.startswith("No chart")]
-    finding.error = None if finding.sql else answer
+    finding.was_reworded = bool(found.sent_back and not found.draft)
     return finding
 
 
 def collect(report: ReportState) -> Update:
-    """Put the answers in their sections."""
+    """Puts the answers in their sections, and numbers their results through the whole report."""
     answers = {finding.number: finding for finding in report.answers}
     for section in report.sections:
         section.findings = [answers.get(finding.number, finding) for finding in section.findings]
+    if not any(finding.results for finding in report.findings):
+        raise ScoregraphError(f"No question could be answered. {report.findings[0].error}")
+    numbers = itertools.count(1)
+    for finding in report.findings:
+        renumbered = {result.number: next(numbers) for result in finding.results}
+        for result in finding.results:
+            result.number = renumbered[result.number]
+        for figure in finding.figures:
+            figure.queries = [renumbered[number] for number in figure.queries]
     return {"sections": report.sections, "answers": []}
 
 
-async def write(item: tuple[str, Section], context: Context) -> str:
-    """Write one section, with the citation check as critic. If the model fails, code does."""
-    title, section = item
-    if findings := text.findings_for_model(section):
-
-        def sourced(draft: str) -> str:
-            return " ".join(f'"{s}" {why}' for s, why in citations.faults(draft, findings))
-
-        (task,) = render("report_section", task=title, facts=map(text.for_prompt, findings))
-        rounds = 1 if await context.model.is_small() else 2  # a small model repeats its mistake
-        try:
-            return (await reflection([sourced], rounds=rounds).within(task["content"])).text or ""
-        except ModelError as error:
-            await context.note(f"Section {section.title} is worded by code. {error}")
-    return ""
+async def write(report: ReportState) -> Update:
+    """Has the analyst write the summary, as a follow-up to all the sections."""
+    history = [f.turn.model_copy(update={"results": f.results}) for f in report.findings if f.turn]
+    question = prompts.text("report_summary", task=report.task[:1200])
+    given = {"question": question, "history": history, **report.data}
+    summary = await _answered(Finding(number=0, question="What changed, and why?"), given)
+    summary.chart = None
+    return {"sections": [Section(title="Summary", findings=[summary]), *report.sections]}
 
 
 def check_citations(report: ReportState) -> Update:
-    """Remove the sentences that still fail the citation check."""
-    if not any(finding.sql for finding in report.findings):
-        raise ScoregraphError(f"No question could be answered. {report.findings[0].error}")
-    for (_, section), written in zip(report.unwritten, report.texts, strict=True):
-        section.text = written
-    removed = []
-    for section in report.sections:
-        faults = dict(citations.faults(section.text or "", text.findings_for_model(section)))
-        kept = [s for s in citations.sentences(section.text or "") if s not in faults]
-        section.text = "\n".join(dict.fromkeys(kept))
-        removed += [f"{sentence} ({why})" for sentence, why in faults.items()]
-    return {"sections": report.sections, "texts": [], "removed": removed}
+    """Carries each doubt over to any text that quotes the doubted result, as the summary does."""
+    doubts = {result.number: f.doubts for f in report.findings for result in f.results}
+    for finding in report.findings:
+        inherited = (doubt for result in finding.results for doubt in doubts[result.number])
+        finding.doubts = list(dict.fromkeys([*finding.doubts, *inherited]))
+    return {"sections": report.sections}
 
 
 async def lay_out(report: ReportState, context: Context) -> Update:
@@ -143,13 +179,16 @@ async def lay_out(report: ReportState, context: Context) -> Update:
 
 
 def output(report: ReportState) -> Update:
-    failed = [f"Not answered: {f.question}. {f.error}" for f in report.findings if f.error]
+    failed = [f"Not answered: {f.question} ({f.error})" for f in report.findings if f.error]
     unsure = [f"Uncertain: {f.question}" for f in report.findings if f.doubts]
+    summary = "".join(f"{finding.text}\n" for finding in report.findings[:1] if finding.text)
     return {
-        "answer": report.html and f"{report.title}\n  {report.html}\n  {report.markdown}",
+        "answer": report.html and f"{report.title}\n{summary}  {report.html}\n  {report.markdown}",
         "markdown": report.markdown,
         "html": report.html,
-        "removed": report.removed,
+        "removed": [
+            f"The model's text for: {f.question}" for f in report.findings if f.was_reworded
+        ],
         "notes": [*failed, *unsure],
     }
 

@@ -1,178 +1,118 @@
-"""Charts, drawn from a validated specification. No code from a model ever runs."""
+"""Draws a Vega-Lite specification with a result's rows. Nothing is fetched, and no code runs."""
 
-import datetime
-import threading
-import warnings
+import copy
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from scoregraph.tools.data.chart_checks import ChartError, Row, Spec, check_rows, entries, units
+from scoregraph.tools.data.profile import Result
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+ChartKind = Literal["bar", "stacked", "grouped", "line", "scatter", "pie", "histogram", "heatmap"]
 
-ChartKind = Literal["bar", "line", "scatter", "pie"]
-
-MAX_BARS = 30
-MAX_SERIES = 8
+_SECONDS = 60
 _COLOURS = ["#2f6fb0", "#e08a2e", "#3a9a6e", "#c8504f", "#8468b3", "#8c6d55", "#d079b0", "#77838f"]
-_MUTED = "#b9c6d4"
-_CJK_FONTS = (
-    "Noto Sans CJK",
-    "Source Han Sans",
-    "PingFang",
-    "Hiragino Sans",
-    "WenQuanYi",
-    "SimHei",
-)
-_draw_lock = threading.Lock()  # matplotlib's settings are global
+_COLOURS += ["#b5b52f", "#3bb4c4", "#9dc0e6", "#f3c591", "#9bd4b8", "#eaa9a8", "#c4b3e0", "#cdb8a7"]
+_COLOURS += ["#efc3e0", "#c2c9d0", "#dede94", "#a5e0e8"]
+_STYLE = {
+    "font": "DejaVu Sans, Helvetica, Arial, sans-serif",
+    "background": "white",
+    "padding": 16,
+    "mark": {"color": _COLOURS[0]},
+    "range": {"category": _COLOURS},
+    "view": {"stroke": None},
+    "title": {"fontSize": 15, "anchor": "start", "offset": 14, "limit": 760},
+    "axis": {"labelFontSize": 12, "titleFontSize": 12, "gridColor": "#e4e8ec", "labelLimit": 220},
+    "legend": {"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 220},
+}
+# The renderer has a process of its own, as a specification can make it hang or run out of memory.
+_RENDER = """
+import sys, vl_convert
+spec, options = sys.stdin.read(), {"allowed_base_urls": []}
+sys.stdout.buffer.write(
+    vl_convert.vegalite_to_svg(spec, **options).encode() if sys.argv[1] == ".svg"
+    else vl_convert.vegalite_to_png(spec, scale=1.5, **options)
+)"""
 
 
-class Chart(BaseModel):
-    """A chart's specification.
-
-    Each of `series` has a value for each `x`. Only the first `highlight` bars are in full colour.
-    """
-
-    model_config = ConfigDict(extra="forbid")
-
-    kind: ChartKind
-    title: str
-    x_label: str
-    y_label: str
-    x: list[str] | list[FiniteFloat] = Field(min_length=1, max_length=10_000)
-    series: dict[str, list[FiniteFloat | None]] = Field(min_length=1, max_length=MAX_SERIES)
-    highlight: int | None = None
-    percent: bool = False  # the values are fractions, shown as percentages
-
-    @model_validator(mode="after")
-    def _drawable(self) -> Self:
-        if any(len(values) != len(self.x) for values in self.series.values()):
-            raise ValueError("each series needs a value for each x")
-        first = [value or 0 for value in next(iter(self.series.values()))]
-        if self.kind == "pie" and (len(self.series) > 1 or min(first) < 0 or not any(first)):
-            raise ValueError("a pie chart needs one series, with no negative value")
-        if self.kind in ("bar", "pie") and len(self.x) > MAX_BARS:
-            raise ValueError(f"a {self.kind} chart takes at most {MAX_BARS} values")
-        if self.kind == "scatter" and isinstance(self.x[0], str):
-            raise ValueError("a scatter chart needs two columns of numbers")
-        return self
+def with_rows(spec: Spec, result: Result) -> Spec:
+    """Returns the specification with its data and style. Raises ChartError if they don't fit."""
+    if result.truncated:
+        raise ChartError(f"The result has over {len(result.rows):,} rows. Group them in SQL.")
+    if not result.rows or len(set(result.columns)) < len(result.columns):
+        raise ChartError("The result has no rows, or has two columns of one name.")
+    rows = [dict(zip(result.columns, map(_printable, row), strict=True)) for row in result.rows]
+    spec = copy.deepcopy(spec)
+    check_rows(spec, rows)
+    is_layered = any(key == "layer" for key, _ in entries(spec))  # layers' titles would be joined
+    for _, encoding, own, _ in units(spec, rows):
+        for channel, part in encoding.items():
+            if "field" in part and not (is_layered or {"aggregate", "bin"} & set(part)):
+                part.setdefault("title", part["field"].replace("_", " "))
+            _set_defaults(channel, part, own, rows)
+    for _, part in entries(spec):
+        if isinstance(part, dict) and re.search(r"[][.\\'\"]", name := part.get("field", "")):
+            part["field"] = re.sub(r"[][.\\'\"]", r"\\\g<0>", name)  # or it would be a path
+    has_panels = any(key in ("facet", "row", "column") for key, _ in entries(spec))
+    size = {"width": 640, "height": 360} if {"mark", "layer"} & set(spec) and not has_panels else {}
+    size |= {"width": 360} if size and ("mark", "arc") in entries(spec) else {}
+    own_style = spec.get("config", {})
+    style = {k: v | own_style.get(k, {}) if isinstance(v, dict) else v for k, v in _STYLE.items()}
+    return {**size, **spec, "config": own_style | style, "data": {"values": rows}}
 
 
-def draw(chart: Chart, path: Path) -> bool:
-    """Writes a PNG or SVG, by the path's suffix. Returns False if a PNG lacks a font for its text.
-
-    An SVG uses its viewer's fonts.
-    """
-    import matplotlib
-    from matplotlib.figure import Figure
-    from matplotlib.font_manager import fontManager
-
-    cjk_fonts = sorted(
-        {font.name for font in fontManager.ttflist if font.name.startswith(_CJK_FONTS)}
-    )
-    style: Any = {
-        "text.parse_math": False,  # or "$5 to $9" would be read as a formula
-        "svg.fonttype": "none",
-        "font.family": ["DejaVu Sans", *cjk_fonts[:1], "sans-serif"],
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.axisbelow": True,
-        "grid.color": "#e4e8ec",
-    }
-    with _draw_lock, matplotlib.rc_context(style), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        tall = chart.kind == "bar" and len(chart.x) * len(chart.series) > 14
-        figure = Figure(figsize=(8, 8 if tall else 4.5), dpi=110, layout="constrained")
-        axes = figure.subplots()
-        {"bar": _bars, "line": _lines, "scatter": _points, "pie": _pie}[chart.kind](axes, chart)
-        figure.suptitle(_truncate(chart.title, 80), fontsize=12, fontweight="bold")
-        if len(chart.series) > 1:
-            handles: Any = axes.containers or axes.lines or axes.collections
-            names = [_truncate(name) for name in chart.series]
-            figure.legend(handles, names, frameon=False, loc="outside right center")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, metadata={"Creator": None})
-    return path.suffix.lower() == ".svg" or not any("Glyph" in str(w.message) for w in caught)
-
-
-def _bars(axes: "Axes", chart: Chart) -> None:
-    height = 0.75 / len(chart.series)
-    for index, values in enumerate(chart.series.values()):
-        positions = [row - 0.375 + height * (index + 0.5) for row in range(len(values))]
-        highlighted = chart.highlight or len(values)
-        colours = [_COLOURS[index] if row < highlighted else _MUTED for row in range(len(values))]
-        bars = axes.barh(positions, [value or 0 for value in values], height, color=colours)
-        labels = ["" if value is None else _format_number(value, chart.percent) for value in values]
-        axes.bar_label(bars, labels, padding=3, fontsize=9)
-    axes.set_yticks(range(len(chart.x)), [_truncate(label) for label in chart.x])
-    axes.invert_yaxis()
-    if _has_negatives(chart):  # the labels on the left need room, too
-        axes.axvline(0, color="#333333", linewidth=1)
-        axes.spines.left.set_visible(False)
-        axes.use_sticky_edges = False
-    axes.margins(x=0.18)
-    axes.set_xticks([])
-    axes.spines.bottom.set_visible(False)
-    axes.set(xlabel=_truncate(chart.y_label), ylabel=_truncate(chart.x_label))
-
-
-def _lines(axes: "Axes", chart: Chart) -> None:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-    positions: list[Any] = list(chart.x)
+def draw(chart: Spec, path: Path) -> None:
+    """Writes a PNG or an SVG, by the path's suffix. Raises ChartError or OSError."""
     try:
-        positions = [datetime.datetime.fromisoformat(position) for position in positions]
-        formatter = ConciseDateFormatter(AutoDateLocator())  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_formatter(formatter)
-    except (TypeError, ValueError):
-        if isinstance(positions[0], str) or len(positions) <= 12:
-            shown = range(0, len(positions), len(positions) // 9 + 1)
-            positions = list(range(len(positions))) if isinstance(positions[0], str) else positions
-            axes.set_xticks(
-                [positions[i] for i in shown], [_truncate(chart.x[i], 12) for i in shown]
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", _RENDER, path.suffix.lower()],
+            input=json.dumps(chart).encode(),
+            capture_output=True,
+            timeout=_SECONDS,
+            env={**os.environ, "TZ": "UTC"},  # or a month's first day could fall in the one before
+        )
+    except subprocess.TimeoutExpired:
+        raise ChartError(f"Drawing it took over {_SECONDS} seconds.") from None
+    if done.returncode or not done.stdout:
+        causes = re.findall(r"Error: (.*)", done.stderr.decode(errors="replace"))
+        raise ChartError(f"Vega-Lite could not draw it. {''.join(causes[-1:])[:200]}".strip())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(done.stdout)
+
+
+def has_fonts(chart: Spec) -> bool:
+    """Whether a PNG can show all the chart's text. An SVG uses its viewer's fonts."""
+    text = json.dumps(chart, ensure_ascii=False)
+    scripts = {ord(sign) >> 12: ord(sign) for sign in text if sign.isalpha() and ord(sign) > 0x52F}
+    if not (scripts and (lister := shutil.which("fc-list"))):
+        return not scripts or sys.platform == "darwin"
+    searches = ([lister, f":charset={code:x}", "family"] for code in scripts.values())
+    return all(subprocess.run(search, capture_output=True).stdout for search in searches)
+
+
+def _set_defaults(channel: str, part: Spec, own: list[Row], rows: list[Row]) -> None:
+    if "field" not in part:
+        return
+    name, is_dated = part["field"], part.get("type") == "temporal" or "timeUnit" in part
+    if is_dated and name in rows[0]:
+        for row in rows:  # a year as a number would be read as milliseconds
+            row[name] = row[name] and str(row[name]).replace(" ", "T")
+    elif part.get("type") != "quantitative" and not {"bin", "aggregate"} & set(part):
+        values = [row[name] for row in own if row[name] is not None]
+        if channel in ("x", "y") and not all(re.match(r"\d{4}", str(v)) for v in values):
+            # The query's order, and not the alphabet's: Monday comes before Friday.
+            part.setdefault(
+                "sort", None if any(isinstance(v, str) for v in values) else "ascending"
             )
-    for colour, values in zip(_COLOURS, chart.series.values(), strict=False):
-        points: Any = values
-        axes.plot(positions, points, color=colour, marker="o" if len(positions) <= 40 else None)
-    _label_axes(axes, chart)
+        if channel == "x" and isinstance(axis := part.setdefault("axis", {}), dict):
+            width = len(set(values)) * max((len(str(value)) + 2 for value in values), default=0)
+            axis.setdefault("labelAngle", 0 if width < 85 else -45)
 
 
-def _points(axes: "Axes", chart: Chart) -> None:
-    for colour, values in zip(_COLOURS, chart.series.values(), strict=False):
-        points: Any = values
-        axes.scatter(chart.x, points, color=colour, alpha=0.7, s=22)
-    _label_axes(axes, chart)
-
-
-def _pie(axes: "Axes", chart: Chart) -> None:
-    values = [value or 0 for value in next(iter(chart.series.values()))]
-    shares = [
-        f"{_truncate(x)} ({v / sum(values):.0%})" for x, v in zip(chart.x, values, strict=True)
-    ]
-    edges = {"edgecolor": "white"}
-    axes.pie(values, labels=shares, colors=_COLOURS, startangle=90, wedgeprops=edges)
-
-
-def _label_axes(axes: "Axes", chart: Chart) -> None:
-    axes.grid(axis="y")
-    if _has_negatives(chart):
-        axes.axhline(0, color="#333333", linewidth=1)
-    axes.yaxis.set_major_formatter(lambda value, _: _format_number(value, chart.percent))
-    axes.set(xlabel=_truncate(chart.x_label), ylabel=_truncate(chart.y_label))
-
-
-def _has_negatives(chart: Chart) -> bool:
-    return any(value and value < 0 for values in chart.series.values() for value in values)
-
-
-def _format_number(value: float, percent: bool) -> str:
-    if percent:
-        return f"{round(100 * value, 1) + 0:g}%"
-    return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 1 else f"{value:.3g}"
-
-
-def _truncate(label: object, max_length: int = 36) -> str:
-    text = f"{label:.12g}" if isinstance(label, float) else str(label)
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= max_length else text[: max_length - 1] + "…"
+def _printable(cell: Any) -> Any:
+    return re.sub(r"[\x00-\x1f]", " ", cell) if isinstance(cell, str) else cell

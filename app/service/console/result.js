@@ -3,6 +3,7 @@ import { getFile, hasEnded, me, post, runPath } from "./api.js";
 import { h, pill, problem, put, save } from "./dom.js";
 import { shown, title, undoText, withoutHints } from "./format.js";
 import { action } from "./forms.js";
+import { answer } from "./answer.js";
 import { report } from "./report.js";
 import { rows } from "./rows.js";
 
@@ -23,25 +24,19 @@ export function result(run) {
     action(label, async () => save(await getFile(path), `${name}.${ending}`), "compact", `Download ${label}`);
   const notes = [output.notes, output.sources].filter(Array.isArray).flat().map((note) => withoutHints(shown(note)));
   const table = rows(output);
-  const query = output.sql && h("pre", { "aria-label": "The query", tabindex: 0 }, shown(output.sql));
+  const query = output.sql && h("pre.query", { "aria-label": "The query", tabindex: 0 }, shown(output.sql));
   const downloads = [
     table && run.agent === "analyst" && [["CSV", "csv"], ["Excel", "xlsx"]].map(([label, format]) => download(label, `${runPath(run.run_id)}/rows?format=${format}`, format)),
     chart && download("Chart", chart), html && download("HTML", html), markdown && download("Markdown", markdown),
   ].filter(Boolean);
+  const analysis = run.agent === "analyst" && text !== undefined && answer(output, query);
   return h(".result",
-    !html && (text === undefined ? fields(run.output) : run.agent === "analyst" ? answer(output) : h("p.text", text)),
+    !html && (text === undefined ? fields(run.output) : analysis ? analysis.text : h("p.text", text)),
     notes.filter(Boolean).map((note) => h("p.notice.small", note)),
     chart && picture(chart), table, query,
     (downloads.length > 0 || query) && h(".row", downloads.length > 0 && h("span.quiet.small", "Download"), downloads, query && copyButton(query)),
+    analysis && analysis.queries,
     html && report(html));
-}
-
-/** The analyst's answer. Its suggestions are left out, as a conversation offers them as buttons. */
-function answer({ answer: text, sql, uncertain, suggestions }) {
-  const [first, ...rest] = withoutHints(text).split("\n");
-  const lines = suggestions?.length ? rest.slice(0, -suggestions.length - 1) : rest;
-  return sql ? [h("p.answer", first, " ", uncertain && pill("uncertain")), h("p.quiet.text.small", rest.join("\n"))]
-    : h("p.text", [first, ...lines].join("\n"));
 }
 
 /** An output that has no text. */

@@ -32,7 +32,8 @@ export function rows({ columns, units, rows: given, truncated }) {
   if (!(Array.isArray(columns) && Array.isArray(given) && given.length && given.every(Array.isArray))) return null;
   const numbers = columns.map((_, at) => given.map((row) => numberIn(row[at])).filter((value) => value !== null));
   const formats = columns.map((name, at) => formatOf(shown(name), units?.[at], numbers[at]));
-  const text = (cell, at) => (numberIn(cell) === null ? shown(cell ?? "") : formats[at](numberIn(cell)));
+  const plain = (cell) => (typeof cell === "boolean" ? ["no", "yes"][+cell] : shown(cell ?? ""));
+  const text = (cell, at) => (numberIn(cell) === null ? plain(cell) : formats[at](numberIn(cell)));
   const right = [...columns.keys()].filter((at) => numbers[at].length);
   const element = h(".rows");
   let [all, start, sortedBy, direction] = [given, 0, null, 1];

@@ -55,6 +55,17 @@ export function decisions(owner, scorers) {
   // or when it starts by the decision that chose it, or failing that by its agent.
   const [byExecution, unstarted, latest] = [new Map(), [], new Map()];
 
+  // What an item of an `each` step did is folded under that item's note, such as a report's question.
+  const [items, titles, running] = [new Map(), new Map(), new Map()];
+
+  function itemOf(execution) {
+    const [, key, outer, place] = String(execution).match(/^((\d+:\w+)\/(\d+):item)\//) ?? [];
+    if (key && !items.has(key)) {
+      const title = titles.get(`${outer} ${place}`) ?? `Item ${Number(place) + 1}`;
+      items.set(key, element.appendChild(h("details.card.item", h("summary", title))));
+    }
+    return items.get(key);
+  }
   function cardOf({ agent, data }) {
     for (const path = String(data.execution ?? data.slot).split("/"); path.length; path.pop()) {
       if (byExecution.has(path.join("/"))) return byExecution.get(path.join("/")).card;
@@ -63,7 +74,10 @@ export function decisions(owner, scorers) {
   }
   function onEvent(event) {
     const { kind, agent, step, data } = event;
-    if (kind === "decision") {
+    if (kind === "note" && agent === owner && Number.isInteger(data.item)) {
+      titles.set(`${running.get(step)} ${data.item}`, data.message);
+    } else if (kind === "decision") {
+      if (agent !== owner && !data.chosen && items.size) return; // an item's end says nothing new
       const steps = (data.parallel ?? [data.chosen]).map((name) => ({ name, status: h("span.row.small.quiet") }));
       const card = h(`article.card.decision.${agent === owner ? "" : "inner"}`,
         steps.map(({ name, status }) => h(".row", h("h3", name ? capital(spaced(name)) : "The end"), h("span.quiet.small.grow", agent !== owner && `in ${agent}`), status)),
@@ -76,6 +90,8 @@ export function decisions(owner, scorers) {
       const key = data.execution ?? `${agent} ${step}`; // older logs have no executions
       const at = data.status === "running" ? unstarted.findIndex((each) => each.agent === agent && each.name === step) : -1;
       if (at >= 0) byExecution.set(key, ...unstarted.splice(at, 1));
+      if (at >= 0) itemOf(key)?.append(byExecution.get(key).card);
+      if (agent === owner) running.set(step, key);
       if (byExecution.has(key)) put(byExecution.get(key).status, data.seconds != null && seconds(data.seconds), pill(data.status));
       if (data.error) cardOf(event).append(h("p.problem.small", withoutHints(data.error)));
     } else if (kind === "run") {
@@ -105,13 +121,15 @@ export function subgoals() {
 
 const WRITERS = new Map(Object.entries({
   write_guided: "planned by rules", read_otherwise: "the other reading", write_flat: "the model's own query",
-  write_direct: "written by the model", recall: "from a correction", generate: "first draft", improve: "improved", mend: "repaired by code",
+  recall: "from a correction", generate: "first draft", improve: "improved", mend: "repaired by code",
 }));
 const comparable = (text) => text.replace(/[\s;]+/g, " ").trim();
 
 export function drafts() {
   const [row, note, written] = [h(".drafts", { tabindex: 0 }), h("p.quiet.small", "Every draft is checked, and only the best for each question or text is used."), []];
   const element = h("section.card", { hidden: true }, h("h2", "Drafts"), note, row);
+
+  let hasItems = false;
 
   /** Marks the draft that became the output. */
   function conclude({ sql, text }) {
@@ -128,7 +146,8 @@ export function drafts() {
   }
   function onEvent({ kind, data }) {
     if (kind === "run" && data.output && written.length) conclude(data.output);
-    if (kind !== "draft") return;
+    if (kind === "note" && Number.isInteger(data.item)) hasItems = true; // their drafts are too many to compare
+    if (kind !== "draft" || hasItems) return;
     element.hidden = false;
     const verdict = h("span");
     const card = row.appendChild(h("article.draft",

@@ -1,1 +1,26 @@
 """What the data holds: tables, links, measures, definitions, and what a model may see."""
+
+from dataclasses import dataclass
+
+from scoregraph.graphs.analyst.catalogue.glossary import read_glossary
+from scoregraph.graphs.analyst.catalogue.question import QuestionState
+from scoregraph.graphs.analyst.catalogue.view import View
+from scoregraph.graphs.common.internals import input_file
+from scoregraph.tools.data.dataset import Dataset, open_dataset
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """An open dataset, with its fields and links, and the team's meanings by term."""
+
+    dataset: Dataset
+    view: View
+    definitions: dict[str, str]
+
+
+def open_catalogue(state: QuestionState) -> Catalogue:
+    """Opens the state's sources and glossary. Blocking, but cheap after a process's first call."""
+    dataset = open_dataset(state.sources, state.options, state.trail.run_id)
+    path = input_file(state.glossary) if state.glossary else None
+    terms = read_glossary(path, state.options.encoding) | state.definitions
+    return Catalogue(dataset, View(dataset.profile, dataset.values), terms)

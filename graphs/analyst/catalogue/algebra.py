@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from scoregraph.graphs.analyst.guided.english.periods import Period
+from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.tools.data.profile import Column, Kind, Table
 
 T = TypeVar("T")
@@ -220,6 +220,19 @@ def find(node: object, kind: type[T], deep: bool = False) -> Iterator[T]:
         for part in vars(node).values():
             if deep or not isinstance(part, Plan):
                 yield from find(part, kind, deep)
+
+
+def rewritten(node: T, change: Callable[[Any], Any]) -> T:
+    """Returns a copy with each part replaced by `change(part)`. None takes it out of its list."""
+    copy: Any = node
+    if isinstance(node, list | tuple):
+        parts = (rewritten(part, change) for part in node)
+        return cast(T, type(node)(part for part in parts if part is not None))
+    if dataclasses.is_dataclass(node) and not isinstance(node, Field | Unpivot | type):
+        own = {name: rewritten(part, change) for name, part in vars(node).items()}
+        is_same = all(own[name] is part or own[name] == part for name, part in vars(node).items())
+        copy = node if is_same else dataclasses.replace(node, **own)
+    return cast(T, change(copy))
 
 
 def has_aggregate(node: object) -> bool:

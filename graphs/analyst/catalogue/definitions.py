@@ -6,9 +6,8 @@ import re
 from typing import Any
 
 from scoregraph import InputError
+from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
-from scoregraph.graphs.analyst.guided.workspace import Workspace
-from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.graphs.common.internals import Database, as_json, storable
 from scoregraph.tools.data.profile import Profile
 
@@ -29,19 +28,6 @@ def parse(text: str) -> tuple[str, str]:
             if 0 < len(term) <= 80:
                 return term, found[2].rstrip(".。")
     raise InputError('A correction is a SELECT, or a definition such as "takings means revenue".')
-
-
-def check(term: str, meaning: str, workspace: Workspace) -> None:
-    """Raises InputError unless every word of the meaning is understood."""
-    reader, view = workspace.reader, workspace.view
-    if not reader.meaning_of(term, meaning):
-        reading = reader.without_definitions().read(meaning).reading
-        unclear = ", ".join([*reading.unknown, *reading.unplaced]) or meaning
-        columns = ", ".join(map(view.title, list(view.fields.values())[:30]))
-        raise InputError(
-            f'The definition was not saved: "{unclear}" fits no column, value or operation. '
-            f"The columns are: {columns}."
-        )
 
 
 def source_hash(state: QuestionState) -> str:

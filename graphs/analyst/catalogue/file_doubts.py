@@ -11,9 +11,8 @@ from sqlglot import exp
 
 from scoregraph import InputError
 from scoregraph.graphs.analyst.catalogue.definitions import digest
+from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
-from scoregraph.graphs.analyst.guided.attempts import Attempt
-from scoregraph.graphs.analyst.state import QuestionState
 from scoregraph.graphs.common.internals import Database, as_json, in_thread, storable
 from scoregraph.tools.data.dataset import Dataset, is_url, locate
 from scoregraph.tools.data.engine import QueryError
@@ -26,19 +25,20 @@ _FINGERPRINT_BYTES = 1_000_000
 _RELATED_OPTIONS = ({"keep_rows", "skip_rows", "sheet", "header_row"}, {"sheet", "combine"})
 
 
-def affecting(draft: Attempt, dataset: Dataset, state: QuestionState) -> list[Doubt]:
-    """Returns the doubts that change the draft's result, those that block it first. Blocking.
+def affecting(sql: str, dataset: Dataset, state: QuestionState, question: str = "") -> list[Doubt]:
+    """Returns the doubts that change the query's result, those that block it first. Blocking.
 
-    A small file is read again in each other way, and the query is run on that.
+    A small file is read again in each other way, and the query is run on that. The words of
+    `question` may settle a doubt.
     """
     profile = dataset.profile
-    if not draft.sql or not any(table.doubts for table in profile.tables):
+    if not any(table.doubts for table in profile.tables):
         return []
-    query = parse_select(draft.sql, profile.dialect)
+    query = parse_select(sql, profile.dialect)
     tables = {source.name.lower() for source in query.find_all(exp.Table)}
     columns = {column.name.lower() for column in query.find_all(exp.Column)}
     has_star = any(not isinstance(star.parent, exp.Count) for star in query.find_all(exp.Star))
-    words = set(map(stem, folded(state.reading.text if state.reading else state.question)))
+    words = set(map(stem, folded(question)))
     doubts = [
         doubt
         for table in profile.tables
@@ -56,7 +56,7 @@ def affecting(draft: Attempt, dataset: Dataset, state: QuestionState) -> list[Do
         if options not in results and len(results) < _MAX_REREADS:
             try:
                 read = dataset if options == state.options else dataset.reread(options)
-                results[options] = _comparable(read.query(draft.sql or ""), query)
+                results[options] = _comparable(read.query(sql), query)
             except (InputError, QueryError):
                 results[options] = None
         return results.get(options)

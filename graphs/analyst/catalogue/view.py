@@ -22,9 +22,9 @@ from scoregraph.graphs.analyst.catalogue.algebra import (
     Unpivot,
 )
 from scoregraph.graphs.analyst.catalogue.joins import Joins
+from scoregraph.graphs.analyst.catalogue.periods import period_of_label
 from scoregraph.graphs.analyst.catalogue.words import stem, stems
-from scoregraph.graphs.analyst.guided.english.periods import period_of_label
-from scoregraph.tools.data.profile import Column, Kind, Profile, Table, fold, identifiers
+from scoregraph.tools.data.profile import Column, Kind, Profile, Table, fold, identifiers, quoted
 from scoregraph.tools.data.row_shapes import wording
 
 Cells = Mapping[tuple[str, str], Counter[Any]]
@@ -218,6 +218,35 @@ class View:
 
     def column_sql(self, table: str, column: str) -> str:
         return f"{self.quote(table)}." * (len(self.profile.tables) > 1) + self.quote(column)
+
+    def quote_headers(self, text: str) -> str:
+        """Quotes the multi-word column headers that appear unquoted in `text`."""
+        labels = {field.label for field in self.fields.values() if not field.label.isidentifier()}
+        for label in sorted(labels, key=len, reverse=True):
+            bare = rf"""(?<![\w"']){re.escape(label)}(?![\w"'])"""
+            text = re.sub(bare, quoted(label).replace("\\", r"\\"), text, flags=re.IGNORECASE)
+        return text
+
+    def resolve(self, column: exp.Column) -> Field | None:
+        """The field that a query's column refers to."""
+        select = column.parent_select
+        while select:
+            for source in select.find_all(exp.Table):
+                table = self.profile.table(source.name)
+                owns = column.table.lower() in ("", source.alias_or_name.lower())
+                for field in (
+                    self.of_table(table.name)
+                    if table and owns and source.parent_select is select
+                    else ()
+                ):
+                    if field.column.name.lower() == column.name.lower() and not field.formula:
+                        return field
+            select = select.parent_select
+        return None
+
+    def used_by(self, query: exp.Expr) -> list[Field]:
+        """The fields that a query refers to."""
+        return list(dict.fromkeys(filter(None, map(self.resolve, query.find_all(exp.Column)))))
 
     def _add(self, table: Table, column: Column, **given: Any) -> None:
         label = column.label

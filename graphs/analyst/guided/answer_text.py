@@ -1,187 +1,138 @@
-"""Builds the answer's text. No model is involved, so every number in it comes from the result."""
+"""Builds the answer. No model is involved, so every figure in it comes from the result."""
 
 from typing import Any
 
-from sqlglot import exp
+from scoregraph.graphs.analyst.catalogue.algebra import Field, Lookup, find
+from scoregraph.graphs.analyst.guided import uncertainty
+from scoregraph.graphs.analyst.guided.attempts import Attempt, alternative_attempt
+from scoregraph.graphs.analyst.guided.chart_words import asks_for_chart, requested_kind
+from scoregraph.graphs.analyst.guided.messages import render, translated
+from scoregraph.graphs.analyst.guided.plan.labels import title
+from scoregraph.graphs.analyst.guided.state import GuidedState
+from scoregraph.graphs.analyst.guided.workspace import Workspace
+from scoregraph.graphs.analyst.present import caveats, figures, plotting, wording
+from scoregraph.graphs.analyst.present.state import MAX_HISTORY, Evidence, Turn
 
-from scoregraph.graphs.analyst.catalogue.algebra import During, Field, Lookup, find
-from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.guided.attempts import Attempt
-from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion
-from scoregraph.graphs.analyst.guided.english.reading import Reading
-from scoregraph.graphs.analyst.guided.plan.labels import FRACTION, title
-from scoregraph.graphs.analyst.guided.query.checks import resolve_column
-from scoregraph.tools.data.safety import parse_select
-
-_MAX_LISTED = 12
-_TEMPLATES = {
-    "empty": ("No rows match", "没有符合条件的数据"),
-    "more": ("and more, in the rows below", "其余见下表"),
-    "period": ("from {} to {}", "{} 至 {}"),
-    "since": ("from {} on", "{} 起"),
-    "until": ("up to {}", "截至 {}"),
-    "tie": ("Tied with it: {}.", "并列的还有：{}。"),
-    "doubt": ("This may be wrong: {}.", "这个结果可能有误：{}。"),
-    "lack": (
-        "The data can't answer that: it lacks {}. The nearest columns are: {}.",
-        "这份数据无法回答该问题：缺少 {}。最接近的列：{}。",
-    ),
-    "withheld": (
-        "No query could be trusted to answer that: {}. Try it in other words, or in parts.",
-        "没有得到可信的查询：{}。请换一种说法，或分开提问。",
-    ),
-    "other": ("Read the other way: {}", "另一种理解：{}"),
-    "which": ('Which does "{}" mean?', "“{}”指的是哪一个？"),
-    "none": ("no value", "无"),
-}
-_IN_CHINESE = {
-    "nothing in the data matches ": "数据中找不到",
-    "the question can be read in two ways": "问题有两种理解",
-    "only the model's own query answers it": "只有模型自己写的查询给出了结果",
-    "it makes no use of ": "查询没有用到",
-    "a column of dates, for": "日期列：",
-    "a column of dates": "日期列",
-    "a column for": "对应的列",
-    "a value": "取值",
-}
+Update = dict[str, Any]
 
 
-def render(template: str, language: str, *parts: str) -> str:
-    """Fills in the named template, in English or Chinese."""
-    text = _TEMPLATES[template][language == "zh"].format(*parts)
-    for english, chinese in _IN_CHINESE.items() if language == "zh" else ():
-        text = text.replace(english, chinese)
-    return text
+def unanswered(state: GuidedState, template: str, *parts: str) -> Update:
+    assert state.reading
+    text = render(template, state.reading.language, *parts)
+    return {
+        **caveats.compose(text, [], [], state.reading.language),
+        "notes": [*state.notes, *uncertainty.notes(state)],
+        "clarification": uncertainty.clarifying_question(state, []),
+    }
 
 
-def answer(draft: Attempt, reading: Reading, doubts: list[str], account: str = "") -> str:
-    """Returns the answer: the rows in words, any ties and doubts, and how it was computed.
-
-    If `account` is given, it replaces the rows in words.
-    """
-    language, zh = reading.language, reading.language == "zh"
-    body = _describe_rows(draft, language) if draft.has_rows else render("empty", language)
-    spans = [
-        render(
-            "period" if p.first and p.last else "since" if p.first else "until",
-            language,
-            *(str(d) for d in (p.first, p.last) if d),
-        )
-        for p in reading.periods
+def answered(state: GuidedState, workspace: Workspace) -> Update:
+    """Returns the answer with its results, doubts, notes and chart. Blocking."""
+    reading, draft = state.reading, state.best
+    assert reading and draft and draft.sql
+    language, alternative = reading.language, alternative_attempt(state.drafts)
+    behind = [
+        draft,
+        *(
+            d
+            for d in state.drafts
+            if d is not draft and (d is alternative or (d.supports and d.by == draft.by))
+        ),
     ]
-    if periods := ("、" if zh else " and ").join(spans):
-        body = f"{periods}：{body}" if zh else f"{body} ({periods})"
-    sentences = [account or body + ("。" if zh else ".")]
-    if tied := _ties(draft):
-        sentences.append(render("tie", language, ", ".join(tied)))
-    if doubts:
-        sentences.append(
-            render("doubt", language, "; ".join(doubt.rstrip(".") for doubt in doubts))
+    results = [_evidence(attempt, number) for number, attempt in enumerate(behind, 1)]
+    data_doubts, notes = caveats.about_data(results[0], workspace)
+    doubts = [*uncertainty.doubts(state), *data_doubts, *uncertainty.about_file(state)]
+    text = state.account or in_words(draft, language)
+    if not state.account:
+        text = " ".join(
+            [text, *(in_words(d, language) for d in behind if d.supports and d.has_rows)]
         )
-    return " ".join(sentences) + "\n" + draft.method
-
-
-def caveats(draft: Attempt, parsed: ParsedQuestion, view: View) -> tuple[list[str], list[str]]:
-    """Returns reasons to doubt the data that an answer used, and notes on how it was read."""
-    assert draft.result and draft.sql
-    query = parse_select(draft.sql, view.profile.dialect)
-    used = [
-        field for column in query.find_all(exp.Column) if (field := resolve_column(column, view))
-    ]
-    tables = [t for source in query.find_all(exp.Table) if (t := view.profile.table(source.name))]
-    notes = [note for table in tables for note in table.notes]
-    notes += [note for field in used for note in field.column.notes]
-    notes += [
-        f"{field.label} is empty in {field.column.empty} of {field.table.rows} rows."
-        for field in used
-        if field.column.empty and field.kind != "text" and field.table.complete
-    ]
-    for field in find(parsed.plan, Field, deep=True) if draft.by == "write_guided" else ():
-        formula = None if isinstance(field.formula, Lookup) else field.formula
-        if formula and any(find(formula, Field)):
-            notes.append(f"{field.label} is taken as {title(formula)}.")
-    if draft.result.truncated:
-        notes.append(
-            f"Only the first {len(draft.result.rows):,} rows are kept. --out writes them all."
-        )
-    for condition in find(parsed.plan.filters, During) if not draft.has_rows else ():
-        column = condition.field.column
-        if condition.field.table.complete:
-            notes.append(
-                f"{column.label} runs from {column.low} to {column.high}. "
-                "To count from another day than today, pass --today."
-            )
-    doubts = [field.column.doubt for field in used if field.column.doubt]
-    return list(dict.fromkeys(doubts)), list(dict.fromkeys(notes))
-
-
-def format_cell(cell: Any, unit: str = "", is_label: bool = False) -> str:
-    """Formats a number with separators and its unit. A label, such as a year or id, stays as is."""
-    if type(cell) not in (int, float) or is_label:
-        text = str(cell)
-        return text if len(text) <= 200 else text[:199] + "…"
-    if unit == FRACTION:
-        return f"{cell:.1%}" if abs(cell) >= 0.01 or not cell else f"{100 * cell:.2g}%"
-    number = (
-        f"{cell:,}" if type(cell) is int else f"{cell:,.2f}" if abs(cell) >= 1 else f"{cell:.4g}"
-    )
-    return (
-        unit + number if unit in ("$", "£", "¥") else f"{number}{' ' * (unit != '%')}{unit}".strip()
-    )
-
-
-def _describe_rows(draft: Attempt, language: str) -> str:
-    assert draft.result
-    names, rows = [name.replace("_", " ") for name in draft.result.columns], draft.result.rows
-    shown = [name.lower() for name in names]
-    if (
-        draft.ranking
-        and len(rows) == 1
-        and rows[0][-1:] != draft.ranking.rows[0][-1:]
-        and draft.ranked_by not in (*shown, "position")
+    if alternative:
+        text += " " + render("other", language, in_words(alternative, language))
+    ranked = [_ranked(draft).shortened(), *(result.shortened() for result in results[1:])]
+    found = figures.check(text, ranked[::-1]).figures
+    for field in (
+        find(workspace.parse(state).plan, Field, deep=True) if draft.by == "write_guided" else ()
     ):
-        names, rows = [*names, draft.ranked_by], draft.ranking.rows[:1]
-    units = [*draft.units, *[""] * len(names)]
-    colon, separator = (
-        ("：", "；") if language == "zh" else (": ", "; " if len(names) > 1 else ", ")
+        formula = None if isinstance(field.formula, Lookup) else field.formula
+        if formula and any(find(formula, Field)) and field.label.lower() != title(formula):
+            notes.append(f"{field.label} is taken as {title(formula)}.")
+    kind = state.chart_kind or requested_kind(state.question)
+    is_asked = bool(state.chart_path) or asks_for_chart(state.question)
+    heading = max(state.question, reading.text if state.history else "", key=len)
+    chart, chart_notes = plotting.by_shape(
+        _charted(draft, results[0], kind), heading, kind, is_asked
+    )
+    doubts = [translated(doubt, language) for doubt in doubts]
+    turn = Turn(question=state.question, alone=reading.text, sql=draft.sql)
+    return {
+        **caveats.compose(text, found, doubts, language, draft.method),
+        "results": [results[0], *(result.shortened() for result in results[1:])],
+        "main": 1,
+        "notes": list(
+            dict.fromkeys([*notes, *state.notes, *uncertainty.notes(state), *chart_notes])
+        ),
+        "clarification": uncertainty.clarifying_question(state, doubts),
+        "chart_request": chart,
+        "history": [*state.history, turn][-MAX_HISTORY:],
+    }
+
+
+def in_words(draft: Attempt, language: str) -> str:
+    """Returns the rows as a sentence, with their period and any tie."""
+    ranking = ("top" if draft.descending else "bottom") if _is_ranked(draft) else None
+    clause = wording.describe(_ranked(draft), language, ranking)
+    if draft.change and draft.result and not ranking:
+        name, *periods = draft.change
+        clause = wording.changes(_evidence(draft), name, periods, language) or clause
+    if when := wording.listed([wording.during(p, language) for p in draft.periods], language):
+        clause = f"{when}，{clause}" if language == "zh" else f"{when}, {clause}"
+    parts = [clause]
+    if tied := _ties(draft):
+        parts.append(wording.say("tie", language, wording.listed(tied, language)))
+    return " ".join([*(wording.sentence(part, language) for part in parts), *draft.notes])
+
+
+def _evidence(draft: Attempt, number: int = 1) -> Evidence:
+    assert draft.result
+    count, units = len(draft.result.rows), draft.units[: len(draft.result.columns)]
+    return Evidence(
+        **dict(draft.result), number=number, sql=draft.sql or "", row_count=count, units=units
     )
 
-    def cell(row: list[Any], index: int) -> str:
-        words = set(names[index].lower().split())
-        is_label = (
-            type(row[index]) is int
-            and bool({"id", "year", "code", "no", "zip"} & words)
-            and not words & {"count", "number", "total"}
-        )
-        return (
-            render("none", language)
-            if row[index] is None
-            else format_cell(
-                row[index],
-                units[index],
-                is_label
-                or (
-                    row[index] in range(1000, 2200)
-                    and not words & {"count", "number", "total", "average"}
-                ),
-            )
-        )
 
-    if len(rows) == 1:
-        text = separator.join(
-            f"{name}{colon}{cell(rows[0], n)}" for n, name in enumerate(names[:_MAX_LISTED])
-        )
-    else:
-        # With many columns, the last is the one that was asked for.
-        rest = [*range(1, len(names))] if len(names) <= 4 else [1, len(names) - 1]
-        listed = [
-            cell(row, 0) + f" ({', '.join(cell(row, n) for n in rest)})" * bool(rest)
-            for row in rows[:_MAX_LISTED]
-        ]
-        heading = names[0] + f" ({', '.join(names[n] for n in rest)})" * bool(rest)
-        more = [render("more", language)] * (len(rows) > _MAX_LISTED)
-        text = f"{heading}{colon}{separator.join(listed + more)}"
-    return text[:1].upper() + text[1:]
+def _is_ranked(draft: Attempt) -> bool:
+    rows = draft.ranking.rows if draft.ranking and draft.ranked_by != "position" else []
+    return bool(rows) and type(rows[0][-1]) in (int, float)
+
+
+def _ranked(draft: Attempt, runners_up: bool = False) -> Evidence:
+    """The result with what it was ranked by as its last column, if it was."""
+    result = _evidence(draft)
+    if not (draft.ranking and _is_ranked(draft)):
+        return result
+    rows, width = (
+        draft.ranking.rows[: None if runners_up else len(result.rows)],
+        len(result.columns),
+    )
+    kept = [n for n in range(width) if any(row[n] != row[-1] for row in rows)]
+    result.columns = [*(result.columns[n] for n in kept), draft.ranked_by]
+    result.units = [*map(result.unit, kept), "".join(draft.units[width : width + 1])]
+    result.rows = [[*(row[n] for n in kept), row[-1]] for row in rows]
+    return result
+
+
+def _charted(draft: Attempt, result: Evidence, kind: str | None) -> Evidence:
+    """A ranking is drawn with its runners-up, as one bar alone shows nothing."""
+    if kind in ("scatter", "histogram") or not _is_ranked(draft):
+        return result
+    ranked = _ranked(draft, runners_up=len(result.rows) == 1)
+    names = [n for n in range(len(ranked.columns) - 1) if not wording.is_figure(ranked, n)][:2] or [
+        0
+    ]
+    rows = [[" ".join(str(row[n]) for n in names), row[-1]] for row in ranked.rows]
+    columns, units = [ranked.columns[names[0]], draft.ranked_by], ["", ranked.units[-1]]
+    return Evidence(columns=columns, rows=rows, units=units)
 
 
 def _ties(draft: Attempt) -> list[str]:
@@ -191,4 +142,4 @@ def _ties(draft: Attempt) -> list[str]:
     kept = len(draft.result.rows)
     last = draft.ranking.rows[kept - 1]
     tied = [row for row in draft.ranking.rows[kept:] if row[-1] == last[-1] and row != last]
-    return list(dict.fromkeys(str(row[0]) for row in tied))
+    return list(dict.fromkeys(wording.label(row[0]) for row in tied))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.graphs.reflection.state import Draft
 from scoregraph.tools.data.profile import Result
 
@@ -19,15 +20,18 @@ class Attempt(Draft):
 
     sql: str | None = None
     error: str | None = None
-    lack: str | None = None  # what the attempt found to be missing from the data
     faults: list[str] = []
     problems: list[str] = []
-    defence: str | None = None  # why the model keeps its query in spite of the problems
     result: Result | None = None
     ranking: Result | None = None  # includes the runners-up, and ends with the sort key
     units: list[str] = []  # for each column of the ranking, or else of the result
     ranked_by: str = ""
     method: str = ""
+    change: list[str] = []  # if it compares two periods: the figure's name, and the two periods
+    periods: list[Period] = []  # those that all the rows are from
+    descending: bool = True
+    supports: bool = False  # whether it only adds to the answer of another attempt
+    notes: list[str] = []  # sentences that belong to the answer
 
     @property
     def is_valid(self) -> bool:
@@ -77,7 +81,9 @@ def is_confirmed(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
     others = (
         a
         for a in attempts
-        if (a.by in PLAN_STEPS) != (attempt.by in PLAN_STEPS) and not (a.faults and attempt.faults)
+        if not a.supports
+        and (a.by in PLAN_STEPS) != (attempt.by in PLAN_STEPS)
+        and not (a.faults and attempt.faults)
     )
     return attempt.has_rows and any(map(attempt.agrees_with, others))
 
@@ -87,7 +93,11 @@ def best_attempt(attempts: Sequence[Attempt]) -> Attempt | None:
 
     A confirmed one wins, then the one with the fewest problems, then one with rows, then the first.
     """
-    ran = [a for a in attempts if a.result and (not a.faults or is_confirmed(a, attempts))]
+    ran = [
+        a
+        for a in attempts
+        if a.result and not a.supports and (not a.faults or is_confirmed(a, attempts))
+    ]
     return min(
         ran,
         key=lambda a: (not is_confirmed(a, attempts), len(a.problems), not a.has_rows),
@@ -100,5 +110,5 @@ def alternative_attempt(attempts: Sequence[Attempt]) -> Attempt | None:
     best = best_attempt(attempts)
     if not best or is_confirmed(best, attempts):
         return None
-    others = (a for a in attempts if a is not best and a.is_valid and a.has_rows)
+    others = (a for a in attempts if a is not best and not a.supports and a.is_valid and a.has_rows)
     return next((other for other in others if not other.agrees_with(best)), None)

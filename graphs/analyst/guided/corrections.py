@@ -8,25 +8,23 @@ from typing import Any
 from sqlglot import exp
 
 from scoregraph import InputError
-from scoregraph.graphs.analyst.catalogue import definitions
+from scoregraph.graphs.analyst.catalogue import definitions, saved_queries
+from scoregraph.graphs.analyst.catalogue.question import Example, QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem, word_set
-from scoregraph.graphs.analyst.guided.attempts import Attempt, alternative_attempt
-from scoregraph.graphs.analyst.guided.english.meanings import quote_headers
+from scoregraph.graphs.analyst.guided.attempts import alternative_attempt
 from scoregraph.graphs.analyst.guided.english.sentence import Item
-from scoregraph.graphs.analyst.guided.query.critic import run_query
 from scoregraph.graphs.analyst.guided.sql_description import describe_expression
+from scoregraph.graphs.analyst.guided.state import GuidedState
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
-from scoregraph.graphs.analyst.state import AnalystState, Example, QuestionState
-from scoregraph.graphs.common.internals import Database, as_json, in_thread, storable
-from scoregraph.tools.data.engine import QueryError
+from scoregraph.graphs.common.internals import Database, in_thread
 from scoregraph.tools.data.profile import fold, identifiers
 from scoregraph.tools.data.safety import parse_select
 
-_MAX_SEARCHED, _MAX_REPARSED, _MAX_EXAMPLES, _MIN_SIMILARITY = 500, 5, 2, 0.4
+_MAX_REPARSED, _MAX_EXAMPLES, _MIN_SIMILARITY = 5, 2, 0.4
 _STOP_WORDS = word_set("the a an is are was were what please show me give tell")
 
 
-def chosen(given: str, output: dict[str, Any], state: AnalystState) -> str:
+def chosen(given: str, output: dict[str, Any], state: GuidedState) -> str:
     """Returns the text of a correction.
 
     `given` is the text itself, or the number of an option that the run offered, or empty for the
@@ -54,36 +52,44 @@ def chosen(given: str, output: dict[str, Any], state: AnalystState) -> str:
     )
 
 
-async def save(database: Database, tenant: str, state: QuestionState, text: str) -> None:
-    """Saves a correction, which is either SQL or a definition.
+async def save(
+    database: Database, tenant: str, state: GuidedState, text: str, by_rules: bool
+) -> str | None:
+    """Saves a correction, and returns its SQL, or None if it is a definition.
 
-    Raises InputError if the SQL doesn't run, or if the definition is not understood.
+    Raises InputError if the SQL doesn't run, or if the question was read `by_rules` and they
+    don't understand the definition.
     """
     workspace = await in_thread(open_workspace, state)
     profile = workspace.view.profile
     if not re.match(r"(?i)[\s(]*(select|with|from|drop|delete|update|insert|create|--)\s", text):
         term, meaning = definitions.parse(text)
-        await in_thread(definitions.check, term, meaning, workspace)
+        if by_rules:
+            await in_thread(_check, term, meaning, workspace)
         await definitions.save(database, tenant, state, profile, term, meaning)
-        return
-    sql = await in_thread(_validated_sql, text, workspace)
+        return None
+    sql = await in_thread(saved_queries.validated, text, workspace)
     english = state.reading.text if state.reading else workspace.reader.in_english(state.question)
     items = await in_thread(workspace.reader.without_definitions().link, english)
-    source, shape, slots = definitions.source_hash(state), _shape(english, items), _slots(items)
-    key, columns = (
-        definitions.digest(tenant, source, shape, slots),
-        definitions.columns_hash(profile),
-    )
-    names = as_json(sorted(state.sources))
-    await database.fetch(
-        """INSERT INTO scoregraph.corrections
-               (key, tenant, source, shape, question, slots, sql, columns, sources)
-           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (key) DO UPDATE
-           SET sql = excluded.sql, columns = excluded.columns, saved_at = now()""",
-        storable((key, tenant, source, shape, state.question, as_json(slots), sql, columns, names)),
-    )
+    is_follow_up = len(state.history) > 1 and not state.reading
+    shape = saved_queries.FOLLOW_UP * is_follow_up + _shape(english, items)
+    await saved_queries.save(database, tenant, state, profile, sql, shape, _slots(items))
     for term, meaning in await in_thread(lambda: list(_implied_definitions(sql, items, workspace))):
         await definitions.save(database, tenant, state, profile, term, meaning)
+    return sql
+
+
+def _check(term: str, meaning: str, workspace: Workspace) -> None:
+    """Raises InputError unless every word of the meaning is understood."""
+    reader, view = workspace.reader, workspace.view
+    if not reader.meaning_of(term, meaning):
+        reading = reader.without_definitions().read(meaning).reading
+        unclear = ", ".join([*reading.unknown, *reading.unplaced]) or meaning
+        columns = ", ".join(map(view.title, list(view.fields.values())[:30]))
+        raise InputError(
+            f'The definition was not saved: "{unclear}" fits no column, value or operation. '
+            f"The columns are: {columns}."
+        )
 
 
 async def recall(
@@ -91,11 +97,7 @@ async def recall(
 ) -> list[Example]:
     """Returns the saved query that fits the question, with its values, or a few similar ones."""
     profile, reader = workspace.view.profile, workspace.reader
-    rows = await database.fetch(
-        """SELECT * FROM scoregraph.corrections WHERE tenant = %s AND source = %s
-           AND coalesce(columns = %s, true) ORDER BY saved_at DESC LIMIT %s""",
-        (tenant, definitions.source_hash(state), definitions.columns_hash(profile), _MAX_SEARCHED),
-    )
+    rows = await saved_queries.recall(database, tenant, state, profile)
 
     def best() -> list[Example]:
         items = reader.without_definitions().link(english)
@@ -120,24 +122,6 @@ async def recall(
         ]
 
     return await in_thread(best) if rows else []
-
-
-def _validated_sql(sql: str, workspace: Workspace) -> str:
-    """Runs the query as a check, and returns it with file headers replaced by column names."""
-    view = workspace.view
-    names = {
-        fold(c.label): c.name for t in view.profile.tables for c in t.columns if c.label != c.name
-    }
-    try:
-        query = parse_select(quote_headers(sql, view) if names else sql, view.profile.dialect)
-        headers = [name for name in query.find_all(exp.Identifier) if fold(name.name) in names]
-        for name in headers:
-            name.set("this", names[fold(name.name)])
-        sql = query.sql(view.profile.dialect) if headers else sql
-        run_query(Attempt(text=sql, by="recall", round=1), sql, workspace)
-    except QueryError as error:
-        raise InputError(f"The correction was not saved, as it doesn't run. {error}") from None
-    return sql
 
 
 def _implied_definitions(
@@ -171,7 +155,7 @@ def _implied_definitions(
         for column in part.find_all(exp.Column):
             column.set("table", None)
         try:
-            definitions.check(unknown[0].text, part.sql(), workspace)
+            _check(unknown[0].text, part.sql(), workspace)
         except InputError:
             return  # the saved query still answers questions of the same shape
         yield unknown[0].text, part.sql()
@@ -190,7 +174,9 @@ def _shape(text: str, items: list[Item]) -> str:
         ]
         parts.append(placeholders.get(item.kind, "").format(*(field.name for field in item.fields)))
         position = item.end
-    return " ".join(filter(None, parts + ["<period>" for i in items if i.kind == "period"]))
+    return " ".join(
+        filter(None, parts + [saved_queries.PERIOD for i in items if i.kind == "period"])
+    )
 
 
 def _slots(items: list[Item]) -> list[list[str]]:

@@ -1,17 +1,11 @@
-"""Explores the data: a summary with suggested questions, and a breakdown of a change by group."""
+"""Summarises the data, and suggests questions about it."""
 
 import re
-from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.guided import answer_text
-from scoregraph.graphs.analyst.guided.attempts import Attempt
 from scoregraph.graphs.analyst.guided.plan import labels
-from scoregraph.graphs.analyst.guided.query.critic import run_query
-from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan
 from scoregraph.graphs.analyst.guided.workspace import Workspace
-from scoregraph.graphs.analyst.state import QuestionState
 
 _SUMMARY_REQUEST = re.compile(
     r"(?i)\W*+(please |can you |give me )*(an? )?((summari[sz]e|describe|profile|explore|"
@@ -20,19 +14,21 @@ _SUMMARY_REQUEST = re.compile(
     r"|summary|overview|summari[sz]e( it| this)?"
     r"|what can i ask.*+|.*(总结|概括|概览).{0,6}数据.*+)\W*"
 )
-_MAX_GROUPS, _MAX_GROUPINGS, _MAX_MOVERS, _MAX_LISTED = 60, 8, 3, 25
+_MAX_GROUPS, _MAX_LISTED = 60, 25
 
 
 def asks_summary(question: str) -> bool:
     return bool(_SUMMARY_REQUEST.fullmatch(question))
 
 
-def groupings(view: View, table: str, most: int = _MAX_GROUPS) -> list[a.Field]:
-    """Returns the text columns that can group `table`'s rows, its own columns first.
+def groupings(
+    view: View, table: str, most: int = _MAX_GROUPS, roles: tuple[str, ...] = ("text",)
+) -> list[a.Field]:
+    """Returns the columns that can group `table`'s rows, its own columns first.
 
     Each has at most `most` distinct values, and one value for each row of `table`.
     """
-    few = [f for f in view.fields.values() if f.role == "text" and 1 < f.column.distinct <= most]
+    few = [f for f in view.fields.values() if f.role in roles and 1 < f.column.distinct <= most]
     few = [field for field in few if not isinstance(field.formula, a.Lookup)]
     hops = {f: view.joins.distance([table], f.table.name) for f in few}
     few = [f for f in few if hops[f] < 4 and not view.joins.is_many_side(f.table.name, table)]
@@ -96,79 +92,3 @@ def _suggestions(view: View) -> list[str]:
     questions += [f"{field.label} rate{by}" for field in fields if field.yes is not None][-1:]
     questions += [f"average {level.label}{by}"] if level else []
     return [question[0].upper() + question[1:] for question in questions]
-
-
-def break_down(state: QuestionState, workspace: Workspace) -> tuple[Attempt, str] | None:
-    """Finds the grouping in which a few groups account for most of a change.
-
-    Returns its attempt and an explanation in words, or None if the plan has no change to break
-    down.
-    """
-    parsed, view = workspace.parse(state), workspace.view
-    plan = parsed.plan
-    change = next((m for m in plan.measures if getattr(m, "meaning", "") == "change"), None)
-    if not isinstance(change, a.Arithmetic) or (plan.order and any(a.find(plan, a.Window))):
-        return None
-
-    def run_grouped(groups: list[a.Term]) -> Attempt:
-        columns: list[a.Term] = [change.right, change.left, change]
-        order: list[tuple[a.Term, bool]] = [(a.Arithmetic("abs", change.left, change.right), True)]
-        changed = replace(plan, dimensions=groups, measures=columns, order=order if groups else [])
-        attempt = attempt_from_plan(replace(parsed, plan=changed), view, state, "explain_change")
-        run_query(attempt, attempt.text, workspace)
-        return attempt
-
-    def top_movers(attempt: Attempt) -> list[tuple[str, float]]:
-        """The groups that changed in the same direction as the total, largest change first."""
-        rows = attempt.result.rows if attempt.result else []
-        return [(str(r[0]), r[-1]) for r in rows if r[-1] and (r[-1] > 0) == (delta > 0)][
-            :_MAX_MOVERS
-        ]
-
-    overall = run_grouped([])
-    assert overall.result
-    before, after, delta = overall.result.rows[0]
-    if not delta:
-        return overall, ""
-    fixed = set(a.find([t for t in plan.filters if isinstance(t, a.Compare)], a.Field))
-    fields = plan.dimensions or [
-        f
-        for f in groupings(
-            view,
-            plan.table if not a.has_aggregate(change) else next(a.find(change, a.Aggregate)).table,
-        )
-        if f not in fixed
-    ]
-    parts = [
-        attempt for field in fields[:_MAX_GROUPINGS] if top_movers(attempt := run_grouped([field]))
-    ]
-
-    def concentration(attempt: Attempt) -> float:
-        """The top group's share of the change, minus its earlier share of the total."""
-        assert attempt.result
-        name, size = top_movers(attempt)[0]
-        own = next(row[1] or 0 for row in attempt.result.rows if str(row[0]) == name)
-        return float(size / delta - (own / before if before else 0))
-
-    parts.sort(key=concentration, reverse=True)
-    unit, adds_up = overall.units[-1], getattr(change.left, "function", "") in ("sum", "count")
-    old, new = (answer_text.format_cell(cell, unit) for cell in (before, after))
-    earlier, later = labels.title(change.right), labels.title(change.left)
-    size = answer_text.format_cell(abs(delta), unit) + (
-        f" ({delta / abs(before):+.1%})" if before else ""
-    )
-    direction = "up" if delta > 0 else "down"
-    lines = [
-        f"{later[0].upper()}{later[1:]} was {new}, {direction} by {size} from {old} ({earlier})."
-    ]
-    for attempt in parts[:_MAX_MOVERS]:
-        assert attempt.result
-        phrases = [
-            f"{name} {'+' * (size > 0)}{answer_text.format_cell(size, unit)}"
-            + f" ({size / delta:.0%} of the change)" * adds_up
-            for name, size in top_movers(attempt)
-        ]
-        lines.append(f"By {attempt.result.columns[0].replace('_', ' ')}: {'; '.join(phrases)}.")
-    return next(iter(parts), overall), " ".join(
-        [*lines, "This shows where it moved, not the cause."]
-    )

@@ -1,22 +1,20 @@
 """Asks a small model for what the rules can't do: translate a question, or resolve a phrase."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scoregraph import Choice, Context
+from scoregraph import Choice
 from scoregraph.graphs.analyst.catalogue import chinese
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.catalogue.words import FILLER, VERBS, folded, name_words, stems
+from scoregraph.graphs.analyst.catalogue.words import folded, stems
+from scoregraph.graphs.analyst.guided.consultant import ACCEPT_SIMILARITY, Consultant
 from scoregraph.graphs.analyst.guided.english.meanings import ROWS_OF
 from scoregraph.graphs.analyst.guided.english.reading import NONE, Gap, Reading
+from scoregraph.graphs.analyst.guided.english.vocabulary import FILLER, VERBS
 
-_MAX_OPTIONS, _MAX_VALUES, _MAX_CANDIDATES = 6, 60, 400
-_OFFER_SIMILARITY, _ACCEPT_SIMILARITY = (
-    0.3,
-    0.45,
-)  # the similarity needed to offer a candidate, and to accept it
+_MAX_OPTIONS, _MAX_VALUES = 6, 60
+_OFFER_SIMILARITY = 0.3  # what a candidate needs to be offered
 _CLEAR_PROBABILITY = 0.75  # a choice with a lower probability is a close call
 _STATUS_WORDS = stems("status state outcome result stage")
 _ADDRESS_WORDS = stems("address city zip postal postcode")
@@ -33,35 +31,35 @@ def is_foreign(question: str, reading: Reading) -> bool:
     return unknown > 2 and unknown > 0.4 * len(words) and len(english) < 2
 
 
-async def translate(question: str, context: Context) -> str:
+async def translate(question: str, helper: Consultant) -> str:
     """Returns the model's English translation of the question."""
-    prompt = await context.model.prompt("analyst_translate", question=question)
-    reply = await context.model.continue_text(prompt, 'English: "', ['"', "\n"], max_tokens=100)
+    prompt = await helper.model.prompt("analyst_translate", question=question)
+    reply = await helper.model.continue_text(prompt, 'English: "', ['"', "\n"], max_tokens=100)
     return reply.text.partition("\n")[0].removeprefix("English:").strip(' "')
 
 
-async def choose(gap: Gap, question: str, view: View, context: Context) -> Gap:
+async def choose(gap: Gap, question: str, view: View, helper: Consultant) -> Gap:
     """Asks the model what the gap's phrase means, and returns the gap with that choice."""
     offered = {option: option for option in gap.options[:_MAX_OPTIONS]}
     scores: dict[str, float] = {}
     if not gap.is_tie:
-        candidates = {c.meaning: c for c in _candidates(gap, view)}
-        scores = await similarities(gap.phrase, {m: c.text for m, c in candidates.items()}, context)
+        candidates = {c.meaning: c for c in _candidates(gap, view, helper)}
+        scores = await helper.similarities(gap.phrase, {m: c.text for m, c in candidates.items()})
         scores |= dict.fromkeys(set(gap.options) & set(scores), 0.5)  # partial name matches
         near = [
             c for meaning, c in candidates.items() if scores.get(meaning, 0) >= _OFFER_SIMILARITY
         ]
-        is_found = max(scores.values(), default=0) > _ACCEPT_SIMILARITY and not gap.is_needed
+        is_found = max(scores.values(), default=0) > ACCEPT_SIMILARITY and not gap.is_needed
         likely = near if is_found else [c for c in candidates.values() if c.prior or c in near]
         likely.sort(key=lambda c: -c.prior - scores.get(c.meaning, 0))
         offered = {c.shown: c.meaning for c in likely[:_MAX_OPTIONS]} | {NONE: NONE}
     if len(offered) < 2:
         return gap.model_copy(update={"choice": Choice(probabilities={NONE: 1})})
     prompt = f'Question about a table: {question}\nWhich stands for "{gap.phrase}"?'
-    found = await context.model.choose(prompt, list(offered))
+    found = await helper.model.choose(prompt, list(offered))
     found.probabilities = {offered[shown]: p for shown, p in found.probabilities.items()}
     gap = gap.model_copy(update={"choice": found})
-    if gap.is_tie or scores.get(found.best, 0) >= _ACCEPT_SIMILARITY:
+    if gap.is_tie or scores.get(found.best, 0) >= ACCEPT_SIMILARITY:
         gap.meaning, gap.is_clear = found.best, found.confidence >= _CLEAR_PROBABILITY
         return gap
     # A small model always picks something from a list. If similarity doesn't back it, ask again.
@@ -71,7 +69,7 @@ async def choose(gap: Gap, question: str, view: View, context: Context) -> Gap:
     ):
         shown = next(text for text, other in offered.items() if other == meaning)
         prompt = f'Question about a table: {question}\nDoes "{gap.phrase}" here mean {shown}?'
-        yes = (await context.model.choose(prompt, ["yes", "no"])).probabilities["yes"]
+        yes = (await helper.model.choose(prompt, ["yes", "no"])).probabilities["yes"]
         # A wrong filter changes the answer silently, so it needs more confidence than a column.
         if yes > (0.65 if gap.is_needed else 0.85) and found.probabilities[meaning] + yes > 1.2:
             # Asked for a figure that the table lacks, a small model confirms any other figure.
@@ -85,23 +83,6 @@ async def choose(gap: Gap, question: str, view: View, context: Context) -> Gap:
     return gap
 
 
-async def similarities(phrase: str, texts: dict[str, str], context: Context) -> dict[str, float]:
-    """Scores each text's similarity to the phrase in meaning or spelling: 0 to 1, best first."""
-    normalized = {key: " ".join(name_words(text)) for key, text in texts.items()}
-    normalized = dict(list(normalized.items())[:_MAX_CANDIDATES])
-    scores = await context.match(phrase, list(normalized.values()))
-    # A code such as TX or PT has no useful embedding, so look for its letters in the phrase.
-    codes = [
-        1 < len(t) < 4 and re.match(".*".join(map(re.escape, t)), phrase.lower())
-        for t in normalized.values()
-    ]
-    found = {
-        k: max(fit, _ACCEPT_SIMILARITY * bool(code))
-        for k, fit, code in zip(normalized, scores, codes, strict=True)
-    }
-    return dict(sorted(found.items(), key=lambda pair: -pair[1]))
-
-
 @dataclass(frozen=True)
 class _Candidate:
     """A possible meaning, matched by `text`. With a `prior`, it is offered even if dissimilar."""
@@ -112,7 +93,7 @@ class _Candidate:
     prior: float = 0
 
 
-def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
+def _candidates(gap: Gap, view: View, helper: Consultant) -> Iterator[_Candidate]:
     """Yields the tables, columns and values that suit the phrase's slot in the sentence."""
     slot, several = "label" if gap.slot == "person" else gap.slot, len(view.profile.tables) > 1
     for table in view.profile.tables if slot not in ("number", "name", "flag") else ():
@@ -120,7 +101,7 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
         if (several and view.table_words[table.name]) or is_main:
             shown, text = f"{ROWS_OF}{table.name}", table.name
             if several:
-                names = [v for f in view.labels_of(table.name)[-1:] for v in f.column.examples[:2]]
+                names = [v for f in view.labels_of(table.name)[-1:] for v in helper.examples(f)]
                 examples = ", ".join(str(name)[:20] for name in names)
                 shown = text = f"{table.name} ({examples})" if examples else table.name
             yield _Candidate(f"{ROWS_OF}{table.name}", shown, text, is_main or 0.01 * gap.is_needed)
@@ -134,7 +115,7 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
         if not column.distinct or has_table or field.name in gap.taken:
             continue
         if slot in ("label", "thing", "any") and field.role == "text" and not is_flag:
-            examples = ", ".join(str(value)[:20] for value in column.examples[:2])
+            examples = ", ".join(str(value)[:20] for value in helper.examples(field))
             if not (several and field in view.labels_of(field.table.name)):
                 yield _Candidate(
                     title,
@@ -160,7 +141,9 @@ def _candidates(gap: Gap, view: View) -> Iterator[_Candidate]:
             continue  # a state of an address is no status, and its code resembles any word
         is_state = is_flag or bool(_STATUS_WORDS & set(field.words) and column.distinct <= 6)
         for value in (
-            view.values(field) if (few or is_flag) and slot not in ("number", "label") else ()
+            view.values(field)
+            if (few or is_flag) and helper.may_see(field) and slot not in ("number", "label")
+            else ()
         ):
             text = "not " * (value != field.yes) + name if is_flag else str(value)[:80]
             prior = 0.1 * (is_state and slot in ("state", "flag")) + 0.01 * (

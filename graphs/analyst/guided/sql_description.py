@@ -1,5 +1,7 @@
 """Message templates for what a query computes, and a description of a model's SQL in them."""
 
+import re
+
 from sqlglot import exp
 
 # Each template in English and in Chinese.
@@ -13,7 +15,8 @@ _TEMPLATES = {
     "different": ("the number of different {} values", "不同{}的个数"),
     "distinct": ("different {}", "不同的{}"), "rows": ("the number of rows", "行数"),
     "star": ("every column", "所有列"), "per": ("{} per {}", "每个{1}的{0}"),
-    "during": ("{} in {}", "{1}的{0}"), "if": ("{} where {}", "满足{1}的{0}"),
+    "part": ("each one's share of {}", "各组在{}中的占比"),
+    "during": ("{} {}", "{1}的{0}"), "if": ("{} where {}", "满足{1}的{0}"),
     "total": ("{} of all groups", "所有组的{}"), "running": ("{} so far", "累计的{}"),
     "previous": ("{} in the earlier period", "上期的{}"), "share": ("share", "占比"),
     "share of": ("share of {}", "{}的占比"), "growth": ("growth", "增长率"),
@@ -34,7 +37,7 @@ _TEMPLATES = {
     "not": ("it is false that {}", "并非{}"), "linked": ("it has a row in {}", "在{}中有记录"),
     "union": ("{}, together with {}", "{}，加上{}"), "except": ("{}, except {}", "{}，除去{}"),
     "intersect": ("{}, if also among {}", "{}，且同时属于{}"), "from": ("{} in {}", "{1}中的{0}"),
-    "where": (", where {}", "，条件是{}"), "group": (", for each {}", "，按{}分组"),
+    "where": (", where {}", "，条件是{}"), "group": (" for each {}", "，按{}分组"),
     "having": (", if {}", "，要求{}"), "order": (", sorted by {}", "，按{}排序"),
     "limit": (", keeping the first {}", "，取前{}行"), "within": (" in each {}", "（每个{}内）"),
     "desc": ("{} from high to low", "{}从高到低"), "asc": ("{} from low to high", "{}从低到高"),
@@ -44,10 +47,11 @@ _TEMPLATES = {
     "gap": ("the gap between {} and {}", "{}与{}之差"),
     "other": ("a value from {}", "由{}算出的值"), "join": (" joined with ", "关联"),
     "list": (", ", "、"), "also": (" and ", "且"), "either": (" or ", "或"),
-    "sentence": ("Computed: {}.", "计算方式：{}。"),
+    "sentence": ("Shows {}.", "计算方式：{}。"),
 }  # fmt: skip
+_VERBS = {"the total ": "Adds up ", "the average ": "Averages ", "the number of ": "Counts the "}
 _ALIASES = {"ilike": "like", "count": "values"}
-_CLAUSES = ("where", "group", "having", "order", "limit")
+_CLAUSES = ("group", "where", "having", "order", "limit")
 
 
 def render(language: str, template: str, *parts: str) -> str:
@@ -57,7 +61,25 @@ def render(language: str, template: str, *parts: str) -> str:
 
 def describe_query(query: exp.Query, language: str) -> str:
     """Returns the sentence that says what the query computes."""
-    return render(language, "sentence", describe_expression(query, language))
+    query = query.copy()
+    for key in [*query.find_all(exp.Group, exp.Ordered)]:  # "GROUP BY 1" means the first column
+        for place in (part for part in list(key.iter_expressions()) if part.is_int):
+            if (select := key.parent_select) and 0 < place.to_py() <= len(select.selects):
+                place.replace(select.selects[place.to_py() - 1].unalias().copy())
+    return as_sentence(describe_expression(query, language), language)
+
+
+def as_sentence(phrase: str, language: str) -> str:
+    """Turns "the total revenue for each month" into "Adds up revenue for each month."."""
+    phrase = phrase.replace("total total", "total")
+    for opening, verb in _VERBS.items():
+        rest = re.sub(f"^{opening}(?=for each )", "total ", phrase).removeprefix(opening)
+        if (
+            rest != phrase
+            and " the " not in rest.partition(" for each ")[0].partition(", where")[0]
+        ):
+            return f"{verb}{rest}."
+    return render(language, "sentence", phrase)
 
 
 def describe_expression(node: exp.Expr, language: str) -> str:

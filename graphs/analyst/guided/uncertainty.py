@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from scoregraph.graphs.analyst.guided.answer_text import render
 from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, alternative_attempt, is_confirmed
 from scoregraph.graphs.analyst.guided.english.reading import NONE
-from scoregraph.graphs.analyst.guided.plan.labels import FRACTION
-from scoregraph.graphs.analyst.state import AnalystState
+from scoregraph.graphs.analyst.guided.messages import render
+from scoregraph.graphs.analyst.guided.state import GuidedState
+from scoregraph.graphs.analyst.present.state import FRACTION
 from scoregraph.tools.data.profile import fold, literal
 
 _MAX_OPTIONS = 4
 
 
-def doubts(state: AnalystState) -> list[str]:
+def doubts(state: GuidedState) -> list[str]:
     """Returns the reasons to doubt the answer.
 
     There are none if every word was resolved, or if the plan and the model's own SQL agree.
@@ -26,7 +26,7 @@ def doubts(state: AnalystState) -> list[str]:
         if reading.unknown:
             found.append(f"nothing in the data matches {', '.join(map(repr, reading.unknown))}")
         found += [f'"{g.phrase}" is taken as {g.readings[0]}' for g in reading.gaps if g.readings]
-    elif state.small_model:
+    else:
         found.append("only the model's own query answers it")
     shares = [n for n, unit in enumerate(draft.units) if unit == FRACTION]
     rows = draft.result.rows if draft.result and draft.by in PLAN_STEPS else []
@@ -37,7 +37,7 @@ def doubts(state: AnalystState) -> list[str]:
     return found
 
 
-def about_file(state: AnalystState) -> list[str]:
+def about_file(state: GuidedState) -> list[str]:
     """Returns the reasons to doubt the answer that lie in how the file was read."""
     sql = fold(state.best.sql or "") if state.best else ""
     return [doubt.message for doubt in state.file_doubts] + [
@@ -47,7 +47,7 @@ def about_file(state: AnalystState) -> list[str]:
     ]
 
 
-def notes(state: AnalystState) -> list[str]:
+def notes(state: GuidedState) -> list[str]:
     """Returns the assumptions behind the answer, beyond the question's own words."""
     draft, gaps = state.best, state.reading.gaps if state.reading else []
     found = [f"No model answered, so the rules read the question alone. {state.no_model}"] * bool(
@@ -61,8 +61,6 @@ def notes(state: AnalystState) -> list[str]:
         ]
         background = state.reading.background if state.reading else []
         found += [f'"{text}" is taken as background, and filters nothing.' for text in background]
-    elif draft and draft.defence:
-        found.append(f"A check questioned the query, and the model answered: {draft.defence[:300]}")
     question = state.reading.text.lower() if state.reading and draft else ""
     return found + [
         f'By your definition, "{t}" means {m}.'
@@ -71,10 +69,10 @@ def notes(state: AnalystState) -> list[str]:
     ]
 
 
-def clarifying_question(state: AnalystState) -> dict[str, Any] | None:
+def clarifying_question(state: GuidedState, doubts: list[str]) -> dict[str, Any] | None:
     """Returns a question about the least clear phrase, with corrections to choose from."""
     reading = state.reading
-    if not reading or not state.small_model or (state.best and not state.doubts):
+    if not reading or (state.best and not doubts):
         return None
     unclear = (
         gap

@@ -1,8 +1,8 @@
 """Reads changes over time: between two periods, period on period, and running totals."""
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.graphs.analyst.guided.english.filters import date_field_for
-from scoregraph.graphs.analyst.guided.english.periods import Period
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 from scoregraph.graphs.analyst.guided.english.shares import (
     find_quantity,

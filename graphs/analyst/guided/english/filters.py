@@ -5,10 +5,11 @@ import re
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
-from scoregraph.graphs.analyst.catalogue.words import is_stop_word, singular
+from scoregraph.graphs.analyst.catalogue.periods import Period
+from scoregraph.graphs.analyst.catalogue.words import singular
 from scoregraph.graphs.analyst.guided.english.fuzzy import word_score
-from scoregraph.graphs.analyst.guided.english.periods import Period
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
+from scoregraph.graphs.analyst.guided.english.vocabulary import is_stop_word
 
 _LEAVES_OUT = re.compile("excl|l\\w+ out|not (counting|including)|ignor|omit")
 

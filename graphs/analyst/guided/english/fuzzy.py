@@ -4,7 +4,8 @@ import difflib
 import functools
 
 from scoregraph.graphs.analyst.catalogue.abbreviations import abbreviates, expanded
-from scoregraph.graphs.analyst.catalogue.words import are_related, is_stop_word, stem, synonyms
+from scoregraph.graphs.analyst.catalogue.words import are_related, stem
+from scoregraph.graphs.analyst.guided.english.vocabulary import is_stop_word, synonyms
 
 _SEXES = {
     **dict.fromkeys(("male", "males", "man", "men", "boy", "boys"), ("m", "male")),

@@ -7,13 +7,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 
-from scoregraph.graphs.analyst.catalogue import words as english
 from scoregraph.graphs.analyst.catalogue.algebra import Field
+from scoregraph.graphs.analyst.catalogue.periods import period_of_label
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.catalogue.words import are_related, folded, is_stop_word, stem
+from scoregraph.graphs.analyst.catalogue.words import TOKEN, are_related, folded, singular, stem
 from scoregraph.graphs.analyst.guided.english import cues, fuzzy, nouns, places
-from scoregraph.graphs.analyst.guided.english.periods import find_periods, period_of_label
+from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.sentence import Item
+from scoregraph.graphs.analyst.guided.english.vocabulary import (
+    AUXILIARIES,
+    FILLER,
+    NUMBERS,
+    SCALES,
+    is_stop_word,
+    is_verb,
+)
 from scoregraph.graphs.analyst.guided.plan.dialects import WEEKDAYS
 from scoregraph.tools.data.profile import fold
 
@@ -44,7 +52,7 @@ class Linker:
 
     def __init__(self, text: str, view: View, today: date, meanings: Mapping[str, Item]) -> None:
         self._text, self._view, self._today, self._meanings = text, view, today, meanings
-        self._tokens = list(english.TOKEN.finditer(text))
+        self._tokens = list(TOKEN.finditer(text))
         self._words = [fold(token[0]) for token in self._tokens]
         pairs = itertools.pairwise(self._tokens)
         self._breaks = [
@@ -83,9 +91,7 @@ class Linker:
             )
             is_asked = lead == ["which"] and not last  # "which make"
             describes = (
-                ((counted and modifies) or is_asked)
-                and english.is_verb(word)
-                and word not in english.AUXILIARIES
+                ((counted and modifies) or is_asked) and is_verb(word) and word not in AUXILIARIES
             )
             is_name = self._is_proper_noun(index)
             if (
@@ -149,15 +155,15 @@ class Linker:
                 yield start, end, end - start - 0.5, self._item("quote", start, end, found[1])
         for start, word in enumerate(self._words):
             digits, end, following = word.replace(",", ""), start + 1, self._words[start + 1 :][:1]
-            if re.fullmatch(r"\d+(\.\d+)?", digits, re.ASCII) or word in english.NUMBERS:
-                number = english.NUMBERS[word] if word in english.NUMBERS else float(digits)
-                if following and following[0] in english.SCALES:
-                    number, end = number * english.SCALES[following[0]], end + 1
+            if re.fullmatch(r"\d+(\.\d+)?", digits, re.ASCII) or word in NUMBERS:
+                number = NUMBERS[word] if word in NUMBERS else float(digits)
+                if following and following[0] in SCALES:
+                    number, end = number * SCALES[following[0]], end + 1
                 if self._words[:start][-1:] == ["-"]:
                     number, start = -number, start - 1
                 number = int(number) if number == int(number) else number
                 yield start, end, end - start + 0.46, self._item("number", start, end, number)
-            elif days := _DAYS.get(english.singular(word)):
+            elif days := _DAYS.get(singular(word)):
                 yield start, end, 1.4, self._item("days", start, end, days)
 
     def _periods(self) -> Iterator[Match]:
@@ -212,7 +218,7 @@ class Linker:
     def _value_index(self) -> dict[tuple[str, ...], Occurrences]:
         """Indexes the text values that may be in the question by their words."""
         index: dict[tuple[str, ...], Occurrences] = defaultdict(dict)
-        starts = [stem(word)[:4] for word in self._words if word not in english.FILLER] or ["\n"]
+        starts = [stem(word)[:4] for word in self._words if word not in FILLER] or ["\n"]
         shares_word = re.compile("|".join(map(re.escape, starts))).search
         for field in self._view.fields.values():
             few = field.column.distinct <= _MAX_CATEGORIES
@@ -278,7 +284,7 @@ class Linker:
         if period_of_label(text) and any(f.role == "date" for f in self._view.fields.values()):
             return 1.2 if all(field.column.distinct <= 12 for field in occurrences) else 1.75
         is_state = (
-            english.is_verb(words[0])
+            is_verb(words[0])
             and words[0].endswith(("d", "n", "t"))
             and any(
                 field.column.distinct <= 12 and words[0] in (fold(str(s)) for s in spellings)
@@ -286,12 +292,11 @@ class Linker:
             )
         )  # "paid" or "shipped"
         is_state |= len(words) > 1 and any(  # "on hold"
-            field.column.distinct <= 12 and not set(words) <= english.FILLER
-            for field in occurrences
+            field.column.distinct <= 12 and not set(words) <= FILLER for field in occurrences
         )
         if (all(map(is_stop_word, words)) and not is_state) or (len(text) < 3 and text.isascii()):
             return len(words) + 0.9 if proper and (named or len(text) > 1) else 0
-        if len(words) == 1 and (words[0] in english.NUMBERS or any(cues.starting_at(words, 0))):
+        if len(words) == 1 and (words[0] in NUMBERS or any(cues.starting_at(words, 0))):
             is_flag = all(field.yes is not None for field in occurrences)
             return len(words) + 0.9 if (proper or named) and not is_flag else 0
         is_name = len(words) == 1 and stem(words[0]) in self._names

@@ -1,6 +1,7 @@
 """Turns a phrase's definition into the item that replaces the phrase in a question."""
 
 import re
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -9,7 +10,7 @@ from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.view import View, derived_field
 from scoregraph.graphs.analyst.guided.english.sentence import Item
 from scoregraph.tools.data.engine import QueryError
-from scoregraph.tools.data.profile import fold, quoted
+from scoregraph.tools.data.profile import fold
 from scoregraph.tools.data.safety import parse_select
 
 ROWS_OF = "a row of "
@@ -38,9 +39,19 @@ def exact_meaning(term: str, meaning: str, view: View) -> Item | None:
     if table := view.profile.table(meaning.removeprefix(ROWS_OF)):
         return Item("noun", term, 0, 0, table=table.name, exact=True)
     try:
-        (node,) = parse_select(f"SELECT {quote_headers(meaning, view)}", "duckdb").selects
+        query = parse_select(f"SELECT {view.quote_headers(meaning)}", "duckdb")
+        (node,), clauses = query.selects, {name for name, part in query.args.items() if part}
         part = _to_node(node, view)
         home = next(a.find(part, Field)).table
+        if clauses - {"expressions", "where"}:
+            return None
+        if where := query.args.get("where"):
+            part = _to_term(node, view)
+            if not a.has_aggregate(part):
+                function = "avg" if getattr(part, "role", "") == "level" else "sum"
+                part = a.Aggregate(function, home.name, part)
+            part = a.restricted(part, _to_filter(where.this, view))
+            part = replace(part, name=term) if isinstance(part, a.Aggregate) else part
     except (QueryError, LookupError, ValueError, StopIteration):
         return None
     if isinstance(part, a.Filter):
@@ -50,15 +61,6 @@ def exact_meaning(term: str, meaning: str, view: View) -> Item | None:
     role = "level" if getattr(part, "operator", "") == "/" else "amount"
     field = part if isinstance(part, Field) else derived_field(home, term, role, part)
     return Item("noun", term, 0, 0, fields=[field], exact=True)
-
-
-def quote_headers(text: str, view: View) -> str:
-    """Quotes the multi-word column headers that appear unquoted in `text`."""
-    labels = {field.label for field in view.fields.values() if not field.label.isidentifier()}
-    for label in sorted(labels, key=len, reverse=True):
-        bare = rf"""(?<![\w"']){re.escape(label)}(?![\w"'])"""
-        text = re.sub(bare, quoted(label).replace("\\", r"\\"), text, flags=re.IGNORECASE)
-    return text
 
 
 def _spellings(field: Field, value: object, view: View) -> tuple[a.Term, ...]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.view import derived_field
-from scoregraph.graphs.analyst.catalogue.words import ROWS, stem, stems
+from scoregraph.graphs.analyst.catalogue.words import stem, stems
 from scoregraph.graphs.analyst.guided.english.counts import read_count
 from scoregraph.graphs.analyst.guided.english.filters import date_field_for
 from scoregraph.graphs.analyst.guided.english.sentence import ADJECTIVES, Item, Sentence, aggregate
+from scoregraph.graphs.analyst.guided.english.vocabulary import ROWS
 
 _COUNTS = ("count", "distinct")
 # "Total payments" may be their number or their amount, so both are given.

@@ -4,8 +4,9 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from scoregraph.graphs.analyst.catalogue.words import folded, is_stop_word, stem
+from scoregraph.graphs.analyst.catalogue.words import folded, stem
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
+from scoregraph.graphs.analyst.guided.english.vocabulary import is_stop_word
 
 _SENTENCE_END = re.compile(r"(?<!\bvs\.)(?<!\b[A-Z]\.)(?<!cl\.)(?<=[.?!;]) +(?=[^a-z]|\w+ =)|\n+")
 _TERM = r"(?:(?:an?|the|our) )?[\"'“]?(?P<term>\w[\w%-]*(?: [\w%-]+){0,3}?)[\"'”]?"

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
-from scoregraph.graphs.analyst.catalogue.words import ROWS, is_verb, singular, stem, stems, synonyms
+from scoregraph.graphs.analyst.catalogue.words import singular, stem, stems
 from scoregraph.graphs.analyst.guided.english.cues import COLUMN_LIKE_CUES
 from scoregraph.graphs.analyst.guided.english.durations import is_length_of_time
 from scoregraph.graphs.analyst.guided.english.sentence import IDENTIFIER_WORDS, Item, Sentence
+from scoregraph.graphs.analyst.guided.english.vocabulary import ROWS, is_verb, synonyms
 
 # Nouns that add nothing to the one before them, as in "payment method".
 _GENERIC_HEADS = IDENTIFIER_WORDS | stems(

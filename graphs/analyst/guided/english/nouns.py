@@ -5,14 +5,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scoregraph.graphs.analyst.catalogue import words as english
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.catalogue.words import folded, is_stop_word, stem, stems
+from scoregraph.graphs.analyst.catalogue.words import (
+    folded,
+    name_words,
+    singular,
+    stem,
+    stems,
+    word_set,
+)
 from scoregraph.graphs.analyst.guided.english import fuzzy
 from scoregraph.graphs.analyst.guided.english.sentence import IDENTIFIER_WORDS, Item
+from scoregraph.graphs.analyst.guided.english.vocabulary import (
+    ROWS,
+    is_stop_word,
+    is_verb,
+    synonyms,
+)
 
-WITHIN_NAMES = english.word_set("of the by in s per and to on or a")
+WITHIN_NAMES = word_set("of the by in s per and to on or a")
 # A name matches fully without these words: "tips" is a full match for `tip_amount_usd`.
 _OPTIONAL_WORDS = IDENTIFIER_WORDS | stems(
     "amount total date usd eur gbp flag value at time count type status each"
@@ -44,8 +56,8 @@ def find_matches(
         run = words[start : next((n for n in range(start + 1, len(words)) if breaks[n]), None)]
         matching = {name for name in view.name_words if fuzzy.word_score(word, name)}
         # "Revenue" doesn't name a table of sales, and "sold" only hints at it.
-        is_figure = "revenu" in english.synonyms(word) or "qty" in english.synonyms(word)
-        is_money = "amount" in english.synonyms(word)
+        is_figure = "revenu" in synonyms(word) or "qty" in synonyms(word)
+        is_money = "amount" in synonyms(word)
         # A synonym gives way to a figure of that very name, and "which item" asks for no figure.
         is_taken = stem(word) in heads
         is_thing = start > 0 and words[start - 1] in _NAMES_THINGS
@@ -54,7 +66,7 @@ def find_matches(
                 _prefix_matches(run, name, ()) if matching & set(name) else ()
             ):
                 is_named = stem(word) in name and (whole or length > 1 or not several)
-                if not is_figure or is_named or english.is_verb(word):
+                if not is_figure or is_named or is_verb(word):
                     score = 0.9 if is_figure and stem(word) not in name else score + 0.02
                     found[start, start + length].append(NameMatch(score, whole, table))
             for field in view.of_table(table):
@@ -78,13 +90,8 @@ def find_matches(
                     )
                 elif length := _acronym_length(run, field.label):
                     found[start, start + length].append(NameMatch(length, True, field))
-        is_row = english.singular(word) in english.ROWS
-        if (
-            is_row
-            and not several
-            and (key := view.order_key())
-            and english.singular(word) in _ORDERS
-        ):
+        is_row = singular(word) in ROWS
+        if is_row and not several and (key := view.order_key()) and singular(word) in _ORDERS:
             found[start, start + 1].append(NameMatch(1.3, True, key))
         elif is_row and not (several and (found.get((start, start + 1)) or is_stop_word(word))):
             found[start, start + 1].append(NameMatch(0.5, False, view.main_table()))
@@ -105,9 +112,7 @@ def _head(field: Field) -> str:
 def _unit_words(field: Field) -> tuple[str, ...]:
     """The unit that ends a name, as in "Weight (kg)". A question may leave it out."""
     found = re.search(r"\w\s*\(([^()]{1,12})\)$", field.label)
-    count = (
-        len(english.name_words(found[1])) if found else int(bool(_UNITS & set(field.words[-1:])))
-    )
+    count = len(name_words(found[1])) if found else int(bool(_UNITS & set(field.words[-1:])))
     return field.words[-count:] if 0 < count < len(field.words) else ()
 
 
@@ -143,7 +148,7 @@ def _prefix_matches(
                 )
         elif (
             not begun
-            and (english.singular(word) == word or stem(word) in owner[:-1])
+            and (singular(word) == word or stem(word) in owner[:-1])
             and (matched := [q for q in qualifiers if fuzzy.word_score(word, q) > 0.8])
         ):
             qualifiers.remove(matched[0])
@@ -165,7 +170,7 @@ def _acronym_length(words: Sequence[str], label: str) -> int:
 
 def resolve(item: Item, found: list[NameMatch], view: View) -> float:
     """Sets the item's table and fields from its best matches, and returns the score."""
-    item_stems, meant = set(map(stem, folded(item.text))), english.synonyms(item.word)
+    item_stems, meant = set(map(stem, folded(item.text))), synonyms(item.word)
     best, *_ = found = sorted(found, key=lambda match: -match.score)
     fields = [(match.score, match.target) for match in found if isinstance(match.target, Field)]
     # The fields that only identify the entities named: `order_no` for "orders".

@@ -2,28 +2,26 @@
 
 import re
 from collections.abc import Callable, Iterator
-from datetime import date, datetime, timedelta
+from datetime import date
 
-from dateutil import parser
 from dateutil.relativedelta import relativedelta
-from pydantic import BaseModel
 
 from scoregraph import InputError
 from scoregraph.graphs.analyst.catalogue import chinese
-from scoregraph.graphs.analyst.catalogue.words import NUMBERS
+from scoregraph.graphs.analyst.catalogue.periods import (
+    DAY,
+    LENGTHS,
+    MONTH,
+    YEAR,
+    Period,
+    Span,
+    calendar_span,
+)
+from scoregraph.graphs.analyst.guided.english.vocabulary import NUMBERS
 from scoregraph.tools.data.dates import MONTHS
 
-Span = tuple[date, date]
-PeriodMatch = tuple[int, int, "Period"]
+PeriodMatch = tuple[int, int, Period]
 
-_DAY = timedelta(days=1)
-_LENGTHS = {
-    "day": relativedelta(days=1),
-    "week": relativedelta(weeks=1),
-    "month": relativedelta(months=1),
-    "quarter": relativedelta(months=3),
-    "year": relativedelta(years=1),
-}
 _UNITS = {
     "天": "day",
     "日": "day",
@@ -49,10 +47,8 @@ _SHIFTS |= {
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4}
 _UNIT = "(day|week|month|quarter|year)"
 _COUNT = rf"(\d{{1,4}}|{'|'.join(NUMBERS)})"
-_MONTH = f"({'|'.join(MONTHS)}|{'|'.join(m[:3] for m in MONTHS)}|sept)\\b\\.?"
 _WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day,? (?:the )?)?"
 _WHOLE = "(?:(?:full|whole|complete|calendar) ){0,2}"
-_YEAR = r"((?:19|20)\d\d)"
 _OF_YEAR = r"(?:,? (?:of |in )?((?:19|20)\d\d|last year|this year)\b)?"
 _ZH_YEAR = r"(?:(\d{4})\s?年|([去今前])年)?的?"
 _N = f"({chinese.NUMERAL})"
@@ -77,59 +73,13 @@ _AGES = f"({'|'.join(_AGE_BOUNDS)}) "
 _RANGES = ("to", "through", "thru", "until", "-", "–", "到", "至")
 
 
-class Period(BaseModel):
-    """From `first` to `last`, both included. An open end is None."""
-
-    first: date | None
-    last: date | None
-    unit: str
-    phrase: str
-    ends: list["Period"] = []  # for "from March to May", those two months
-
-    @property
-    def name(self) -> str:
-        first, last = str(self.first or "…"), str(self.last or "…")
-        if self.first and self.last and self.unit != "range":
-            quarter = f"{first[:4]}-Q{(self.first.month + 2) // 3}"
-            names = {"year": first[:4], "quarter": quarter, "month": first[:7], "day": first}
-            return names.get(self.unit, f"{first} to {last}")
-        return f"{first} to {last}"
-
-    def contains(self, label: int | str) -> bool:
-        """Whether the period overlaps a year, or contains a day that is written as 2020-01-31."""
-        width = len(text := str(label))
-        return str(self.first or 0)[:width] <= text <= str(self.last or 9999)[:width]
-
-    def earlier(self, unit: str | None = None) -> "Period":
-        """The period one `unit` earlier or, by default, the preceding one of the same length."""
-        if not self.first:
-            return self
-        end = (self.last or self.first) + _DAY
-        own = relativedelta(end, self.first) if self.first.day == end.day == 1 else end - self.first
-        step = _LENGTHS[unit] if unit else own
-        last = self.last and end - step - _DAY
-        return Period(first=self.first - step, last=last, unit=self.unit, phrase=self.phrase)
-
-
-def period_of_label(label: str) -> int | str | None:
-    """The year, the first day of the month, or the month's name that a column is named for."""
-    text = label.strip().lower()
-    if year := re.fullmatch(rf"(?:fy|cy|y|year)?[ _]?{_YEAR}", text):
-        return int(year[1])
-    if re.fullmatch(_MONTH, text):
-        return label
-    if re.fullmatch(rf"{_YEAR}-(0[1-9]|1[0-2])|{_MONTH}[ _-]{_YEAR}", text):
-        return str(parser.parse(text.replace("_", " "), default=datetime(2000, 1, 1)).date())
-    return None
-
-
 def find_periods(text: str, today: date, latest: date | None) -> list[PeriodMatch]:
     """Returns (start, end, period) for each period that `text` names.
 
     A month or quarter without a year is in the year that another period names, or else is the last
     one up to `latest`, the data's last date. Raises InputError for an invalid or ambiguous date.
     """
-    years = re.findall(rf"(?<!\d){_YEAR}(?!\d)", text)
+    years = re.findall(rf"(?<!\d){YEAR}(?!\d)", text)
     latest = date(int(years[-1]), 12, 31) if years else latest or today
     found: list[PeriodMatch] = []
     for pattern, resolve in _Rules(today, latest).all():
@@ -156,7 +106,7 @@ def _with_ranges(text: str, found: list[PeriodMatch]) -> Iterator[PeriodMatch]:
         connective = text[end : found[0][0]].strip().lower().removesuffix(" the") if found else ""
         if connective in _RANGES or (connective == "and" and word == "between"):
             _, end, later = found.pop(0)
-            if str(period.first) > str(later.first) and not re.search(_YEAR, period.phrase):
+            if str(period.first) > str(later.first) and not re.search(YEAR, period.phrase):
                 period = period.earlier("year")
             ends = {"last": later.last, "unit": "range", "ends": [period, later]}
             word, period = "", period.model_copy(update=ends)
@@ -167,8 +117,8 @@ def _with_ranges(text: str, found: list[PeriodMatch]) -> Iterator[PeriodMatch]:
         assert period.first and period.last
         period.first, period.last = {
             "since": (period.first, None),
-            "after": (period.last + _DAY, None),
-            "before": (None, period.first - _DAY),
+            "after": (period.last + DAY, None),
+            "before": (None, period.first - DAY),
             "until": (None, period.last),
             "through": (None if period.unit == "day" else period.first, period.last),
         }.get(_OPEN.get(word, word), (period.first, period.last))
@@ -181,18 +131,6 @@ def _latest_before(day: date, limit: date) -> date:
     return moved if moved <= limit else moved - relativedelta(years=1)
 
 
-def _calendar_span(unit: str, day: date, shift: int = 0) -> tuple[Span, str]:
-    """The calendar `unit` that contains `day`, moved by `shift` units. Weeks start on Monday."""
-    start = {
-        "day": day,
-        "week": day - timedelta(days=day.weekday()),
-        "month": day.replace(day=1),
-        "quarter": date(day.year, day.month - (day.month - 1) % 3, 1),
-        "year": date(day.year, 1, 1),
-    }[unit] + _LENGTHS[unit] * shift
-    return (start, start + _LENGTHS[unit] - _DAY), unit
-
-
 class _Rules:
     def __init__(self, today: date, latest: date) -> None:
         self._today, self._latest = today, latest
@@ -201,31 +139,31 @@ class _Rules:
         """Yields each pattern with its resolver, the more specific first."""
         today, dated = self._today, self._dated
         day = r"(\d{1,2})(?:st|nd|rd|th)?"
-        yield rf"\b{_YEAR}[-/](\d\d?)[-/](\d\d?)\b", lambda y, m, d: dated("day", y, m, d)
-        yield rf"\b(\d\d?)([/.])(\d\d?)[/.]{_YEAR}\b", self._numeric
+        yield rf"\b{YEAR}[-/](\d\d?)[-/](\d\d?)\b", lambda y, m, d: dated("day", y, m, d)
+        yield rf"\b(\d\d?)([/.])(\d\d?)[/.]{YEAR}\b", self._numeric
         before_year = r"(?<=\d{4}-)|(?<=fy)|(?<=over )(?=\d{4} (?:and|to) \d{4})|\b(?=\d{4}-\d{4})"
-        yield rf"(?:{before_year}){_YEAR}\b", lambda y: dated("year", y, "1")
-        yield rf"\b{_YEAR}-(\d\d)\b", lambda y, m: dated("month", y, m) if int(m) <= 12 else None
-        yield rf"\b{_MONTH} {day} ?[-–] ?{day}\b{_OF_YEAR}", self._days
-        yield rf"\b{day} ?[-–] ?{day} {_MONTH}{_OF_YEAR}", lambda a, b, m, y: self._days(m, a, b, y)
-        yield rf"\b{_WEEKDAY}{_MONTH} {day}\b{_OF_YEAR}", lambda m, d, y: dated("day", y, m, d)
+        yield rf"(?:{before_year}){YEAR}\b", lambda y: dated("year", y, "1")
+        yield rf"\b{YEAR}-(\d\d)\b", lambda y, m: dated("month", y, m) if int(m) <= 12 else None
+        yield rf"\b{MONTH} {day} ?[-–] ?{day}\b{_OF_YEAR}", self._days
+        yield rf"\b{day} ?[-–] ?{day} {MONTH}{_OF_YEAR}", lambda a, b, m, y: self._days(m, a, b, y)
+        yield rf"\b{_WEEKDAY}{MONTH} {day}\b{_OF_YEAR}", lambda m, d, y: dated("day", y, m, d)
         yield (
-            rf"(?<!top )\b{_WEEKDAY}{day} (?:of )?{_MONTH}{_OF_YEAR}",
+            rf"(?<!top )\b{_WEEKDAY}{day} (?:of )?{MONTH}{_OF_YEAR}",
             lambda d, m, y: dated("day", y, m, d),
         )
         yield (
-            rf"(?!^may |may (?:i|we|be|have)\b)\b{_MONTH}{_OF_YEAR}",
+            rf"(?!^may |may (?:i|we|be|have)\b)\b{MONTH}{_OF_YEAR}",
             lambda m, y: dated("month", y, m),
         )
-        yield rf"\b{_YEAR}[ -]?q([1-4])\b", self._quarter
+        yield rf"\b{YEAR}[ -]?q([1-4])\b", self._quarter
         yield rf"\bq([1-4])\b{_OF_YEAR}", lambda q, y: self._quarter(y, q)
         yield rf"\b({'|'.join(_ORDINALS)}) quarter{_OF_YEAR}", lambda q, y: self._quarter(y, q)
         yield rf"\bh([12])\b{_OF_YEAR}", lambda h, y: self._half(y, h == "1")
-        yield rf"\b(?:last|final) quarter of {_YEAR}", lambda y: self._quarter(y, "4")
+        yield rf"\b(?:last|final) quarter of {YEAR}", lambda y: self._quarter(y, "4")
         yield rf"\b(first|second) half{_OF_YEAR}", lambda h, y: self._half(y, h == "first")
         yield (
             rf"\b(?:the )?{_UNIT} before (?:last|yesterday)\b",
-            lambda u: _calendar_span(u, today, -2),
+            lambda u: calendar_span(u, today, -2),
         )
         yield (
             rf"\b(?:last|previous) {_COUNT} {_WHOLE}{_UNIT}s?\b",
@@ -236,20 +174,20 @@ class _Rules:
         yield rf"\bpast {_UNIT}\b", lambda u: self._rolling(1, u)
         yield (
             rf"\b{_AGES}{_COUNT} {_UNIT}s? ago\b",
-            lambda _, n, u: _calendar_span("day", today - _LENGTHS[u] * _parse_count(n)),
+            lambda _, n, u: calendar_span("day", today - LENGTHS[u] * _parse_count(n)),
         )
         yield (
             rf"\b{_COUNT} {_UNIT}s? ago\b",
-            lambda n, u: _calendar_span(u, today, -_parse_count(n)),
+            lambda n, u: calendar_span(u, today, -_parse_count(n)),
         )
         yield r"\b(?:(year|month|quarter)[ -]to[ -]date|ytd)\b", self._to_date
         yield (
             rf"\b(last|previous|prior|this|current|next) (?:full |calendar )?{_UNIT}(?:'s|\b)",
-            lambda s, u: _calendar_span(u, today, _SHIFTS[s]),
+            lambda s, u: calendar_span(u, today, _SHIFTS[s]),
         )
         yield (
             r"\b(yesterday|today)(?:'s|\b)",
-            lambda d: _calendar_span("day", today, -(d == "yesterday")),
+            lambda d: calendar_span("day", today, -(d == "yesterday")),
         )
         yield (
             rf"(?:最近|过去|近){_N}个?(天|周|星期|月|季度|年)",
@@ -257,7 +195,7 @@ class _Rules:
         )
         yield (
             r"(上上|上|本|这|下)一?个?(月|周|星期|季度)",
-            lambda s, u: _calendar_span(_UNITS[u], today, _SHIFTS[s]),
+            lambda s, u: calendar_span(_UNITS[u], today, _SHIFTS[s]),
         )
         yield rf"{_ZH_YEAR}{_N}月{_N}[日号]", lambda y, s, m, d: dated("day", y or s, m, d)
         yield rf"{_ZH_YEAR}(?<![每哪按各]){_N}月份?", lambda y, s, m: dated("month", y or s, m)
@@ -266,11 +204,11 @@ class _Rules:
             lambda y, s, q: self._quarter(y or s, q),
         )
         yield rf"{_ZH_YEAR}([上下])半年", lambda y, s, h: self._half(y or s, h == "上")
-        yield r"([前去今明昨])(年|天)", lambda s, u: _calendar_span(_UNITS[u], today, _SHIFTS[s])
+        yield r"([前去今明昨])(年|天)", lambda s, u: calendar_span(_UNITS[u], today, _SHIFTS[s])
         yield r"(\d{4})\s?年", lambda y: dated("year", y, "1")
         yield (
             rf"(?<![#$€£=<>.,-])(?<!than )(?<!over )(?<!above )(?<!below )(?<!under )(?<!least )"
-            rf"(?<!most )(?<!id )(?<!order )\b{_YEAR}\b(?![.,]\d|[\u3400-\u9fff])",
+            rf"(?<!most )(?<!id )(?<!order )\b{YEAR}\b(?![.,]\d|[\u3400-\u9fff])",
             lambda y: dated("year", y, "1"),
         )
 
@@ -284,7 +222,7 @@ class _Rules:
             start = date(
                 int(year) if shift is None else self._today.year + shift, number, _parse_count(day)
             )
-        return _calendar_span(unit, start)
+        return calendar_span(unit, start)
 
     def _days(self, month: str, first: str, last: str, year: str | None) -> tuple[Span, str]:
         (start, _), _ = self._dated("day", year, month, first)
@@ -306,23 +244,23 @@ class _Rules:
 
     def _half(self, year: str | None, first: bool) -> tuple[Span, str]:
         (start, _), _ = self._dated("month", year, "1" if first else "7")
-        return (start, start + relativedelta(months=6) - _DAY), "range"
+        return (start, start + relativedelta(months=6) - DAY), "range"
 
     def _recent(self, count: str, unit: str) -> tuple[Span, str]:
         """Resolves "last N units". Days run up to today; longer units are whole calendar ones."""
         if unit == "day":
             return self._rolling(_parse_count(count), unit)
-        (first, _), _ = _calendar_span(unit, self._today, -_parse_count(count))
-        return (first, _calendar_span(unit, self._today, -1)[0][1]), "range"
+        (first, _), _ = calendar_span(unit, self._today, -_parse_count(count))
+        return (first, calendar_span(unit, self._today, -1)[0][1]), "range"
 
     def _rolling(self, count: int, unit: str) -> tuple[Span, str]:
-        return (self._today - _LENGTHS[unit] * count + _DAY, self._today), "range"
+        return (self._today - LENGTHS[unit] * count + DAY, self._today), "range"
 
     def _upcoming(self, count: str, unit: str) -> tuple[Span, str]:
-        return (self._today, self._today + _LENGTHS[unit] * _parse_count(count)), "range"
+        return (self._today, self._today + LENGTHS[unit] * _parse_count(count)), "range"
 
     def _to_date(self, unit: str | None) -> tuple[Span, str]:
-        return (_calendar_span(unit or "year", self._today)[0][0], self._today), "range"
+        return (calendar_span(unit or "year", self._today)[0][0], self._today), "range"
 
 
 def _parse_count(text: str) -> int:

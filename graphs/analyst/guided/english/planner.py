@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field, Plan
-from scoregraph.graphs.analyst.catalogue.words import is_verb
 from scoregraph.graphs.analyst.guided.english import ranking
 from scoregraph.graphs.analyst.guided.english.conditions import add_filters
 from scoregraph.graphs.analyst.guided.english.filters import subject_table
 from scoregraph.graphs.analyst.guided.english.grouping import terms_of
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
+from scoregraph.graphs.analyst.guided.english.vocabulary import is_verb
 
 _ASKS_FOR_LIST = (
     r"(?i)\b(list|show|give|find|display|return|get|send|pull|which|what|who|all"

@@ -36,6 +36,7 @@ from scoregraph.graphs.analyst.guided.english.shares import read_shares
 from scoregraph.tools.data.durations import read_duration
 
 _QUARTILE = r"(?i)\b(lower|first|upper|third)(?: quartiles?\b|(?= and (?:upper|third) quartile))"
+_FISCAL = re.compile(r"(?i)\b(fiscal|financial (year|quarter)|fy ?\d|fq\d)|财年")
 _OTHER_NAMES = {"USD": r"(U\.?S\.? )?dollars?", "EUR": "euros?", "GBP": "(pounds )?sterling"}
 _OTHER_NAMES |= {"last name": "surnames?|family names?", "first name": "forenames?|given names?"}
 
@@ -152,6 +153,9 @@ class QuestionReader:
             )
         if plan.measures and not plan.dimensions:
             return _named_measure(term, a.restricted(plan.measures[-1], *plan.filters))
+        numbers = [c for c in columns if isinstance(c, a.Field) and c.is_measure]
+        if plan.filters and len(numbers) == len(columns) == 1:  # "score where status is final"
+            return _named_measure(term, a.restricted(aggregate(numbers[0], s), *plan.filters))
         if len(plan.filters) == 1 and not columns:
             return Item("filter", term, 0, 0, plan.filters[0])
         is_condition = plan.filters and not plan.measures
@@ -235,6 +239,11 @@ class QuestionReader:
         s.drop(*s.each("why"))
         plan = build_plan(s)
         s.items += unclear
+        for period in reading.periods if any(a.find(plan, a.During, deep=True)) else ():
+            if period.unit in ("quarter", "year", "range") and _FISCAL.search(text):
+                s.flaws.append(
+                    "the start of your fiscal year is not known, so the calendar year was used"
+                )
         reading.flaws = [*s.flaws, *review(plan, items, s)]
         s.guesses += weak_links(plan, items)
         # On held-out messages of this kind, only half of the plans were right.

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from scoregraph import Choice
-from scoregraph.graphs.analyst.guided.english.periods import Period
+from scoregraph.graphs.analyst.catalogue.periods import Period
 
 NONE = "none of these"
 _MAX_CHOICES = 3

@@ -9,8 +9,9 @@ from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.joins import Joins
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.catalogue.words import is_verb, stems
+from scoregraph.graphs.analyst.catalogue.words import stems
 from scoregraph.graphs.analyst.guided.english.reading import Gap
+from scoregraph.graphs.analyst.guided.english.vocabulary import is_verb
 
 ADJECTIVES = ("filter", "distinct", "every")  # the kinds that may precede a noun
 IDENTIFIER_WORDS = stems("id name no number code key title #")

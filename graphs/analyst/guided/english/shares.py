@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
-from scoregraph.graphs.analyst.catalogue.words import is_verb
 from scoregraph.graphs.analyst.guided.english.filters import equality_term
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
+from scoregraph.graphs.analyst.guided.english.vocabulary import is_verb
 
 
 def read_shares(s: Sentence) -> None:

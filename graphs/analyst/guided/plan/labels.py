@@ -4,9 +4,10 @@ import re
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.words import name_words, singular
-from scoregraph.graphs.analyst.guided.sql_description import render
+from scoregraph.graphs.analyst.guided.sql_description import as_sentence, render
+from scoregraph.graphs.analyst.present import wording
+from scoregraph.graphs.analyst.present.state import FRACTION
 
-FRACTION = "fraction"
 _OPERATORS = {
     "+": "add", "-": "sub", "*": "mul", "/": "div", "abs": "gap", "^": "pow",
     "=": "eq", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte",
@@ -48,22 +49,49 @@ def unit(term: a.Term) -> str:
     return ""
 
 
+def change_of(plan: a.Plan, language: str) -> list[str]:
+    """If the plan's first two measures are one figure in two periods: its name, and the periods."""
+    ends = [list(a.find(measure, a.During)) for measure in plan.measures[:2]]
+    meanings = {getattr(measure, "meaning", None) for measure in plan.measures}
+    if (
+        len(plan.dimensions) > 1
+        or len(ends) < 2
+        or not all(ends)
+        or "change" not in meanings
+        or "yearly growth" in meanings
+    ):
+        return []
+    name = title(
+        a.rewritten(plan.measures[0], lambda part: None if isinstance(part, a.During) else part),
+        language,
+    )
+    return [name, *(wording.during(end[-1].periods[0], language, is_short=True) for end in ends)]
+
+
 def describe_plan(plan: a.Plan, language: str) -> str:
     """Returns the sentence that says what the plan computes."""
-    return render(language, "sentence", _plan_phrase(plan, language))
+    return as_sentence(_plan_phrase(plan, language, is_inner=False), language)
 
 
-def _plan_phrase(plan: a.Plan, language: str) -> str:
+def _plan_phrase(plan: a.Plan, language: str, is_inner: bool = True) -> str:
     def join_all(parts: list[a.Term] | list[a.Filter], separator: str = "list") -> str:
         return render(language, separator).join(_phrase(part, language) for part in parts)
 
     grouped = a.has_aggregate(plan.measures)
-    shown = join_all(plan.measures if grouped else plan.columns) or render(language, "star")
-    text = render(language, "from", shown, plan.table)
+    # A share or a change is described by itself, and not by the figures beside it as well.
+    derived = [m for m in plan.measures if getattr(m, "meaning", None)]
+    shown = join_all((derived[-1:] or plan.measures) if grouped else plan.columns)
+    text = shown or render(language, "star")
+    if (
+        is_inner
+        or not plan.columns
+        or any(m.of is None for m in a.find(plan.measures, a.Aggregate))
+    ):
+        text = render(language, "from", text, next(a.find(plan.measures, a.Aggregate), plan).table)
     order = [render(language, "desc" if d else "asc", title(t, language)) for t, d in plan.order]
     clauses = {
+        "group": join_all(plan.dimensions, "also") * grouped,
         "where": join_all(plan.filters, "also"),
-        "group": join_all(plan.dimensions) * grouped,
         "having": join_all([t for t in plan.having if not any(a.find(t, a.Window))], "also"),
         "order": render(language, "list").join(order) if plan.top else "",
         "limit": str(plan.top or ""),
@@ -90,6 +118,8 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
             return fill("duration", render(language, name), start, end)
         case a.Arithmetic(left=a.Arithmetic("/", after, before), meaning="growth"):
             return fill("growth from", before, after)
+        case a.Arithmetic(left=whole, right=a.Window(kind="total"), meaning="share"):
+            return fill("part", whole)
         case a.Arithmetic(operator, left, right):
             return fill(_OPERATORS[operator], left, right)
         case a.Aggregate():
@@ -104,7 +134,8 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
             options = render(language, "either").join(_phrase(value, language) for value in values)
             return fill(_OPERATORS[operator], term, options)
         case a.During(field, periods):
-            return fill("eq", field, render(language, "either").join(p.name for p in periods))
+            spans = (wording.during(period, language) for period in periods)
+            return fill("eq", field, render(language, "either").join(spans))
         case a.Logic("not", (a.Compare(term, "=", values),)):
             return fill("neq", term, render(language, "either").join(map(str, values)))
         case a.Logic("not", (a.Compare(term, "empty"),)):
@@ -150,7 +181,7 @@ def _with_conditions(text: str, measure: a.Aggregate, language: str) -> str:
     for condition in measure.where:
         match condition:
             case a.During(periods=(period,)):
-                text = render(language, "during", text, period.name)
+                text = render(language, "during", text, wording.during(period, language))
             case _:
                 text = render(language, "if", text, _phrase(condition, language))
     return text

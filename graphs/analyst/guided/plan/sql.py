@@ -23,6 +23,27 @@ def fragment(part: Term | Filter, view: View) -> str:
     return select.expression(part)
 
 
+def _if_blank(term: a.Arithmetic, left: str, right: str) -> list[str]:
+    """What a sum or a difference is if one side is blank, as a refund is where there was none.
+
+    A blank price or temperature is unknown, and not 0, so it leaves the result blank.
+    """
+    if term.operator not in "+-" or term.meaning or any(find(term, a.Window)):
+        return []
+
+    def may_be_none(side: Term, other: Term) -> bool:
+        if any(measure.function != "sum" for measure in find(side, Aggregate)):
+            return False
+        fields = [field for field in find(side, Field) if field.is_measure and not field.formula]
+        is_level = getattr(side, "role", "") == "level" and any(find(other, Field))
+        return not is_level and any(f.column.empty or not f.table.complete for f in fields)
+
+    alone = right if term.operator == "+" else f"-({right})"
+    return [left] * may_be_none(term.right, term.left) + [alone] * may_be_none(
+        term.left, term.right
+    )
+
+
 class _FromClause:
     """A FROM clause, which grows as tables are needed."""
 
@@ -342,6 +363,8 @@ class _Select:
             return f"{dialects.sql_for(self._dialect, 'real', left)} / NULLIF({right}, 0)"
         if term.operator == "abs":
             return f"ABS({left} - {right})"
+        if fallbacks := _if_blank(term, left, right):
+            return f"COALESCE({left} {term.operator} {right}, {', '.join(fallbacks)})"
         return (
             f"POWER({left}, {right})" if term.operator == "^" else f"{left} {term.operator} {right}"
         )

@@ -1,62 +1,15 @@
 """Checks a model's query against its question, outside any model."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from sqlglot import exp
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion
-from scoregraph.graphs.analyst.guided.workspace import Workspace
-from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Result, fold
 
 _CLOCK = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentTime)
-
-
-def resolve_column(column: exp.Column, view: View) -> a.Field | None:
-    """The field that a query's column refers to."""
-    select = column.parent_select
-    while select:
-        for source in select.find_all(exp.Table):
-            table = view.profile.table(source.name)
-            owns = column.table.lower() in ("", source.alias_or_name.lower())
-            for field in (
-                view.of_table(table.name)
-                if table and owns and source.parent_select is select
-                else ()
-            ):
-                if field.column.name.lower() == column.name.lower() and not field.formula:
-                    return field
-        select = select.parent_select
-    return None
-
-
-def double_counting(query: exp.Query, workspace: Workspace) -> Iterator[str]:
-    """Yields a fault for each sum whose rows a join repeats. A probe query checks the data."""
-    view = workspace.view
-    for total in query.find_all(exp.Sum):
-        columns, select = list(total.find_all(exp.Column)), total.parent_select
-        fields = [field for column in columns if (field := resolve_column(column, view))]
-        key = view.key_of(fields[0].table.name) if len(fields) == len(columns) == 1 else None
-        if not (key and fields[0].role == "amount" and select and select.args.get("joins")):
-            continue
-        tables = (t for t in select.find_all(exp.Table) if t.name.lower() == key.table.name.lower())
-        own = exp.column(
-            key.column.name,
-            columns[0].table or next(tables).alias_or_name,
-            quoted=view.quote(key.column.name) != key.column.name,
-        )
-        probe = select.copy()
-        for clause in ("order", "having", "limit", "distinct"):
-            probe.set(clause, None)
-        repeats = exp.Count(this=own) > exp.Count(this=exp.Distinct(expressions=[own.copy()]))
-        with suppress(QueryError):
-            if workspace.dataset.query(
-                probe.having(repeats).limit(1).sql(view.profile.dialect)
-            ).rows:
-                yield f"it adds {fields[0].label} more than once, as a join repeats its rows"
 
 
 def omissions(query: exp.Query, parsed: ParsedQuestion) -> Iterator[str]:
@@ -94,16 +47,6 @@ def omissions(query: exp.Query, parsed: ParsedQuestion) -> Iterator[str]:
         ):
             yield f'it leaves out "{condition.periods[0].phrase}"'
             break
-    for limit in query.find_all(exp.Limit):
-        inner = limit.parent
-        if (
-            inner
-            and not inner.args.get("order")
-            and inner.parent
-            and inner.parent.parent
-            and inner.parent.parent.key == "from"
-        ):
-            yield "it computes on only the first rows"
 
 
 def mismatches(
@@ -114,9 +57,7 @@ def mismatches(
     kinds, text = {item.kind for item in items}, fold(parsed.reading.text)
     numbers = {float(x.name) for x in query.find_all(exp.Literal) if x.is_number}
     for condition in query.find_all(exp.EQ, exp.In):
-        field = (
-            resolve_column(condition.this, view) if isinstance(condition.this, exp.Column) else None
-        )
+        field = view.resolve(condition.this) if isinstance(condition.this, exp.Column) else None
         seen = set(map(str, view.values(field))) if field and field.table.complete else None
         for value in (v.name for v in condition.iter_expressions() if v.is_string):
             if seen is not None and field and field.kind != "date" and value not in seen:

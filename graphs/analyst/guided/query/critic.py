@@ -10,11 +10,12 @@ from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided import sql_description
 from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, Attempt
 from scoregraph.graphs.analyst.guided.plan import dialects
-from scoregraph.graphs.analyst.guided.plan.labels import FRACTION
 from scoregraph.graphs.analyst.guided.query import checks
 from scoregraph.graphs.analyst.guided.query.join_repair import repair_joins
+from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
-from scoregraph.graphs.analyst.state import QueryState
+from scoregraph.graphs.analyst.present import query_checks
+from scoregraph.graphs.analyst.present.state import FRACTION
 from scoregraph.graphs.common.internals import in_thread
 from scoregraph.graphs.reflection.critics import Critic
 from scoregraph.graphs.reflection.state import Critique
@@ -59,7 +60,7 @@ def run_query(draft: Attempt, sql: str, workspace: Workspace) -> exp.Query:
 
 
 def _check(draft: Attempt, state: QueryState) -> None:
-    if draft.error or _reuse_earlier(draft, state):
+    if draft.error:
         return
     workspace, is_small = open_workspace(state), draft.by == "write_flat"
     try:
@@ -73,31 +74,16 @@ def _check(draft: Attempt, state: QueryState) -> None:
     if draft.by in PLAN_STEPS:
         return
     _add_descriptions(draft, query, state.reading.language if state.reading else "en")
-    if draft.by != "recall":  # the user's correction overrides our reading of the question
+    if is_small:  # the user's correction overrides our reading of the question
+        assert draft.result
         parsed = workspace.parse(state)
-        draft.faults = list(checks.double_counting(query, workspace))
-        warnings = list(checks.omissions(query, parsed))
-        if is_small:
-            assert draft.result
-            draft.faults += [
-                *warnings,
-                *checks.mismatches(query, draft.result, parsed, workspace.view),
-            ]
-        elif not draft.defence:
-            draft.problems = warnings
-
-
-def _reuse_earlier(draft: Attempt, state: QueryState) -> bool:
-    """Copies the outcome of the same query, if a strong model wrote it before in this run."""
-    ran = (d for d in state.drafts if d.result and d.by == draft.by == "write_direct")
-    earlier = next((d for d in ran if d.text == draft.text), None)
-    if not earlier or earlier.defence:  # its warnings were not recorded
-        return False
-    earlier = earlier.model_copy(deep=True)
-    for name in ("sql", "result", "ranking", "units", "ranked_by", "method", "faults"):
-        setattr(draft, name, getattr(earlier, name))
-    draft.problems = [] if draft.defence else earlier.problems
-    return True
+        draft.problems = list(query_checks.dropped_by_blanks(query, draft.result, workspace))
+        draft.faults = [
+            *query_checks.double_counting(query, workspace),
+            *query_checks.first_rows_only(query),
+            *checks.omissions(query, parsed),
+            *checks.mismatches(query, draft.result, parsed, workspace.view),
+        ]
 
 
 def _restore_clocks(draft: Attempt, query: exp.Query, view: View) -> None:
@@ -107,7 +93,7 @@ def _restore_clocks(draft: Attempt, query: exp.Query, view: View) -> None:
         query.selects if len(query.selects) == len(draft.result.columns) else ()
     ):
         column = item.unalias()
-        field = checks.resolve_column(column, view) if isinstance(column, exp.Column) else None
+        field = view.resolve(column) if isinstance(column, exp.Column) else None
         for result in (draft.result, draft.ranking) if field and field.column.clock else ():
             assert field and field.column.clock
             for row in (row for row in (result.rows if result else ()) if row[index] is not None):
@@ -131,9 +117,14 @@ def _add_descriptions(draft: Attempt, query: exp.Query, language: str) -> None:
         is_share = re.search(r"(?i)share|percent|pct|growth|rate|margin|proportion", columns[index])
         scaled = any(number.name in ("100", "100.0") for number in item.find_all(exp.Literal))
         draft.units.append(
-            "" if not (is_share and item.find(exp.Div)) else "%" if scaled else FRACTION
+            ""
+            if not (is_share and item.find(exp.Div)) or isinstance(item.unalias(), exp.Predicate)
+            else "%"
+            if scaled
+            else FRACTION
         )
     if draft.ranking:
+        draft.descending = bool(query.args["order"].expressions[0].args.get("desc"))
         draft.ranked_by = sql_description.describe_expression(
             _ranking_key(query), "en"
         ).removeprefix("the ")
@@ -152,22 +143,14 @@ def _transpile(sql: str, view: View) -> str:
     if len(view.profile.tables) > 1:
         repair_joins(query, view)
     for column in query.find_all(exp.Column):  # a column under the wrong table's name
-        if (
-            column.table
-            and not checks.resolve_column(column, view)
-            and not query.find(exp.Subquery, exp.CTE)
-        ):
+        if column.table and not view.resolve(column) and not query.find(exp.Subquery, exp.CTE):
             column.set("table", None)
     for division in query.find_all(exp.Div):
         division.set("typed", False)  # nobody who asks for a ratio wants it rounded down
     for ordered in query.find_all(exp.Ordered):
         ordered.set("nulls_first", False)
     for condition in query.find_all(exp.EQ, exp.NEQ, exp.In):
-        field = (
-            checks.resolve_column(condition.this, view)
-            if isinstance(condition.this, exp.Column)
-            else None
-        )
+        field = view.resolve(condition.this) if isinstance(condition.this, exp.Column) else None
         for text in (t for t in condition.iter_expressions() if t.is_string) if field else ():
             assert field
             seen = (

@@ -1,21 +1,50 @@
 """Builds an attempt from a plan: its SQL, its description, and its known faults."""
 
+from dataclasses import replace
+
+from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.attempts import Attempt
+from scoregraph.graphs.analyst.guided.chart_words import requested_kind
 from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion
 from scoregraph.graphs.analyst.guided.plan import labels, sql
-from scoregraph.graphs.analyst.state import QuestionState
+from scoregraph.graphs.analyst.guided.plan.like_for_like import like_for_like
+from scoregraph.graphs.analyst.guided.state import ReadState
+from scoregraph.graphs.analyst.guided.workspace import Workspace
 from scoregraph.tools.data.engine import QueryError
 
 
-def attempt_from_plan(parsed: ParsedQuestion, view: View, state: QuestionState, by: str) -> Attempt:
+def planned(state: ReadState, workspace: Workspace, by: str) -> Attempt:
+    """The attempt for the state's question, with its periods compared like for like. Blocking."""
+    parsed = workspace.parse(state)
+    plan, notes = like_for_like(parsed.plan, workspace)
+    if (state.chart_kind or requested_kind(state.question)) in ("histogram", "scatter"):
+        plan = _as_rows(plan, parsed)
+    attempt = attempt_from_plan(replace(parsed, plan=plan), workspace.view, state, by)
+    attempt.notes = notes
+    return attempt
+
+
+def _as_rows(plan: a.Plan, parsed: ParsedQuestion) -> a.Plan:
+    """These charts show each row, so numbers are not added up unless the question says so."""
+    numbers = [m.of for m in plan.measures if isinstance(m, a.Aggregate) and m.of is not None]
+    if len(numbers) < len(plan.measures) or any(item.kind == "function" for item in parsed.items):
+        return plan
+    return replace(plan, dimensions=[*plan.dimensions, *numbers], measures=[], hidden=[], order=[])
+
+
+def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: str) -> Attempt:
     plan, reading = parsed.plan, parsed.reading
     language = state.reading.language if state.reading else "en"
     attempt = Attempt(text="", by=by, round=1, method=labels.describe_plan(plan, language))
     attempt.units = [labels.unit(term) for term in plan.columns]
     if plan.top and plan.order:
-        attempt.ranked_by = labels.title(plan.order[0][0])
+        attempt.ranked_by, attempt.descending = labels.title(plan.order[0][0]), plan.order[0][1]
         attempt.units += [labels.unit(plan.order[0][0])] * bool(plan.columns)
+    if change := labels.change_of(plan, language):
+        attempt.change = change
+    elif not any(a.find(plan.measures, a.During)) and not any(a.find(plan, a.Window)):
+        attempt.periods = [p for f in plan.filters if isinstance(f, a.During) for p in f.periods]
     # An unused noun may just describe the rows. An unused number or operation changes the answer.
     for item in parsed.unplaced:
         found = attempt.problems if item.kind in ("noun", "grain", "key") else attempt.faults

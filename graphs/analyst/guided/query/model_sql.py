@@ -2,28 +2,21 @@
 
 import re
 from collections.abc import Iterator
-
-from pydantic import BaseModel
+from functools import partial
 
 from scoregraph import Context
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.view import View
+from scoregraph.graphs.analyst.guided.consultant import Consultant, consult
 from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion
-from scoregraph.graphs.analyst.guided.model_assist import similarities
 from scoregraph.graphs.analyst.guided.plan import sql
+from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace
-from scoregraph.graphs.analyst.state import QueryState
-from scoregraph.graphs.common.internals import in_thread
-from scoregraph.tools.data.profile import Column, Link, Table, literal
+from scoregraph.graphs.common.internals import Placeholders, in_thread
+from scoregraph.tools.data.profile import Link, Table, literal
 
 # A small model reads about 15 tokens a second on two cores, so every column costs time.
 _QUERY_TOKENS, _EXTRA_COLUMNS, _WIDE_TABLE_COLUMNS = 160, 8, 30
-
-
-class QueryOrLack(BaseModel):
-    sql: str | None = None
-    missing: str | None = None
-    reason: str | None = None
 
 
 async def write_small(context: Context, state: QueryState, workspace: Workspace) -> str:
@@ -32,6 +25,7 @@ async def write_small(context: Context, state: QueryState, workspace: Workspace)
     The prompt has only the relevant columns, and asks for SQLite, which small models know best.
     """
     view, parsed = workspace.view, await in_thread(workspace.parse, state)
+    helper = await consult(state, context)
     used, tables = _relevant_schema(parsed, view)
     links = _links(tables, view)
     used |= {(k.table, c) for k in links for c in k.columns}
@@ -43,48 +37,40 @@ async def write_small(context: Context, state: QueryState, workspace: Workspace)
         if not f.formula and (table.name, f.column.name) not in used
     }
     text = parsed.reading.text
-    for name in list(await similarities(text, others, context))[:_EXTRA_COLUMNS]:
+    for name in list(await helper.similarities(text, others))[:_EXTRA_COLUMNS]:
         used.add((view.fields[name].table.name, view.fields[name].column.name))
     # The hints ignore the model's earlier choices, so that this is an independent second opinion.
     unaided = await in_thread(workspace.reader.read, text)
     chosen = [item.value for item in parsed.items if item.kind == "filter"]
-    prompt = await context.model.prompt(
+    prompt = await helper.model.prompt(
         "analyst_small",
         shorten=["examples", "hints", "tables"],
         tables=[_table_declaration(table, used, view) for table in tables],
         hints=[
             *map(_join_condition, links),
-            *_hints(unaided, view),
-            *(_values_hint(f, view) for f in a.find(chosen, a.Field) if not f.formula),
+            *_hints(unaided, view, helper),
+            *(
+                _values_hint(f, view)
+                for f in a.find(chosen, a.Field)
+                if not f.formula and helper.may_see(f)
+            ),
         ],
-        examples=state.examples,
+        examples=[] if helper.privacy.schema_only else state.examples,
         question=text,
-        failed=[draft for draft in state.drafts if draft.by == "write_flat"],
+        failed=[
+            (
+                draft.text,
+                Placeholders().hide(
+                    draft.complaint, partial(helper.privacy.find_in_error, sql=draft.text)
+                ),
+            )
+            for draft in state.drafts
+            if draft.by == "write_flat"
+        ],
     )
-    reply = await context.model.continue_text(prompt, "```sql\nSELECT", ["```", ";"], _QUERY_TOKENS)
+    reply = await helper.model.continue_text(prompt, "```sql\nSELECT", ["```", ";"], _QUERY_TOKENS)
     found = re.search(r"(?is)\b(select|with)\b[^;`]*", reply.text)
     return " ".join(found[0].split()) if found and not reply.cut_off else ""
-
-
-async def write_strong(context: Context, state: QueryState, workspace: Workspace) -> QueryOrLack:
-    """Asks a strong model for SQL, showing it what was wrong with its earlier attempts."""
-    view, parsed = workspace.view, await in_thread(workspace.parse, state)
-    used, near = _relevant_schema(parsed, view)
-    names = [table.name for table in near]
-    tables = sorted(view.profile.tables, key=lambda table: view.joins.distance(names, table.name))
-    prompt = await context.strong_model.prompt(
-        "analyst_sql",
-        shorten=["history", "glossary", "tables", "links"],
-        dialect=view.profile.dialect,
-        tables=[line for table in tables for line in _table_lines(table, used, view)],
-        links=[_join_condition(link) for link in _links(tables, view)],
-        glossary=[f"{term}: {meaning}" for term, meaning in workspace.reader.definitions.items()],
-        history=[*state.history[::-1], *state.examples],
-        hints=[f"Today is {state.today}.", *_hints(parsed, view)],
-        question=state.question,
-        attempts=state.drafts,
-    )
-    return await context.strong_model.typed(prompt, QueryOrLack)
 
 
 def _relevant_schema(
@@ -106,9 +92,11 @@ def _relevant_schema(
     return {(field.table.name, field.column.name) for field in fields}, tables
 
 
-def _hints(parsed: ParsedQuestion, view: View) -> Iterator[str]:
+def _hints(parsed: ParsedQuestion, view: View, helper: Consultant) -> Iterator[str]:
     for item in parsed.items:
         field = item.fields[0] if item.fields else None
+        if not helper.may_see([field, item.value if item.kind == "filter" else None]):
+            continue
         if item.kind == "value" and field:
             spellings = ", ".join(literal(str(value)) for value in item.value[field][:3])
             yield f"{view.column_sql(field.table.name, field.column.name)} has {spellings}"
@@ -131,21 +119,6 @@ def _table_declaration(table: Table, used: set[tuple[str, str]], view: View) -> 
 def _values_hint(field: a.Field, view: View) -> str:
     values = ", ".join(repr(value) for value, _ in view.values(field).most_common(6))
     return f"{view.column_sql(field.table.name, field.column.name)} has {values}"
-
-
-def _table_lines(table: Table, used: set[tuple[str, str]], view: View) -> Iterator[str]:
-    """Yields a line per column, so that a prompt over its budget loses the least relevant ones."""
-    yield f"Table {view.quote(table.name)}:"
-    wide = len(table.columns) > _WIDE_TABLE_COLUMNS
-    for column in sorted(table.columns, key=lambda c: wide and (table.name, c.name) not in used):
-        yield f"  {view.quote(column.name)} {column.kind}{_examples(column)}"
-
-
-def _examples(column: Column) -> str:
-    if column.low is not None:
-        return f", {column.low} to {column.high}"
-    examples = ", ".join(literal(str(value)) for value in column.examples)
-    return f", such as {examples}" if examples else ""
 
 
 def _links(tables: list[Table], view: View) -> list[Link]:

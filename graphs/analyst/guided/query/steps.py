@@ -1,13 +1,16 @@
 """The query subgraph's writer steps. Each adds one attempt at the query."""
 
+from dataclasses import replace
 from typing import Any
 
 from scoregraph import Context
 from scoregraph.graphs.analyst.guided.attempts import Attempt
+from scoregraph.graphs.analyst.guided.plan.like_for_like import last_period
 from scoregraph.graphs.analyst.guided.query import model_sql
-from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan
+from scoregraph.graphs.analyst.guided.query.critic import run_query
+from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan, planned
+from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.analyst.state import QueryState
 from scoregraph.graphs.common.internals import in_thread
 
 Update = dict[str, Any]
@@ -21,8 +24,14 @@ def recall(state: QueryState) -> Update:
 def write_guided(state: QueryState) -> Update:
     """Compiles the plan to SQL, without a model."""
     workspace = open_workspace(state)
-    attempt = attempt_from_plan(workspace.parse(state), workspace.view, state, "write_guided")
-    return {"drafts": [*state.drafts, attempt]}
+    parsed, drafts = workspace.parse(state), state.drafts
+    if plan := last_period(parsed.plan, workspace):
+        beside = attempt_from_plan(
+            replace(parsed, plan=plan), workspace.view, state, "write_guided"
+        )
+        run_query(beside, beside.text, workspace)
+        drafts.append(beside.model_copy(update={"supports": True, "score": 1}))
+    return {"drafts": [*drafts, planned(state, workspace, "write_guided")]}
 
 
 def read_otherwise(state: QueryState) -> Update:
@@ -31,7 +40,7 @@ def read_otherwise(state: QueryState) -> Update:
     gap = state.reading.close_call if state.reading else None
     assert gap
     gap.meaning = gap.readings[1]
-    attempt = attempt_from_plan(workspace.parse(state), workspace.view, state, "read_otherwise")
+    attempt = planned(state, workspace, "read_otherwise")
     return {"drafts": [*state.drafts, attempt]}
 
 
@@ -41,17 +50,6 @@ async def write_flat(state: QueryState, context: Context) -> Update:
     return _add_attempt(state, "write_flat", await model_sql.write_small(context, state, workspace))
 
 
-async def write_direct(state: QueryState, context: Context) -> Update:
-    """Has a strong model write SQL."""
-    reply = await model_sql.write_strong(context, state, await in_thread(open_workspace, state))
-    if reply.missing and not reply.sql:
-        return {"lack": reply.missing.rstrip(".")[:300]}
-    was_warned = any(draft.problems for draft in state.drafts)
-    return _add_attempt(
-        state, "write_direct", reply.sql or "", reply.reason if was_warned else None
-    )
-
-
-def _add_attempt(state: QueryState, by: str, sql: str, defence: str | None = None) -> Update:
-    attempt = Attempt(text=sql, by=by, round=state.round + 1, defence=defence)
+def _add_attempt(state: QueryState, by: str, sql: str) -> Update:
+    attempt = Attempt(text=sql, by=by, round=state.round + 1)
     return {"drafts": [*state.drafts, attempt]}

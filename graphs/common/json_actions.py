@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from scoregraph.graphs.common import history
 from scoregraph.graphs.common.internals import Tool
-from scoregraph.graphs.react import history
-from scoregraph.graphs.react.tool_selection import FINDER
 from scoregraph.prompts import Message
 
 DONE = "done"
@@ -51,14 +50,17 @@ def wrap_up(task: str) -> list[Message]:
     return [_action(tool=DONE), {"role": "user", "content": f"Reply in words: {task[-400:]}"}]
 
 
-def results_in_words(messages: list[Message]) -> dict[str, str]:
-    """Return the results since the last user message, keyed by the JSON of [name, arguments]."""
+def results_in_words(messages: list[Message], but_for: str) -> dict[str, str]:
+    """Return the results since the last user message, keyed by the JSON of [name, arguments].
+
+    Those of the tool `but_for` are left out.
+    """
     found: dict[str, str] = {}
     for first, *results in history.exchanges(messages):
         found = {} if first["role"] == "user" else found
         for call, result in zip(first.get("tool_calls", []), results, strict=True):
             name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
-            if name != FINDER:
+            if name != but_for:
                 found[json.dumps([name, arguments])] = _as_plain_text(
                     result["content"].removesuffix(NUDGE)
                 )

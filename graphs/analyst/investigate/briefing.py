@@ -1,0 +1,237 @@
+"""What the model is told: the tables, the definitions, the earlier turns, and each result."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from scoregraph import prompts
+from scoregraph.graphs.analyst.catalogue import Catalogue
+from scoregraph.graphs.analyst.catalogue.coverage import coverage_of
+from scoregraph.graphs.analyst.catalogue.privacy import Privacy
+from scoregraph.graphs.analyst.catalogue.words import folded, name_words, stem
+from scoregraph.graphs.analyst.investigate.queries import MAX_CELL_LENGTH
+from scoregraph.graphs.analyst.investigate.state import InvestigationState
+from scoregraph.graphs.analyst.present.state import KEPT_ROWS, Evidence, Turn
+from scoregraph.graphs.common.internals import Placeholders
+from scoregraph.prompts import Message
+from scoregraph.tools.data.profile import Column, Table, literal
+
+_LISTED_VALUES = 12
+
+
+def opening(
+    state: InvestigationState,
+    catalogue: Catalogue,
+    privacy: Privacy,
+    placeholders: Placeholders,
+    room: int,
+    turns: int,
+) -> list[Message]:
+    """Returns the instructions, the earlier turns and the question, in at most `room` tokens."""
+
+    def hide(text: str) -> str:
+        return placeholders.hide(text, privacy.find)
+
+    profile, asked = catalogue.view.profile, set(map(stem, folded(state.question)))
+    history = _history(state.history, privacy, placeholders, room // 2)
+    schema = schema_lines(
+        catalogue, privacy, state.question, (room - prompts.size(history)) * 2 // 3
+    )
+    links = [
+        " AND ".join(
+            f"{k.table}.{a} = {k.parent}.{b}"
+            for a, b in zip(k.columns, k.parent_columns, strict=True)
+        )
+        for k in profile.links
+    ]
+    terms = sorted(catalogue.definitions, key=lambda t: not asked & set(map(stem, folded(t))))
+    system, question = prompts.fill(
+        "analyst_investigate",
+        room - prompts.size(history),
+        ["examples", "links", "schema", "definitions"],
+        dialect=profile.dialect,
+        today=state.today,
+        turns=turns,
+        shown_rows=KEPT_ROWS,
+        is_brief=room < 4000,
+        has_placeholders=privacy.guards([table.name for table in profile.tables])
+        or hide(state.question) != state.question,
+        schema_only=privacy.schema_only,
+        schema=list(map(hide, schema)),
+        links=links,
+        definitions=[hide(f"{term}: {catalogue.definitions[term]}") for term in terms],
+        examples=[hide(f"{example.question}\n  {example.sql}") for example in state.examples],
+        question=hide(state.question),
+        chart=state.chart_kind or ("" if not state.chart_path else "fitting"),
+    )
+    return [system, *history, question]
+
+
+def schema_lines(catalogue: Catalogue, privacy: Privacy, question: str, room: int) -> list[str]:
+    """Describes every column or, if that is too long, first those whose names the question has."""
+    tables, asked = catalogue.view.profile.tables, set(map(stem, folded(question)))
+    if sum(len(table.columns) for table in tables) * 6 < room:
+        lines = [line for t in tables for line in table_lines(t, t.columns, catalogue, privacy)]
+        if prompts.count_tokens("\n".join(lines)) <= room:
+            return lines
+
+    def overlap(name: str) -> int:
+        return len(asked & set(map(stem, name_words(name))))
+
+    lines = ["Not all columns may be listed. describe_table gives the rest, with their values."]
+    for table in sorted(
+        tables, key=lambda t: -3 * overlap(t.name) - max(overlap(c.name) for c in t.columns)
+    ):
+        names = [
+            catalogue.view.quote(c.name)
+            for c in sorted(table.columns, key=lambda c: -overlap(c.name))
+        ]
+        shown = names[: max(room // (8 * len(tables)), 12)]
+        rest = f", and {len(names) - len(shown)} more" * (len(names) > len(shown))
+        lines.append(f"Table {catalogue.view.quote(table.name)}: {', '.join(shown)}{rest}")
+    return lines
+
+
+def table_lines(
+    table: Table, columns: Sequence[Column], catalogue: Catalogue, privacy: Privacy
+) -> Iterator[str]:
+    view = catalogue.view
+    size = (
+        f"{table.rows} rows"
+        if table.complete
+        else f"large; these notes are from {table.rows} of its rows"
+    )
+    left_out = f"; {len(table.left_out)} more were left out as not data" * bool(table.left_out)
+    yield f"Table {view.quote(table.name)} ({size}{left_out}):"
+    for column in columns:
+        parts = [f"{column.kind}{' stored as text' * column.as_text}"]
+        parts += [f"in {column.unit}"] * bool(column.unit)
+        if name_words(column.label) != name_words(column.name):
+            parts.append(f"headed {literal(column.label[:80])}")
+        if column.empty == table.rows:
+            parts.append("EMPTY in every row")
+        else:
+            kind = privacy.kind_of(table.name, column.name)
+            parts += (
+                []
+                if privacy.schema_only
+                else [f"private ({kind})"]
+                if kind
+                else _values(table, column, catalogue)
+            )
+            parts += [f"blank in {column.empty} rows"] * bool(column.empty)
+        yield f"  {view.quote(column.name)}: {', '.join(parts)}"
+
+
+def _values(table: Table, column: Column, catalogue: Catalogue) -> list[str]:
+    seen = catalogue.dataset.values[table.name, column.name]
+    unique = ["unique"] * column.unique
+    if column.low is None:
+        listed = list(seen) if len(seen) <= _LISTED_VALUES else list(seen)[:3]
+        # A long value is left out, as one that is cut may hold part of an identifier.
+        values = ", ".join(
+            literal(v) if isinstance(v, str) else str(v) for v in listed if len(str(v)) <= 80
+        )
+        return (
+            [values]
+            if len(seen) <= _LISTED_VALUES
+            else [*unique, f"{column.distinct} values such as {values}"]
+        )
+    parts = [*unique, f"{column.low} to {column.high}"]
+    fields = (
+        f for f in catalogue.view.of_table(table.name) if f.column is column and table.complete
+    )
+    if coverage := next((coverage_of(field, catalogue) for field in fields), None):
+        parts += [f"{period.name} is incomplete" for period in coverage.partial("month")]
+    return parts
+
+
+def _history(
+    turns: list[Turn], privacy: Privacy, placeholders: Placeholders, room: int
+) -> list[Message]:
+    """The earlier turns. To fit, they first lose rows, and then the oldest are dropped."""
+    for start, rows in [(0, KEPT_ROWS), (0, 12), *((start, 3) for start in range(len(turns)))]:
+        messages = [m for turn in turns[start:] for m in _turn(turn, privacy, placeholders, rows)]
+        if prompts.size(messages) <= room:
+            return messages
+    return []
+
+
+def _turn(turn: Turn, privacy: Privacy, placeholders: Placeholders, rows: int) -> list[Message]:
+    def own(text: str) -> str:
+        return placeholders.hide(placeholders.adopt(text, turn.placeholders), privacy.find)
+
+    parts = [
+        f"(I had called {result.tool} with {own(result.written)})\n"
+        + shown(result.shortened(rows), privacy, placeholders)
+        for result in turn.results
+    ]
+    parts += [f"Query: {own(turn.sql)}"] * bool(turn.sql and not (parts or privacy.schema_only))
+    ending = own(turn.said) or (
+        "(The rows were shown.)" if turn.sql else "(Stopped before an answer.)"
+    )
+    return [
+        {"role": "user", "content": placeholders.hide(turn.question, privacy.find)},
+        {"role": "assistant", "content": "\n\n".join([*parts, ending])},
+    ]
+
+
+def masked(result: Evidence, privacy: Privacy, placeholders: Placeholders) -> Evidence:
+    """Returns the result as the model sees it."""
+
+    def cell(value: Any, kind: str | None) -> Any:
+        if value is not None and (kind or privacy.schema_only):
+            return placeholders.of(value, kind or "value")
+        if not isinstance(value, str):
+            return value
+        text = placeholders.hide(value[:20_000], privacy.find)
+        return (
+            text if len(text) <= MAX_CELL_LENGTH or not result.sql else text[:MAX_CELL_LENGTH] + "…"
+        )
+
+    kinds = result.private or [None] * len(result.columns)
+    rows = [[cell(*pair) for pair in zip(row, kinds, strict=True)] for row in result.rows]
+    warnings = [] if privacy.schema_only else result.warnings
+    return result.model_copy(update={"rows": rows, "warnings": warnings})
+
+
+def shown(result: Evidence, privacy: Privacy, placeholders: Placeholders) -> str:
+    """Returns the text in which the model gets a result."""
+    seen = masked(result, privacy, placeholders)
+    is_open = result.truncated and result.row_count == 10_000
+    parts = {
+        "result": seen.number,
+        "method": seen.method,
+        "row_count": f"over {seen.row_count}" if is_open else seen.row_count,
+        "cut": f"only the first {len(seen.rows)} rows are shown" * seen.truncated,
+        "columns": [placeholders.hide(name, privacy.find) for name in seen.columns],
+        "rows": [list(map(_rounded, row)) for row in seen.rows],
+        **{name: _rounded(value) for name, value in seen.facts.items()},
+        "warning": " ".join(
+            [*(f"Wrong? {flaw}. Use coalesce." for flaw in seen.flaws), *seen.warnings]
+        ),
+    }
+    return json.dumps(
+        {k: v for k, v in parts.items() if v != ""}, ensure_ascii=False, separators=(",", ":")
+    )
+
+
+def _rounded(value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    return round(value, 4) if abs(value) >= 10 else float(f"{value:.6g}")
+
+
+def quotable(state: InvestigationState, catalogue: Catalogue, text: str) -> Iterator[str]:
+    """Yields what `text` may quote with no query: what the model was told of the data."""
+    yield from (state.question, str(state.today), *(turn.question for turn in state.history))
+    yield from (f"{term} {meaning}" for term, meaning in catalogue.definitions.items())
+    words = set(folded(text))
+    for table in catalogue.view.profile.tables:
+        yield f"{table.rows}" * table.complete
+        for column in table.columns:
+            yield column.label
+            if column.kind == "date":
+                yield f"{column.low} {column.high}"
+            if table.complete and set(name_words(column.label)) <= words:
+                yield "; ".join(map(str, (column.low, column.high, column.distinct, column.empty)))
