@@ -10,7 +10,7 @@ from typing import Any
 from sqlglot import exp, parse_one
 
 import scoregraph
-from benchmarks import answers
+from benchmarks import answers, scripted
 from benchmarks.data import questions, sources_of
 from benchmarks.table import print_table
 from scoregraph.testing import ScriptedModel
@@ -34,7 +34,7 @@ def _outcome(data: Path, question: dict[str, Any]) -> str:
     sources = [str(data / name) for name in sources_of(question)]
     sql = _with_our_names(question["gold_sql"], sources)
     today = date.fromisoformat(question["today"]) if "today" in question else None
-    with ScriptedModel(otherwise={"sql": sql}):
+    with ScriptedModel(otherwise=scripted.querying(sql)):
         run = scoregraph.blocking(scoregraph.ask(sources, question["question"], today=today))
     output, outcome = run.output, "as written"
     if not output["sql"]:

@@ -18,6 +18,7 @@ from typing import Any
 import duckdb
 
 import scoregraph
+from benchmarks import scripted
 from benchmarks.table import print_table
 from scoregraph.testing import ScriptedModel
 
@@ -106,7 +107,7 @@ def _measure(folder: Path) -> dict[str, float]:
     small.parent.mkdir()
     _write(small, 1000)
     ours, bare = [], []
-    with ScriptedModel(otherwise={"sql": QUERY}):
+    with ScriptedModel(otherwise=scripted.querying(QUERY)):
         start_up, _ = _ask(small)  # the imports, which the baseline isn't charged for either
         for _ in range(ROUNDS):
             os.utime(path)  # so that nothing is reused from the last round

@@ -13,11 +13,19 @@ def ends(text, **more):
     return Reply(calls=[("answer", {"text": text, **more})])
 
 
-def querying(sql, text="Here it is."):
+def is_analyst(request):
+    return "run_sql" in str(request.get("tools"))
+
+
+def querying(sql):
     """Runs the query, and then answers, for any number of questions."""
 
     def reply(request):
-        return text if request["messages"][-1]["role"] == "tool" else query(sql)
+        if request["messages"][-1]["role"] != "tool":
+            return query(sql)
+        (result,) = told(request)
+        first = result["rows"][:1] if isinstance(result, dict) else []
+        return f"It starts with {' and '.join(map(str, first[0][:2]))}." if first else "Nothing."
 
     return reply
 

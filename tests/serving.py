@@ -12,6 +12,7 @@ import scoregraph as sg
 from scoregraph.app.service import keys
 from scoregraph.core.db import database
 from scoregraph.testing import ScriptedModel
+from tests.analysts import is_analyst, querying
 from tests.forked import Forked
 from tests.helpers import ROOT, calls, cli, free_port, results, until
 
@@ -21,6 +22,10 @@ SERVED = ROOT / "tests" / "served.py"
 def model(request):
     schema = request.get("response_format", {}).get("json_schema", {}).get("schema", {})
     asked = [m["content"] for m in request["messages"] if m["role"] == "user"][-1]
+    if is_analyst(request):
+        column = "units" if "units" in asked[-60:] else "revenue"
+        sql = f"SELECT region, SUM({column}) AS total FROM sales GROUP BY region ORDER BY 1"
+        return querying(sql)
     if request.get("tools") and request["messages"][-1]["role"] == "user":
         if found := re.fullmatch(r"Pay (.+)", asked, re.DOTALL):
             return calls("pay", {"to": found[1], "amount": 20})
@@ -28,11 +33,7 @@ def model(request):
             return calls("post", {"text": found[1]})
     if request.get("tools") and results(request):
         return f"It said: {results(request)[-1]}"
-    column = "units" if "units" in asked[-60:] else "revenue"
     return {
-        "QueryOrLack": {
-            "sql": f"SELECT region, SUM({column}) AS total FROM sales GROUP BY region ORDER BY 1"
-        },
         "Outline": {"sections": [{"title": "Regions", "questions": ["Total revenue by region"]}]},
         "Proposal": {"answer": "Done."},
         "Plan": {

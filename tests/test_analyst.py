@@ -270,6 +270,29 @@ def test_true_and_false_are_not_shown_as_percentages():
     assert re.search(r"Elm +yes.*Ash +no", out, re.DOTALL) and "%" not in out
 
 
+async def test_each_statistic_shows_the_model_its_table_and_its_figures():
+    rows = [
+        f"{2024 + n // 12}-{n % 12 + 1:02}-01,{n},{3 * n + n % 2 + 500 * (n == 0)}"
+        for n in range(24)
+    ]
+    write("t.csv", "\n".join(["day,x,y", *rows]))
+    sql = {"sql": "SELECT * FROM t WHERE x > 0"}
+    made = calls(
+        *("correlate", sql, "regress", sql | {"target": "y", "predictors": ["x"]}),
+        *("find_outliers", {"sql": "SELECT * FROM t", "value": "y"}),
+        *("forecast", sql | {"period": "day", "value": "y", "horizon": 3, "total_from": "2026-02"}),
+        *("run_sql", {"sql": "SELECT COUNT(*) FROM range(3) r(n) JOIN t ON x = n"}),
+    )
+    with ScriptedModel(made, "Done.") as model:
+        await sg.ask("t.csv", "What drives y?")
+    correlation, regression, outliers, forecast, joined = told(model.requests[1])
+    assert correlation["rows"][0][3] > 0.99 and regression["rows"][1][3] == pytest.approx(
+        3, abs=0.1
+    )
+    assert (outliers["rows"][0][:3], outliers["figures"]["outliers"]) == (["2024-01-01", 0, 500], 1)
+    assert forecast["figures"]["total"] == pytest.approx(154, abs=2) and joined["rows"] == [[3]]
+
+
 async def test_a_statistic_is_computed_by_code_and_its_figures_may_be_quoted():
     rows = [
         f"{shop},{base + n % 5}" for shop, base in (("Ash", 10), ("Elm", 14)) for n in range(20)

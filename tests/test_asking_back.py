@@ -143,7 +143,7 @@ def test_a_terminal_is_asked_back_and_a_script_is_not(monkeypatch):
         done = subprocess.run(
             command, stdin=terminal, stderr=terminal, stdout=subprocess.PIPE, timeout=120
         )
-    assert b"Average sale price: 14." in done.stdout
+    assert b"The average sale price is 14." in done.stdout
 
 
 @pytest.mark.parametrize(

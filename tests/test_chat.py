@@ -7,6 +7,7 @@ from langchain_core.messages import HumanMessage, convert_to_messages
 
 import scoregraph as sg
 from scoregraph.testing import ScriptedModel
+from tests.analysts import querying
 from tests.helpers import SALES, calls
 from tests.serving import model as any_model
 
@@ -50,7 +51,7 @@ async def test_react_reads_an_earlier_conversation_and_says_what_was_not_done():
 
 async def test_the_analyst_takes_its_file_from_the_conversation():
     thread = uuid.uuid4().hex
-    with ScriptedModel(otherwise={"sql": "SELECT COUNT(*) FROM sales"}):
+    with ScriptedModel(otherwise=querying("SELECT COUNT(*) FROM sales")):
         run = await sg.run("analyst", said("How many rows?"), thread=thread)
         assert run.status == "failed" and "Name a data file" in texts(run)[-1]
         for question in (f"How many rows are in {SALES}?", "How many rows are there?"):

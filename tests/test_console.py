@@ -20,6 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from scoregraph.testing import Reply
 from tests import serving
+from tests.analysts import is_analyst, querying
 from tests.helpers import ROOT, SALES, calls, until
 from tests.pictures import picture, stand_ins
 from tests.serving import key_for
@@ -52,7 +53,7 @@ def model(request):
         given = {"account": account, "amount": "12.50", "tags": ["rent"], "memo": EVIL}
         return calls("transfer", given)
     sql = [sql for words, sql in QUERIES.items() if words in last["content"][-60:]]
-    return {"sql": sql[0]} if sql else serving.model(request)
+    return querying(sql[0]) if sql and is_analyst(request) else serving.model(request)
 
 
 @pytest.fixture(scope="module")

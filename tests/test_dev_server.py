@@ -11,6 +11,7 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from scoregraph.testing import ScriptedModel
+from tests.analysts import query
 from tests.helpers import ROOT, SALES, calls, cli, cli_json, free_port, lines, until, write
 
 PAYER = """
@@ -71,7 +72,7 @@ def dev(tmp_path):
 
 def test_runs_under_langgraph_dev_are_explained_and_resume_from_a_shell(dev):
     script, call, client = dev
-    script.append({"sql": "SELECT COUNT(*) FROM sales"})
+    script += [query("SELECT COUNT(*) FROM sales"), "There are 220."]
     _, state = call("analyst", input={"question": "How many rows?", "sources": [SALES]})
     assert "220" in state["answer"]
     assert "→ write_direct" in cli("explain", state["trail"]["run_id"])[0]
@@ -110,7 +111,7 @@ def chats_stream_and_bad_input_gets_its_message(script, client):
         assert (first["id"], last["type"]) == ("m1", "ai") and streamed.endswith(last["content"])
         return last["content"]
 
-    script[:] = ["Hello to you.", {"sql": "SELECT COUNT(*) FROM sales"}]
+    script[:] = ["Hello to you.", query("SELECT COUNT(*) FROM sales"), "There are 220."]
     assert say("react", "Hi") == "Hello to you."
     assert "220" in say("analyst", f"How many rows in {SALES}?")
     assert "idea" in say("secretary", "help")

@@ -19,6 +19,7 @@ import scoregraph as sg
 from scoregraph import testing
 from scoregraph.app.cli import app
 from scoregraph.testing import ScriptedModel
+from tests.analysts import is_analyst, querying
 from tests.forked import Forked
 from tests.helpers import ROOT, calls, free_port, lines, results, start
 
@@ -38,12 +39,10 @@ def model(request):
     schema = request.get("response_format", {}).get("json_schema", {}).get("schema", {})
     if "Pay Ann" in last and not results(request):
         return calls("pay", {"to": "Ann", "amount": 20})
-    if "Total amount" in last and schema.get("title") == "QueryOrLack":
-        return {"sql": "SELECT SUM(amount) FROM expenses"}
+    if is_analyst(request):
+        by_region = "SELECT region, SUM(revenue), SUM(units) FROM sales GROUP BY region"
+        return querying("SELECT SUM(amount) FROM expenses" if "Total amount" in last else by_region)
     return {
-        "QueryOrLack": {
-            "sql": "SELECT region, SUM(revenue), SUM(units) FROM sales GROUP BY region"
-        },
         "Outline": {"sections": [{"title": "Regions", "questions": ["Total revenue by region"]}]},
         "Proposal": {"answer": "Done."},
         "Plan": {"subgoals": []},

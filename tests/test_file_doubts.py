@@ -77,7 +77,7 @@ def test_a_terminal_is_offered_the_choices_and_a_script_is_not():
     done = subprocess.run(
         command, stdin=terminal, stderr=terminal, stdout=subprocess.PIPE, timeout=120
     )
-    assert b"Total n: 7" in done.stdout
+    assert b"the total n is 7" in done.stdout
 
 
 async def test_a_formula_with_no_value_blocks_only_its_column():

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import uuid
@@ -193,7 +194,8 @@ def test_documents_are_cited_replaced_and_read_by_the_analyst():
     cli("memory", "add", write("handbook.md", HANDBOOK), *user)
     with ScriptedModel("You get 27 days.", otherwise=judge) as model:
         run = cli_json("run", "react", "How much vacation do staff get?", *user)
-        asked = cli_json("ask", SALES, "What does churn mean?", *user)
+        small = {**os.environ, "SCOREGRAPH_MODELS": '{"scripted": {"small": true}}'}
+        asked = cli_json("ask", SALES, "What does churn mean?", *user, env=small)
     assert "[handbook.md, Handbook > Leave] Staff get 27" in json.dumps(model.requests[0])
     assert run["output"]["sources"] == ["handbook.md, Handbook > Leave"]
     assert (

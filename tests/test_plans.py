@@ -143,18 +143,16 @@ def test_no_string_of_words_breaks_the_rules(words):
     attempt = attempt_from_plan(
         workspace.reader.read(" ".join(words)), workspace.view, asked, "write_guided"
     )
-    assert attempt.error or (
-        attempt.text.startswith("SELECT") and attempt.method.startswith("Computed")
-    )
+    assert attempt.error or (attempt.text.startswith("SELECT") and attempt.method.endswith("."))
 
 
 async def test_answers_have_plain_labels_percentages_and_the_winners_value():
     write("visitors.csv", "museum,visitors,fee\nLouvre,9000,$5\nPrado,3000,$7\nTate,4000,$2\n")
     with ScriptedModel():
         for question, start in [
-            ("Which museum has the most visitors?", "Museum: Louvre; visitors: 9,000."),
-            ("What share of visitors does Tate have?", "Share of total visitors: 25.0%."),
-            ("Total fee", "Total fee: $14."),
+            ("Which museum has the most visitors?", "Louvre has the highest visitors, at 9,000."),
+            ("What share of visitors does Tate have?", "The share of total visitors is 25.0%."),
+            ("Total fee", "The total fee is $14."),
         ]:
             output = (await sg.ask("visitors.csv", question, settings=small_model())).output
             assert output["answer"].startswith(start) and not output["uncertain"]
@@ -189,8 +187,12 @@ async def test_a_change_is_broken_down_by_the_groups_that_moved_most():
         """,
     )
     with ScriptedModel():
-        output = (await sg.ask("t.csv", "Why did revenue drop in March?", chart="c.svg")).output
+        output = (
+            await sg.ask(
+                "t.csv", "Why did revenue drop in March?", chart="c.svg", settings=small_model()
+            )
+        ).output
     assert output["rows"] == [["Tea", 100, 30, -70], ["Mug", 100, 110, 10]]
-    assert "was 140, down by 60 (-30.0%) from 200" in output["answer"]
-    assert "By product: Tea -70 (117% of the change). By region: South -35" in output["answer"]
-    assert ">-70<" in Path("c.svg").read_text() and not output["uncertain"]
+    assert "fell by 60 (30.0%), from 200 over 1–6 February 2025 to 140" in output["answer"]
+    assert "By product, Tea fell most, by 70. By region, South fell most, by 35" in output["answer"]
+    assert "change: −70; product: Tea" in Path("c.svg").read_text() and not output["uncertain"]

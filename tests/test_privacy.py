@@ -122,6 +122,13 @@ def test_a_misspelt_private_column_is_refused():
         assert 'no column "salry"' in cli("ask", "t.csv", "List", "--private", "salry", code=2)[1]
 
 
+async def test_peoples_names_are_known_by_their_role_and_their_form():
+    write("t.csv", "Approved By,Customer,Product\nBo Marsh,Acme Ltd,Green Tea\n")
+    with ScriptedModel(query("SELECT * FROM t"), "Done.") as model:
+        await sg.ask("t.csv", "List")
+    assert told(model.requests[1])[0]["rows"] == [["[name 1]", "Acme Ltd", "Green Tea"]]
+
+
 async def test_a_column_is_not_private_for_its_name_alone():
     write(
         "t.csv",

@@ -207,7 +207,8 @@ async def test_file_tools_stay_inside_their_folder_and_the_analyst_is_one_of_the
     with ScriptedModel(
         calls(*(part for path in paths for part in ("read_file", {"path": path}))),
         calls("ask_data", {"path": "sales.csv", "question": "How many rows?"}),
-        {"sql": "SELECT COUNT(*) FROM sales"},
+        calls("run_sql", {"sql": "SELECT COUNT(*) FROM sales"}),
+        "There are 220 rows.",
         calls(
             "write_file", {"path": "../x", "text": "!"}, "write_file", {"path": "a/b", "text": "!"}
         ),

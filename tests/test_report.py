@@ -29,7 +29,9 @@ async def test_it_opens_with_what_changed_each_figure_links_to_its_query_and_tex
     links = re.findall(r'<a href="#(source-\d)" title[^>]*>([^<]*)', body)
     assert {"21", "20.0%", "105", "84", "70"} <= {figure for _, figure in links}
     assert all(f'id="{source}"' in page for source, _ in links)
-    assert not re.search(r"\d", re.sub(r"<a .*?</a>|<[^>]*>|\d+ \w+ 2025|&#?\w+;", "", body))
+    assert not re.search(
+        r"\d", re.sub(r"<a .*?</a>|<[^>]*>|\d+ [A-Z]\w+( 2025)?|&#?\w+;", "", body)
+    )
     assert "<script" not in page and "http" not in body and 'src="data:image/svg' in body
     assert r"\<script\>x\</script\>\[a\](b)" in markdown and "[105](#source-" in markdown
 

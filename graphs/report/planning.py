@@ -9,11 +9,15 @@ from dateutil.relativedelta import relativedelta
 from pydantic import BaseModel, Field
 
 from scoregraph import InputError
+from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue.algebra import Field as Column
+from scoregraph.graphs.analyst.catalogue.coverage import Coverage, coverage_of
+from scoregraph.graphs.analyst.catalogue.periods import Period, calendar_span
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.exploration import groupings
+from scoregraph.graphs.analyst.present import wording
 from scoregraph.graphs.common.file_names import FILE_NAME, SUFFIXES, named_files
 from scoregraph.tools.data.dataset import locate
 
@@ -46,7 +50,9 @@ class Span:
     unit: str
 
     def __str__(self) -> str:
-        return f"from {self.first} to {self.last}"
+        if self.unit in ("month", "quarter", "year") and self.first.day == 1:
+            return wording.during(Period(first=self.first, last=self.last, unit="", phrase=""))
+        return f"from {wording.label(str(self.first))} to {wording.label(str(self.last))}"
 
     def back(self, count: int) -> "Span":
         """Return the span of the same length that is `count` spans earlier."""
@@ -87,9 +93,9 @@ def require_clear_dates(view: View) -> None:
                 raise InputError(doubt.message)
 
 
-def span_of(task: str, today: date, view: View) -> Span | None:
+def span_of(task: str, today: date, catalogue: Catalogue) -> Span | None:
     """Return the period that the task names or, for a weekly report, the last complete week."""
-    dated = _main_fields(view, "date")
+    dated = _main_fields(catalogue.view, "date")
     if not dated:
         return None
     low, high = (
@@ -99,15 +105,19 @@ def span_of(task: str, today: date, view: View) -> Span | None:
     periods = find_periods(task, today, high)
     if not periods:
         unit = next((u for u, words in _FREQUENCIES.items() if re.search(words, task, re.I)), None)
-        anchor = min(today, high + timedelta(days=1)) if dated[0].table.complete else today
+        # A period is whole if no more days are missing at its end than are usual in the data.
+        coverage = coverage_of(dated[0], catalogue) or Coverage(low, high, 1)
+        anchor = min(today, coverage.last + timedelta(days=coverage.gap))
+        while unit and calendar_span(unit, anchor, -1)[0][0] > coverage.last:
+            anchor -= timedelta(days=1)
         phrase = "yesterday" if unit == "day" else f"last {unit}"
         periods = find_periods(phrase, anchor, high) if unit else []
     return next((Span(p.first or low, p.last or high, p.unit) for *_, p in periods), None)
 
 
-def outline(task: str, today: date, view: View) -> Outline:
+def outline(task: str, today: date, catalogue: Catalogue) -> Outline:
     """Plan the sections by rules, from the profile: the totals, their trend, and breakdowns."""
-    span = span_of(task, today, view)
+    span, view = span_of(task, today, catalogue), catalogue.view
     asked = {stem(word) for word in folded(FILE_NAME.sub("", task))}
     measures = sorted(
         [field for field in _main_fields(view, "number") if field.is_measure and field.yes is None],
@@ -122,7 +132,7 @@ def outline(task: str, today: date, view: View) -> Outline:
     when = f" {span}" if span else ""
     summary = [main + when, *(other + when for other in others)]
     if span:
-        since = f"{when} against {span.back(1)}"
+        since = f"{when} against {str(span.back(1)).removeprefix('in ')}"
         summary = [
             f"Why did {main.lower()} change{since}",
             *(f"Change in {o.lower()}{since}" for o in others),
@@ -132,7 +142,7 @@ def outline(task: str, today: date, view: View) -> Outline:
         trend = f"{main} over time{when}"
         if span and span.unit in _FREQUENCIES:
             trend = (
-                f"{main} by {span.unit} from {span.back(_TREND_PERIODS - 1).first} to {span.last}"
+                f"{main} by {span.unit} {Span(span.back(_TREND_PERIODS - 1).first, span.last, '')}"
             )
         parts.append(Part(title="Trend", questions=[trend]))
     groups = groupings(view, view.main_table(), _MAX_GROUPS)
@@ -140,9 +150,7 @@ def outline(task: str, today: date, view: View) -> Outline:
         title = f"By {field.label.replace('_', ' ').lower()}"
         questions = [f"{main} by {field.label}{when}"]
         if span:
-            questions.append(
-                f"Change in {main.lower()} by {field.label}{when} against {span.back(1)}"
-            )
+            questions.append(f"Change in {main.lower()} by {field.label}{since}")
         parts.append(Part(title=title, questions=questions))
     first, last = (span.first, span.last) if span else (None, None)
     return Outline(title=title_of(task), first_day=first, last_day=last, sections=parts)

@@ -54,9 +54,7 @@ async def _opened(report: ReportState, context: Context) -> tuple[QuestionState,
 async def plan(report: ReportState, context: Context) -> Update:
     """Plans the sections by rules."""
     _, catalogue = await _opened(report, context)
-    return await _planned(
-        planning.outline(report.task, report.today, catalogue.view), report, context
-    )
+    return await _planned(planning.outline(report.task, report.today, catalogue), report, context)
 
 
 async def outline(report: ReportState, context: Context) -> Update:

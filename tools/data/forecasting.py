@@ -39,6 +39,8 @@ def forecast(
     """
     sample = sample.filled([period, value], _MIN_PERIODS)
     series = sorted(zip(map(str, sample.cells(period)), sample.numbers(value), strict=True))
+    if all(re.fullmatch(r"\d{4}-\d\d-01", label) for label, _ in series):
+        series = [(label[:7], number) for label, number in series]
     left_out = [label for label, _ in (series[0], series[-1]) if label in incomplete]
     labels = [label for label, _ in series if label not in left_out]
     y = np.array([number for label, number in series if label not in left_out])
@@ -48,6 +50,7 @@ def forecast(
             f"most half as far. There are {len(y)}."
         )
     future, season = _following(labels, horizon)
+    total_from = total_from and total_from[: len(future[0])]
     if total_from and total_from not in future:
         raise QueryError(f"The forecast covers {future[0]} to {future[-1]}, and not {total_from}.")
     start = future.index(total_from) if total_from else 0

@@ -57,7 +57,7 @@ def tables_read(query: exp.Query, profile: Profile) -> list[str]:
         raise QueryError(f"It is not valid SQL: {error}") from None
     names = []
     for source in sources:
-        if isinstance(source, exp.Table):
+        if isinstance(source, exp.Table) and not isinstance(source.this, exp.GenerateSeries):
             table = profile.table(source.name)
             if not table or source.db.lower() not in ("", "main", "public"):
                 known = ", ".join(table.name for table in profile.tables)

@@ -203,7 +203,7 @@ def regress(sample: Sample, target: str, predictors: Sequence[str]) -> Statistic
         f"Least-squares regression of {target}, with robust standard errors",
         ["term", "value", "against", "effect", "low_95", "high_95", "p_value", "standardized"],
         [[*term, *row] for term, row in zip(terms, figures, strict=True)],
-        {"rows": len(y), "r_squared": 1 - residuals.var() / y.var()},
+        {"observations": len(y), "r_squared": 1 - residuals.var() / y.var()},
         {n: [name for name in predictors if not sample.is_numeric(name)] for n in (1, 2)},
     )
 
@@ -217,7 +217,7 @@ def find_outliers(sample: Sample, value: str) -> Statistic:
     spread = 1.4826 * np.median(np.abs(deviations)) or 1.2533 * np.abs(deviations).mean()
     scores = deviations / (spread or 1)
     far = [n for n in np.argsort(-np.abs(scores), kind="stable") if abs(scores[n]) > _OUTLIER_SCORE]
-    facts = {"rows": len(values), "outliers": len(far), "median": median}
+    facts = {"observations": len(values), "outliers": len(far), "median": median}
     facts |= {"low_limit": median - _OUTLIER_SCORE * spread}
     facts |= {"high_limit": median + _OUTLIER_SCORE * spread}
     return Statistic(

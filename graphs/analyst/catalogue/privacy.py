@@ -32,11 +32,21 @@ _BY_NAME = [
         ("phone", r"\w*phone|tel|mobile|cell|fax|电话|手机号?", r"(\D*\d){6}"),
         ("card", "card|cc|pan|卡号", r"(\D*\d){8}"),
         ("account", "account|acct|iban|bank|routing|sort code|账号", r"(\D*\d){6}"),
-        ("id", "ssn|social security|passport|(national|tax) (id|number)|身份证号?", r"(\D*\d){6}"),
+        (
+            "id",
+            "ssn|social security|passport|(tax|policy) (id|number)|身份证号?",
+            r"(\D*\d){6}",
+        ),
         ("name", f"({_PEOPLE}) ?name|surname|forename|姓名", r"\D"),
         ("address", "address|street|地址", r".*\w+\W+\w"),
     )
 ]
+# A name for someone's role, as "approved by", "tenant" and "driver" are.
+_ROLE = re.compile(
+    r"\b(by|to|who|contact|client|guest|patient|student|staff|people|\w*person|\w*man|rep|agent"
+    r"|lead|host|nurse|coach|\w{2,}(er|or|ee|ist|ian|ant))\b(?! (city|country|state|type|group))"
+)
+_FIRMS = re.compile(r"(?i)\b(ltd|inc|llc|plc|gmbh|corp|co|company|group|limited|and|the|of)\b")
 _WORD = re.compile(r"\w+")
 _QUOTED = re.compile(r"""(?<!\w)'(.*)'|"(.*)\"""", re.DOTALL)
 
@@ -52,7 +62,9 @@ class Privacy:
         names = set(map(fold, marked))
         for table in dataset.profile.tables if dataset else ():
             assert dataset
-            kinds = {c.name: _detect(c, dataset.values[table.name, c.name]) for c in table.columns}
+            kinds = {
+                c.name: _detect(table, c, dataset.values[table.name, c.name]) for c in table.columns
+            }
             lists_people = bool({"email", "phone"} & set(kinds.values()))
             for column in table.columns:
                 if names & _names(table, column):
@@ -138,7 +150,7 @@ def _names(table: Table, column: Column) -> set[str]:
     return own | {f"{fold(table.name)}.{name}" for name in own}
 
 
-def _detect(column: Column, seen: Counter[Any]) -> str | None:
+def _detect(table: Table, column: Column, seen: Counter[Any]) -> str | None:
     """What a column holds, if its name or most of its values show that it is private."""
     values = [str(value) for value in itertools.islice(seen, _SAMPLED_VALUES)]
     if column.kind == "date" or (column.kind == "number" and any("." in v for v in values)):
@@ -150,7 +162,16 @@ def _detect(column: Column, seen: Counter[Any]) -> str | None:
     for kind, named, shaped in () if is_amount else _BY_NAME:
         if named.search(name) and 2 * sum(map(bool, map(shaped.match, values))) > len(values):
             return kind
+    role = " ".join(map(singular, name_words(table.name))) if name == "name" else name
+    if _ROLE.search(role) and sum(map(_is_full_name, values)) > 0.7 * len(values):
+        return "name"
     whole = Counter(
         kind for value in values for kind, found in find_identifiers(value[:300]) if found == value
     )
     return next((kind for kind, count in whole.items() if 2 * count > len(values)), None)
+
+
+def _is_full_name(text: str) -> bool:
+    words = text.replace(",", " ").split()
+    is_written_so = 1 < len(words) < 5 and words[0][0].isupper() and words[-1][0].isupper()
+    return is_written_so and not re.search(r"[\d&/(]", text) and not _FIRMS.search(text)

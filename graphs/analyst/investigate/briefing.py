@@ -135,7 +135,7 @@ def _values(table: Table, column: Column, catalogue: Catalogue) -> list[str]:
         return (
             [values]
             if len(seen) <= _LISTED_VALUES
-            else [*unique, f"{column.distinct} values such as {values}"]
+            else [*unique, f"{column.distinct} values" + f" such as {values}" * bool(values)]
         )
     parts = [*unique, f"{column.low} to {column.high}"]
     fields = (
@@ -206,7 +206,7 @@ def shown(result: Evidence, privacy: Privacy, placeholders: Placeholders) -> str
         "cut": f"only the first {len(seen.rows)} rows are shown" * seen.truncated,
         "columns": [placeholders.hide(name, privacy.find) for name in seen.columns],
         "rows": [list(map(_rounded, row)) for row in seen.rows],
-        **{name: _rounded(value) for name, value in seen.facts.items()},
+        "figures": {name: _rounded(value) for name, value in seen.facts.items()} or "",
         "warning": " ".join(
             [*(f"Wrong? {flaw}. Use coalesce." for flaw in seen.flaws), *seen.warnings]
         ),

@@ -1,5 +1,6 @@
 """The steps of an investigation."""
 
+import itertools
 import json
 from typing import Any
 
@@ -126,13 +127,14 @@ def _draft(call: Call) -> Draft | str | None:
 
 
 async def call_tools(state: InvestigationState, context: Context) -> Update:
-    """Makes the turn's calls through the guard. A chart waits for the queries beside it."""
+    """Makes the turn's calls through the guard. A chart waits for the queries before it."""
     desk, texts = await in_thread(_desk, state, context), dict[str, str]()
     allowed = {name: tools.BY_NAME[name] for name in (tools.run_sql.name, *state.offered)}
-    charts = [call for call in state.calls if call.name == tools.draw_chart.name]
-    others = [call for call in state.calls if call not in charts and call.name not in _ENDINGS]
+    made = [call for call in state.calls if call.name not in _ENDINGS]
+    others = [call for call in made if call.name != tools.draw_chart.name]
     has_failed = False
-    for batch in filter(None, (others, charts)):
+    for _, group in itertools.groupby(made, key=others.__contains__):
+        batch = list(group)
         for call, result in zip(batch, await _run(batch, allowed, desk), strict=True):
             texts[call.id] = await in_thread(_take_in, call, result, desk)
             has_failed |= bool(result.error)

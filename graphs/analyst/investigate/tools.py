@@ -221,7 +221,7 @@ def _computed(
 
 @read
 def draw_chart(spec: dict[str, Any], result: int | None = None) -> dict[str, Any]:
-    """Give the answer its one chart. It may come in the same turn as its query, or as `answer`.
+    """Give the answer its one chart. It may follow its query, or precede `answer`, in one turn.
 
     `spec` is Vega-Lite, with a title, no data and no expressions. It gets all the rows of `result`,
     by default the last. The only transforms are fold, regression, loess, and filter by a field.
@@ -229,7 +229,8 @@ def draw_chart(spec: dict[str, Any], result: int | None = None) -> dict[str, Any
     with _at_desk() as desk:
         known = desk.state.evidence
         if not (shown := desk.state.result(result) if result else next(reversed(known), None)):
-            raise ToolError("There is no such result. Run its query first.")
+            numbers = ", ".join(str(each.number) for each in known) or "none"
+            raise ToolError(f"There is no such result. The results so far: {numbers}.")
         spec = _revealed({key: part for key, part in spec.items() if key != "$schema"}, desk)
         chart_checks.check_form(spec)
         charts.with_rows(spec, queries.in_full(shown, desk.catalogue))

@@ -160,6 +160,7 @@ def _fits(numeral: Numeral, value: float) -> bool:
         while size and step < size and round(size / digit) % round(10 * step / digit) == 0:
             step *= 10
         is_round = numeral.hedge or (size >= 10_000 and size >= 10 * step)
+        is_round = is_round or (size >= 1000 and abs(value - size) <= size / 200)
         below, above = {"over": (0, 1), "under": (1, 0)}.get(numeral.hedge or "", (0.5, 0.5))
         is_near = -below * step <= value - size <= above * step
         if is_round and is_near and abs(value - size) <= 0.1 * size:

@@ -48,11 +48,12 @@ _FIGURE = re.compile(
     re.IGNORECASE,
 )
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in map(str.title, MONTHS)) + "|Sept"
-_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DAYS = rf"{_DAY}(?: ?(?:[-–]|to|and|through) ?{_DAY})?(?![\d%]|[.,]\d)"
 _DATE = re.compile(
     r"(?<![\d.,])(?:\d{4}-(?:Q[1-4]|W?\d\d(?:-\d\d)?)(?!\d)"
     rf"|(?:{_DAYS} (?:of )?(?:{_MONTH})\b|\b(?:{_MONTH})\.? {_DAYS})(?:,? \d{{4}}\b)?"
+    r"|\d\d?(?:\. [^\W\d]{3,10}| de [a-z]{4,10} de)(?= (?:19|20)\d\d\b)"  # in other languages
     r"|\d\d?月(?:\d\d?[日号])?|\d\d?:\d\d(?::\d\d)?|\d\d? ?[ap]m\b)"
 )
 _NO_FIGURE = re.compile(
