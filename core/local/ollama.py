@@ -13,7 +13,7 @@ import psutil
 
 from scoregraph.core.base.batching import BATCH_SIZE
 from scoregraph.core.base.errors import SetupError
-from scoregraph.core.local import programs, weights
+from scoregraph.core.local import cores, programs, weights
 from scoregraph.core.local.catalog import MODELS, LocalModel
 from scoregraph.core.local.progress import announce, progress_bar
 
@@ -21,6 +21,7 @@ _ALTERNATIVE = (
     "To use another OpenAI-compatible server, set OPENAI_BASE_URL, OPENAI_API_KEY and "
     "SCOREGRAPH_MODEL."
 )
+_load, _created = cores.Load(), set[tuple[str, str]]()
 
 
 class LocalModels:
@@ -54,6 +55,30 @@ class LocalModels:
                 self._import(MODELS[name], url)
                 self._marker(name).touch()
             return url
+
+    def with_free_threads(self, tag: str) -> str:
+        """Return the tag of this model with a thread for each free core. This blocks.
+
+        Ollama's OpenAI API takes no number of threads, so each number is a tag on the same weights.
+        """
+        file, url = self.folder / "threads", self.url()
+        current = int(file.read_text() or 0) if file.exists() else 0
+        free = _load.free(self.process())
+        if (
+            free is not None
+            and (chosen := cores.threads_for(free, cores.limit(), current)) != current
+        ):
+            file.write_text(str(current := chosen))  # so that other processes agree
+        name = f"{tag}-{current}-threads"
+        if url and current and (url, name) not in _created:
+            body = {"model": name, "from": tag, "parameters": {"num_thread": current}}
+            with suppress(httpx.HTTPError):  # the request itself will report a server that is gone
+                address = f"{url.removesuffix('/v1')}/api/create"
+                httpx.post(
+                    address, json={**body, "stream": False}, trust_env=False
+                ).raise_for_status()
+                _created.add((url, name))
+        return name if (url, name) in _created else tag
 
     def stop(self) -> bool:
         if not (server := self.process()):

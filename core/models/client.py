@@ -12,6 +12,7 @@ from scoregraph.core.base.backoff import wait_before_retry
 from scoregraph.core.base.concurrency import in_thread, on_service_loop
 from scoregraph.core.db.database import Database
 from scoregraph.core.db.rate_limit import RateLimiter
+from scoregraph.core.local.ollama import LocalModels
 from scoregraph.core.models import ollama_window
 from scoregraph.core.models.chat import Chat
 from scoregraph.core.models.dialect import Dialect
@@ -111,6 +112,9 @@ class Client:
         self, body: dict[str, Any], on_text: Callable[[str], None] | None, database: Database | None
     ) -> dict[str, Any]:
         async with self._slots:
+            if home := self.endpoint.home:
+                tag = await in_thread(LocalModels(home).with_free_threads, self.endpoint.id)
+                body = {**body, "model": tag}
             if self._rate:
                 await self._rate.acquire()
                 if database:

@@ -5,6 +5,7 @@ import re
 import ssl
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -38,6 +39,7 @@ class Endpoint:
     supports_prefill: bool = False  # whether it can continue a reply that the prompt begins
     query: dict[str, str] = field(default_factory=dict, repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
+    home: Path | None = None  # of the private server, if the model is local
     is_ollama: bool = False  # whether it is a user's own Ollama, which has reported its window
 
     @property
@@ -119,6 +121,7 @@ def locate(settings: Settings, name: str | None) -> Endpoint:
         concurrency=options.concurrency or (BATCH_SIZE if local else 100),
         options=options,
         supports_prefill=supports_prefill,
+        home=settings.home if local else None,
         query=query,
         headers=_headers(options),
     )

@@ -46,7 +46,7 @@ def folder_tools(folder: str | os.PathLike[str]) -> list[Tool]:
         main = state.result(state.main)
         rows = (
             main.shortened(30).rows
-            if main and (len(main.rows) > 8 or len(main.columns) > 2)
+            if main and (len(main.rows) > 6 or len(main.columns) > 2)
             else []
         )
         listed = "".join(f"\n{', '.join(map(str, row))}" for row in rows)

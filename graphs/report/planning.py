@@ -141,9 +141,8 @@ def outline(task: str, today: date, catalogue: Catalogue) -> Outline:
     if _main_fields(view, "date"):
         trend = f"{main} over time{when}"
         if span and span.unit in _FREQUENCIES:
-            trend = (
-                f"{main} by {span.unit} {Span(span.back(_TREND_PERIODS - 1).first, span.last, '')}"
-            )
+            longer = Span(span.back(_TREND_PERIODS - 1).first, span.last, "")
+            trend = f"{main} by {span.unit} {longer}"
         parts.append(Part(title="Trend", questions=[trend]))
     groups = groupings(view, view.main_table(), _MAX_GROUPS)
     for field in sorted(groups, key=lambda f: not asked & set(f.words))[:_BREAKDOWNS]:

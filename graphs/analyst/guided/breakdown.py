@@ -47,6 +47,9 @@ def explain(state: ReadState, workspace: Workspace) -> tuple[list[Attempt], str]
     parts.sort(
         key=lambda p: (top := _movers(p, delta)[0])[1] / (before or 1) - min(top[-1] / delta, 1)
     )
+    # A customer's name, number and address all tell the same.
+    telling = {str([row[1:] for row in _movers(part, delta)]): part for part in reversed(parts)}
+    parts = [part for part in parts if any(part is kept for kept in telling.values())]
     parts, adds_up = parts[:_MAX_MOVERS], getattr(change.left, "function", "") in ("sum", "count")
     lines = [in_words(overall, "en")]
     lines += [_in_words(part, delta, adds_up, is_first=part is parts[0]) for part in parts]

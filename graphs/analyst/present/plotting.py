@@ -15,7 +15,7 @@ from scoregraph.tools.data.charts import ChartKind
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Result
 
-_MAX_BARS, _MAX_SERIES = 30, 10
+_MAX_BARS, _MAX_SERIES = 20, 10
 _TIME = re.compile(r"(1[5-9]|20)\d\d(-Q\d|-\d\d.*)?")
 _DERIVED = re.compile("^change|so.far")
 _NEEDS = {

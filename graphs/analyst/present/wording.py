@@ -9,7 +9,7 @@ from typing import Any
 from scoregraph.graphs.analyst.catalogue.periods import LENGTHS, Period, calendar_span
 from scoregraph.graphs.analyst.present.state import FRACTION, Evidence
 
-_MAX_LISTED, _MAX_COLUMNS = 8, 12
+_MAX_LISTED, _MAX_COLUMNS = 6, 12
 _LABEL_NAME = re.compile(r"(?i)(^|[ _])(id|year|code|no|zip|hour|number|key)$|^year\b")
 # Each template in English and in Chinese.
 _TEMPLATES = {
@@ -188,7 +188,7 @@ def describe(result: Evidence, language: str = "en", ranking: str | None = None)
         clause = listed(parts, language)
         return say("for", language, name_of(rows[0]), clause) if has_name else clause
     count = f"{result.row_count or len(rows):,}"
-    is_short = len(rows) <= _MAX_LISTED + 2 * bool(ranking) and not result.truncated
+    is_short = len(rows) <= _MAX_LISTED + 4 * bool(ranking) and not result.truncated
     if not (figures and labels):
         first = [
             name_of(row) if labels else cell(row, 0) for row in rows[: None if is_short else 3]
