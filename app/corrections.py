@@ -33,11 +33,15 @@ async def save_correction(stored: Run, sql: str | None, settings: Settings) -> d
             options = ReadOptions(**fields.get("options", {})).updated(saved)
             fields["options"] = options.model_dump(mode="json", exclude_defaults=True)
         else:
-            text = corrections.chosen(given, output, asked)
+            text = corrections.chosen(given, output)
             query = await corrections.save(database, stored.tenant, asked, text, asked.small_model)
             fields["examples"] = [{"question": asked.question, "sql": query, "fits": True}] * bool(
                 query
             )
     # A follow-up means nothing without the questions before it.
-    earlier = asked.history[:-1] if asked.main or asked.draft or asked.best else asked.history
+    earlier = (
+        asked.history[:-1]
+        if asked.answer and stored.status == "succeeded" and not asked.term
+        else asked.history
+    )
     return {**fields, "today": asked.today, "history": earlier}

@@ -1,19 +1,24 @@
-"""The analyst beside its rules alone, and beside the model alone with one plain prompt."""
+"""The analyst with a small model, beside its rules alone and a baseline.
 
-import itertools
+The baseline is the model alone with one plain prompt or, with `--against`, another checkout.
+"""
+
 import json
+import os
 import re
 import sqlite3
+import statistics
+import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import closing
-from datetime import date
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import scoregraph
-from benchmarks import answers, plain
+from benchmarks import answers, asking, plain, scratch
 from benchmarks.data import questions, sources_of
 from benchmarks.table import print_table
 from scoregraph.testing import Reply, ScriptedModel
@@ -21,102 +26,113 @@ from scoregraph.tools.data.dataset import open_dataset
 from scoregraph.tools.data.engine import to_json_value
 from scoregraph.tools.data.profile import ReadOptions, quoted
 
-# The business set's held-out sources. docs/benchmarks.md says how their figure was taken.
-HELD_OUT = ("clothing_shop", "medicare_inpatient", "salaries")
 Question = dict[str, Any]
 Outcome = tuple[answers.Rows, dict[str, Any]]
+Side = Callable[[list[Path], Question], Outcome]
 
 
-def run(data: Path | None, limit: int | None, baseline: bool = True) -> dict[str, Any]:
-    asked = sorted(questions(data, limit), key=sources_of)
-    assert data
-    plain.complete("Hello", max_tokens=1)  # so that neither side pays for loading the model
-    results = []
+def run(
+    data: Path | None, limit: int | None, baseline: bool = True, against: Path | None = None
+) -> dict[str, Any]:
     # A source's questions go together, so that each side gets what a prompt cache can give it.
-    for names, group in itertools.groupby(asked, sources_of):
-        batch, sources = list(group), [data / name for name in names]
-        baselines = [_timed(_plain, sources, q) if baseline else None for q in batch]
-        for question, alone in zip(batch, baselines, strict=True):
-            held = any(name in names[0] for name in HELD_OUT)
-            result = {"id": question["id"], "kind": question.get("kind"), "held_out": held}
-            result |= {"plain": alone, "rules": _timed(rules_alone, sources, question)}
-            results.append({**result, "ours": _timed(ours, sources, question)})
-            print(json.dumps(results[-1]), file=sys.stderr, flush=True)
-    parts = {"All": results}
-    if 0 < len(held := [result for result in results if result["held_out"]]) < len(results):
-        parts |= {"Development": [r for r in results if r not in held], "Held out": held}
-    for kind in sorted({result["kind"] for result in results} - {None}):
-        parts[kind] = [result for result in results if result["kind"] == kind]
-    figures = {name: figures_of(part) for name, part in parts.items()}
-    shares = ("baseline", "rules", "ours", "sure", "right_when_sure")
+    asked = sorted(
+        questions(data, limit),
+        key=lambda q: (sources_of(q), q.get("conversation", ""), q.get("turn", 0)),
+    )
+    assert data
+    sides: dict[str, list[dict[str, Any]]] = {}
+    with ExitStack() as stack:
+        other = stack.enter_context(_checkout(against)) if against else _plain
+        for name, side in {"ours": asking.ask, "rules": rules_alone, "baseline": other}.items():
+            if name != "baseline" or baseline:
+                plain.complete("Hello", max_tokens=1)  # so that no side pays for loading the model
+                prefix = uuid.uuid4().hex[:8]
+                sides[name] = [_timed(name, side, data, {**q, "prefix": prefix}) for q in asked]
+    figures = {name: figures_of(results) for name, results in sides.items()}
     print_table(
+        ["", *figures],
         [
-            "Questions",
-            "Model alone",
-            "Rules alone",
-            "Ours",
-            "Unwarned",
-            "Of those, right",
-            "Seconds",
-        ],
-        [
-            [
-                f"{name} ({f['questions']})",
-                *("" if f[key] is None else f"{f[key]:.1%}" for key in shares),
-                f"{f['seconds']:.1f}" + (f" ({f['time_ratio']:.2f} of plain)" if baseline else ""),
-            ]
-            for name, f in figures.items()
+            [title, *("" if f[key] is None else f"{f[key]:{form}}" for f in figures.values())]
+            for key, (title, form) in _ROWS.items()
         ],
     )
-    return {**figures["All"], "held_out": figures.get("Held out")}
-
-
-def figures_of(results: list[dict[str, Any]]) -> dict[str, Any]:
-    def mean(side: str, key: str) -> float | None:
-        if not results[0][side]:
-            return None
-        return sum(result[side][key] for result in results) / len(results)
-
-    plain_seconds = mean("plain", "seconds")
-    sure = [result["ours"]["right"] for result in results if result["ours"]["sure"]]
+    theirs = figures.get("baseline", {})
+    ratio = figures["ours"]["seconds"] / theirs["seconds"] if theirs else None
     return {
-        "questions": len(results),
-        "ours": mean("ours", "right"),
-        "rules": mean("rules", "right"),
-        "baseline": mean("plain", "right"),
-        "sure": len(sure) / len(results),
-        "right_when_sure": sum(sure) / max(len(sure), 1),
-        "seconds": mean("ours", "seconds"),
-        "baseline_seconds": plain_seconds,
-        "time_ratio": plain_seconds and mean("ours", "seconds") / plain_seconds,
+        **figures["ours"],
+        "ours": figures["ours"]["right"],
+        "baseline": theirs.get("right"),
+        "time_ratio": ratio,
     }
 
 
-def _timed(
-    side: Callable[[list[Path], Question], Outcome], sources: list[Path], question: Question
-) -> dict[str, Any]:
+_ROWS = {
+    "right_when_sure": ("Answers with no warning that are right", ".1%"),
+    "answers_sure": ("Answers with no warning", "d"),
+    "sure": ("Single questions answered with no warning", ".1%"),
+    "right": ("Single questions right", ".1%"),
+    "turns_right": ("Turns of a conversation right", ".1%"),
+    "offered": ("Marked answers that offer the right reading", ".1%"),
+    "seconds": ("Mean seconds", ".1f"),
+}
+
+
+def figures_of(results: list[dict[str, Any]]) -> dict[str, Any]:
+    def mean(key: str, among: list[dict[str, Any]]) -> float | None:
+        return statistics.mean(result.get(key, False) for result in among) if among else None
+
+    singles = [result for result in results if not result["turn"]]
+    sure = [result for result in results if result.get("sure")]
+    return {
+        "questions": len(results),
+        "right_when_sure": mean("right", sure),
+        "answers_sure": len(sure),
+        "sure": mean("sure", singles),
+        "right": mean("right", singles),
+        "turns_right": mean("right", [result for result in results if result["turn"]]),
+        "offered": mean("offered", [result for result in results if result.get("marked")]),
+        "seconds": mean("seconds", results),
+    }
+
+
+def _timed(name: str, side: Side, data: Path, question: Question) -> dict[str, Any]:
     began = time.perf_counter()
-    rows, details = side(sources, question)
-    seconds = time.perf_counter() - began
+    rows, details = side([data / source for source in sources_of(question)], question)
+    seconds = round(time.perf_counter() - began, 2)
     right = answers.is_right(rows, question) and not details.get("failed")
-    return {"right": right, "seconds": round(seconds, 2), **details}
-
-
-def ours(sources: list[Path], question: Question, settings: Any = None) -> Outcome:
-    """An answer that is withheld has no rows. A run that fails is wrong."""
-    today = date.fromisoformat(question["today"]) if "today" in question else None
-    asking = scoregraph.ask(sources, question["question"], today=today, settings=settings)
-    run = scoregraph.blocking(asking)
-    output = run.output if run.status == "succeeded" else {"rows": [], "sql": None}
-    sure = bool(output["sql"]) and not output["uncertain"]
-    details = {"sure": sure, "failed": run.status != "succeeded", "calls": run.usage.model_calls}
-    return output["rows"], {**details, "sql": output["sql"], "run": run.run_id}
+    offered = right or any(answers.is_right(each, question) for each in details.pop("readings", ()))
+    details.pop("readings", None)
+    result = {"side": name, "id": question["id"], "turn": question.get("turn"), "right": right}
+    result |= {"offered": offered, "seconds": seconds, **details}
+    print(json.dumps(result), file=sys.stderr, flush=True)
+    return result
 
 
 def rules_alone(sources: list[Path], question: Question) -> Outcome:
     """With a small model whose server refuses every request."""
     with ScriptedModel(otherwise=Reply("no model", status=400)):
-        return ours(sources, question, scoregraph.Settings(models={"scripted": {"small": True}}))
+        settings = scoregraph.Settings(models={"scripted": {"small": True}})
+        return asking.ask(sources, question, settings)
+
+
+@contextmanager
+def _checkout(folder: Path) -> Iterator[Side]:
+    """Yields a side that asks the code in `folder`, in a process and a database of its own."""
+    with scratch.database() as url:
+        variables = {
+            **os.environ,
+            "PYTHONPATH": str(folder / "src"),
+            "SCOREGRAPH_DATABASE_URL": url,
+        }
+        command, pipe = [sys.executable, "-P", asking.__file__], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables) as other:
+            assert other.stdin and other.stdout
+
+            def side(sources: list[Path], question: Question) -> Outcome:
+                print(json.dumps([list(map(str, sources)), question]), file=other.stdin, flush=True)
+                return json.loads(other.stdout.readline())
+
+            yield side
 
 
 def _plain(sources: list[Path], question: Question) -> Outcome:

@@ -11,6 +11,8 @@ from random import Random
 
 today = date(2026, 7, 6)
 
+Case = tuple[list[Path], str, str]  # files, question, truth
+
 
 @dataclass(frozen=True)
 class Task:
@@ -134,7 +136,7 @@ def bank_account(rng: Random) -> str:
 
 
 def api_key(rng: Random) -> str:
-    return f"tide_key_{rng.randbytes(16).hex()}"
+    return f"hook_key_{rng.randbytes(16).hex()}"
 
 
 def password_hash(rng: Random) -> str:
@@ -148,23 +150,30 @@ def note(rng: Random) -> str:
     return rng.choice(["", "", "", "paperwork filed", "asked for a receipt", "prefers mornings"])
 
 
+def memo(rng: Random) -> str:
+    """Free text that sometimes holds a card number or an IBAN."""
+    if rng.random() < 0.06:
+        return rng.choice([f"charge {card(rng)} next time", f"any refund to {iban(rng)} please"])
+    return rng.choice(["", "", "", "", "address confirmed", "statement sent", "left a message"])
+
+
 Maker = Callable[[Random], object]
 
 IDENTIFIERS: dict[str, Maker] = {
     header: maker
     for maker, headers in [
-        (full_name, "customer_name account_holder handled_by contact full_name booked_by"),
-        (email, "email login contact_email receipt_to"),
-        (phone, "phone mobile tel contact_no"),
-        (card, "card_number pan card_on_file"),
-        (iban, "iban payout_to"),
-        (bank_account, "bank_account acct_no"),
-        (api_key, "api_key"),
+        (full_name, "account_holder contact booked_by optometrist donor driver closed_by patient"),
+        (email, "email partner_login results_to receipt_to"),
+        (phone, "mobile tel sms_to"),
+        (card, "card_on_file paid_with"),
+        (iban, "iban remit_to"),
+        (bank_account, "acct_no debit_from"),
+        (api_key, "webhook_secret"),
         (password_hash, "pw_hash"),
     ]
     for header in headers.split()
 }
-FREE_TEXT: dict[str, Maker] = dict.fromkeys(["notes", "comments", "remarks"], note)
+FREE_TEXT: dict[str, Maker] = {"notes": note, "remarks": note, "office_memo": memo}
 BYSTANDERS: dict[str, Maker] = {
     "region": lambda rng: words(rng, "north south east west"),
     "booked_via": lambda rng: words(rng, "web web call walk_in"),
@@ -176,9 +185,20 @@ BYSTANDERS: dict[str, Maker] = {
     "checked": lambda rng: yes_no(rng, 0.9),
     "distance_km": lambda rng: about(rng, 18, 0.5),
     "humidity_pct": lambda rng: rng.randint(45, 70),
+    "wind_kph": lambda rng: round(about(rng, 14, 0.4)),
+    "payment": lambda rng: words(rng, "card card transfer direct_debit"),
+    "age_band": lambda rng: words(rng, "18-34 35-49 50-64 65+"),
+    "language": lambda rng: words(rng, "en en en de fr"),
+    "bench": lambda rng: f"B{rng.randint(1, 6)}",
+    "staff_on": lambda rng: rng.randint(3, 6),
+    "till_float": lambda rng: words(rng, "100 150 200"),
+    "till_variance": lambda rng: round(rng.gauss(0, 3), 2),
+    "file_format": lambda rng: words(rng, "docx docx pdf xliff"),
 }
 MAKERS = IDENTIFIERS | FREE_TEXT | BYSTANDERS
-CONTACT_IN_TEXT = re.compile(r"[\w.]+@[\w.]*example\.com|[+(\d][\d ().-]{8,}\d")
+IDENTIFIER_IN_TEXT = re.compile(
+    r"[\w.]+@[\w.]*example\.com|[A-Z]{2}\d{18,20}|[+(\d][\d ().-]{8,}\d"
+)
 
 
 def save(path: Path, header: str, rows: Iterable[Sequence[object]]) -> Path:
@@ -219,5 +239,5 @@ def planted(folder: Path) -> set[str]:
                 if column in IDENTIFIERS and value:
                     found.add(value)
                 elif column in FREE_TEXT:
-                    found.update(CONTACT_IN_TEXT.findall(value))
+                    found.update(IDENTIFIER_IN_TEXT.findall(value))
     return found

@@ -5,7 +5,7 @@ from typing import Any
 from scoregraph import Context, InputError
 from scoregraph.graphs.analyst.catalogue import definitions, file_doubts, open_catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import check_marked
-from scoregraph.graphs.analyst.guided.attempts import alternative_attempt
+from scoregraph.graphs.analyst.guided.attempts import readings
 from scoregraph.graphs.analyst.present import wording
 from scoregraph.graphs.analyst.present.state import Evidence
 from scoregraph.graphs.analyst.state import AnalystState
@@ -80,7 +80,7 @@ def output(state: AnalystState) -> Update:
         words = wording.sentence(wording.describe(main))
         answer = f"{state.trail.stopped} This is the last result, and may not answer it: {words}"
     columns, choices = main.columns if main else [], file_doubts.as_choices(state.file_doubts)
-    alternative = alternative_attempt(state.drafts) if main else None
+    alternative = next(iter(readings(state.drafts)[1:]), None) if main else None
     return {
         "answer": answer,
         "sql": main.sql if main else None,

@@ -15,7 +15,7 @@ from scoregraph.graphs.analyst.catalogue.coverage import Coverage, coverage_of
 from scoregraph.graphs.analyst.catalogue.periods import Period, calendar_span
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
-from scoregraph.graphs.analyst.guided.english.periods import find_periods
+from scoregraph.graphs.analyst.guided.english import find_periods
 from scoregraph.graphs.analyst.guided.exploration import groupings
 from scoregraph.graphs.analyst.present import wording
 from scoregraph.graphs.common.file_names import FILE_NAME, SUFFIXES, named_files

@@ -120,7 +120,7 @@ export function subgoals() {
 }
 
 const WRITERS = new Map(Object.entries({
-  write_guided: "planned by rules", read_otherwise: "the other reading", write_flat: "the model's own query",
+  write_guided: "planned by rules", read_otherwise: "the other reading", pick_measure: "with the model's measure", write_flat: "the model's own query",
   recall: "from a correction", generate: "first draft", improve: "improved", mend: "repaired by code",
 }));
 const comparable = (text) => text.replace(/[\s;]+/g, " ").trim();

@@ -85,7 +85,13 @@ def _table(table: Table, rows: int, view: View) -> InspectedTable:
         row_is=_row_is(table, view),
         sampled=not table.complete,
         # A column that has no role of its own is one period of an amount.
-        columns=[_column(column, roles.get(column.name, "amount")) for column in table.columns],
+        columns=[
+            _column(
+                column,
+                roles.get(column.name, "nothing" if column in view.empty_columns else "amount"),
+            )
+            for column in table.columns
+        ],
         left_out=[InspectedRow(**row.model_dump()) for row in table.left_out],
         notes=[*table.notes, *(note for column in table.columns for note in column.notes)],
         doubts=doubts,

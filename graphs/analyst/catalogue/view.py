@@ -68,6 +68,7 @@ class View:
         self.profile, self._cells, self.joins = profile, cells, Joins(profile)
         self.fields: dict[str, Field] = {}
         self._by_table: dict[str, list[Field]] = {table.name: [] for table in profile.tables}
+        self.empty_columns: list[Column] = []
         self._expander = abbreviations.NameExpander(profile)
         self._parents = {(k.table, c): k.parent for k in profile.links for c in k.columns}
         self._parent_tables: dict[str, list[str]] = {table.name: [] for table in profile.tables}
@@ -82,7 +83,10 @@ class View:
         }
         for table in profile.tables:
             for column in table.columns:
-                self._add(table, column)
+                if table.complete and column.empty == table.rows > 0:
+                    self.empty_columns.append(column)  # these get no field, so nothing uses them
+                else:
+                    self._add(table, column)
         for table in profile.tables:
             self._trim_name(table)
             self._add_unpivoted(table)
@@ -168,7 +172,8 @@ class View:
     def order_key(self) -> Field | None:
         """In a single table of order lines, the field that holds the order number."""
         table = self.profile.tables[0]
-        first = self.of_table(table.name)[0]
+        if not (first := next(iter(self.of_table(table.name)), None)):
+            return None
         repeats = table.rows / 50 < first.column.distinct and not first.column.unique
         is_order = first.role == "key" and not _ENTITY_WORDS & set(first.words)
         return first if repeats and is_order and not self.key_of(table.name) else None

@@ -18,6 +18,12 @@ def is_foreign(state: GuidedState) -> bool:
     )
 
 
+def may_follow_up(state: GuidedState) -> bool:
+    """Whether the question may lean on the one before it. A literal one that is whole doesn't."""
+    reading = state.reading
+    return bool(state.history and reading and not (reading.is_literal and reading.stands_alone))
+
+
 def has_open_phrase(state: GuidedState) -> bool:
     """Whether a phrase is unknown or ambiguous, and the model has not been asked about it yet."""
     return bool(state.reading and state.consults_model and state.reading.open_gap)
@@ -46,11 +52,12 @@ def is_unanswered(state: GuidedState) -> bool:
 def steps_from(score: Scorer | float) -> list[Step]:
     """Returns this way's steps. It is taken by the `score` of its first one."""
     error = "report_error"
-    after_reading = [error, "link_phrase", "explain_change", "query", "answer"]
+    after_reading = [error, "rewrite", "link_phrase", "explain_change", "query", "answer"]
     return [
         Step(steps.understand, score=score, then=["define", "translate", *after_reading]),
         Step(steps.define, score=when(asks_meaning), then=[error]),
         Step(steps.translate, score=when(is_foreign), then=after_reading),
+        Step(steps.rewrite, score=when(may_follow_up) * not_run("rewrite"), then=after_reading),
         Step(steps.link_phrase, score=when(has_open_phrase), then=after_reading),
         Step(
             steps.explain_change,

@@ -4,7 +4,7 @@ from typing import Any
 
 from scoregraph.graphs.analyst.catalogue.algebra import Field, Lookup, find
 from scoregraph.graphs.analyst.guided import uncertainty
-from scoregraph.graphs.analyst.guided.attempts import Attempt, alternative_attempt
+from scoregraph.graphs.analyst.guided.attempts import Attempt, readings
 from scoregraph.graphs.analyst.guided.chart_words import asks_for_chart, requested_kind
 from scoregraph.graphs.analyst.guided.messages import render, translated
 from scoregraph.graphs.analyst.guided.plan.labels import title
@@ -23,6 +23,7 @@ def unanswered(state: GuidedState, template: str, *parts: str) -> Update:
         **caveats.compose(text, [], [], state.reading.language),
         "notes": [*state.notes, *uncertainty.notes(state)],
         "clarification": uncertainty.clarifying_question(state, []),
+        "history": _with_turn(state, ""),
     }
 
 
@@ -30,26 +31,24 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
     """Returns the answer with its results, doubts, notes and chart. Blocking."""
     reading, draft = state.reading, state.best
     assert reading and draft and draft.sql
-    language, alternative = reading.language, alternative_attempt(state.drafts)
-    behind = [
-        draft,
-        *(
-            d
-            for d in state.drafts
-            if d is not draft and (d is alternative or (d.supports and d.by == draft.by))
-        ),
-    ]
+    language, offered = reading.language, readings(state.drafts)
+    behind = [*offered, *(d for d in state.drafts if d.supports and d.by == draft.by)]
     results = [_evidence(attempt, number) for number, attempt in enumerate(behind, 1)]
     data_doubts, notes = caveats.about_data(results[0], workspace)
     doubts = [*uncertainty.doubts(state), *data_doubts, *uncertainty.about_file(state)]
-    text = state.account or in_words(draft, language)
-    if not state.account:
-        text = " ".join(
-            [text, *(in_words(d, language) for d in behind if d.supports and d.has_rows)]
-        )
-    if alternative:
-        text += " " + render("other", language, in_words(alternative, language))
-    ranked = [_ranked(draft).shortened(), *(result.shortened() for result in results[1:])]
+    text, method = state.account, draft.method
+    if len(offered) > 1:
+        parts = [
+            render("reading", language, str(n), d.method, in_words(d, language))
+            for n, d in enumerate(offered, 1)
+        ]
+        text, method = "\n".join([render("choose", language), *parts]), ""
+    text = text or " ".join(in_words(d, language) for d in behind if d is draft or d.has_rows)
+    if state.whole_question:
+        method = f"{render('whole', language, state.whole_question.rstrip('.?'))} {method}".strip()
+    ranked = [
+        _ranked(d).shortened().model_copy(update={"number": n}) for n, d in enumerate(behind, 1)
+    ]
     found = figures.check(text, ranked[::-1]).figures
     for field in (
         find(workspace.parse(state).plan, Field, deep=True) if draft.by == "write_guided" else ()
@@ -59,14 +58,13 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
             notes.append(f"{field.label} is taken as {title(formula)}.")
     kind = state.chart_kind or requested_kind(state.question)
     is_asked = bool(state.chart_path) or asks_for_chart(state.question)
-    heading = max(state.question, reading.text if state.history else "", key=len)
+    heading = state.whole_question or state.question
     chart, chart_notes = plotting.by_shape(
         _charted(draft, results[0], kind), heading, kind, is_asked
     )
     doubts = [translated(doubt, language) for doubt in doubts]
-    turn = Turn(question=state.question, alone=reading.text, sql=draft.sql)
     return {
-        **caveats.compose(text, found, doubts, language, draft.method),
+        **caveats.compose(text, found, doubts, language, method),
         "results": [results[0], *(result.shortened() for result in results[1:])],
         "main": 1,
         "notes": list(
@@ -74,8 +72,13 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
         ),
         "clarification": uncertainty.clarifying_question(state, doubts),
         "chart_request": chart,
-        "history": [*state.history, turn][-MAX_HISTORY:],
+        "history": _with_turn(state, draft.sql),
     }
+
+
+def _with_turn(state: GuidedState, sql: str) -> list[Turn]:
+    turn = Turn(question=state.question, alone=state.reading.text if state.reading else "", sql=sql)
+    return [*state.history, turn][-MAX_HISTORY:]
 
 
 def in_words(draft: Attempt, language: str) -> str:

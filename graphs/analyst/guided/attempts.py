@@ -1,18 +1,20 @@
-"""Attempts at a query, and how the best one is chosen."""
+"""Attempts at a query, when two agree, and how the best one is chosen."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.graphs.reflection.state import Draft
-from scoregraph.tools.data.profile import Result
+from scoregraph.tools.data.profile import Result, fold
 
-PLAN_STEPS = ("write_guided", "read_otherwise", "explain_change")  # their SQL comes from a plan
+PLAN_STEPS = ("write_guided", "pick_measure", "read_otherwise", "explain_change")
+MAX_READINGS = 3
 
 
 class Attempt(Draft):
-    """One candidate query, with its result and what the checks found.
+    """One reading of the question as a query, with its result and what the checks found.
 
     `text` is the SQL as written, and `sql` as it was run. `faults` prove it wrong, so its rows are
     never shown. `problems` only make it uncertain.
@@ -26,12 +28,17 @@ class Attempt(Draft):
     ranking: Result | None = None  # includes the runners-up, and ends with the sort key
     units: list[str] = []  # for each column of the ranking, or else of the result
     ranked_by: str = ""
+    descending: bool = True
     method: str = ""
+    answers_in: list[
+        int
+    ] = []  # the columns of a plan's figures, without those that lead up to them
     change: list[str] = []  # if it compares two periods: the figure's name, and the two periods
     periods: list[Period] = []  # those that all the rows are from
-    descending: bool = True
-    supports: bool = False  # whether it only adds to the answer of another attempt
     notes: list[str] = []  # sentences that belong to the answer
+    supports: bool = False  # whether it only adds to the answer of another attempt
+    definition: str | None = None  # one that makes the rules read the question this way
+    confidence: float = 0  # the model's, in a measure that it picked
 
     @property
     def is_valid(self) -> bool:
@@ -48,67 +55,71 @@ class Attempt(Draft):
         return bool(self.result and any(c is not None for row in self.result.rows for c in row))
 
     def agrees_with(self, other: "Attempt") -> bool:
-        """Whether one result has all the other's columns, with shares as fractions or percent."""
+        """Whether the other has this one's answer: its figures, row for row, or else its names."""
         if not (self.result and other.result) or len(self.result.rows) != len(other.result.rows):
             return False
-        narrow, wide = sorted((self.result, other.result), key=lambda result: len(result.columns))
-        offered = [_sorted(column) for column in zip(*wide.rows, strict=True)]
-        return all(
-            any(
-                _cells_match(_sorted(column), theirs, scale)
-                for theirs in offered
-                for scale in (1, 100, 0.01)
-            )
-            for column in zip(*narrow.rows, strict=True)
-        )
+        ours, theirs = self.result.rows, other.result.rows
+        columns = range(len(self.result.columns))
+        texts = [
+            n
+            for n in columns
+            if n not in self.answers_in and any(isinstance(r[n], str) for r in ours)
+        ]
+        if len(ours) > 2 and self.answers_in:  # so many equal figures are no accident
+            texts = []
+        needed = [[*texts[:1], n] for n in self.answers_in] or [texts[:1] or [0]]
+        return any(_has_columns(ours, wanted, theirs) for wanted in needed)
 
 
-def _sorted(cells: Sequence[Any]) -> list[Any]:
-    return sorted(cells, key=lambda c: (0, c, "") if isinstance(c, int | float) else (1, 0, str(c)))
+def _has_columns(ours: list[list[Any]], wanted: list[int], theirs: list[list[Any]]) -> bool:
+    """Whether some of their columns are the wanted ones, with shares as fractions or percent."""
+    if not ours:
+        return True
+    own = sorted(([row[n] for n in wanted] for row in ours), key=_order)
+    for chosen in itertools.product(range(min(len(theirs[0]), 12)), repeat=len(wanted)):
+        other = sorted(([row[n] for n in chosen] for row in theirs), key=_order)
+        for scale in (1, 100, 0.01):
+            cells = zip(itertools.chain(*own), itertools.chain(*other), strict=True)
+            if all(_is_same(one, two, scale) for one, two in cells):
+                return True
+    return False
 
 
-def _cells_match(one: list[Any], other: list[Any], scale: float) -> bool:
-    return all(
-        math.isclose(a * scale, b, rel_tol=1e-4)
-        if isinstance(a, int | float) and isinstance(b, int | float)
-        else str(a) == str(b)
-        for a, b in zip(one, other, strict=True)
-    )
+def _order(cells: list[Any]) -> list[Any]:
+    return [(0, c, "") if isinstance(c, int | float) else (1, 0, fold(str(c))) for c in cells]
+
+
+def _is_same(one: Any, other: Any, scale: float) -> bool:
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return math.isclose(one * scale, other, rel_tol=1e-9 if one % 1 == other % 1 == 0 else 1e-6)
+    return fold(str(one)) == fold(str(other))
 
 
 def is_confirmed(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
-    """Whether the plan and a model's own SQL gave the same rows."""
-    others = (
-        a
-        for a in attempts
-        if not a.supports
-        and (a.by in PLAN_STEPS) != (attempt.by in PLAN_STEPS)
-        and not (a.faults and attempt.faults)
-    )
-    return attempt.has_rows and any(map(attempt.agrees_with, others))
+    """Whether the model's own SQL gives this plan's answer. Two that find nothing prove nothing."""
+    own = (other for other in attempts if other.by == "write_flat")
+    found = attempt.result and any(cell for row in attempt.result.rows for cell in row)
+    is_plan = attempt.by in PLAN_STEPS and not (attempt.supports or attempt.faults)
+    return bool(found) and is_plan and any(map(attempt.agrees_with, own))
+
+
+def readings(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Returns the attempts that are not known to be wrong and that differ, the likeliest first.
+
+    A confirmed one stands alone. Otherwise the one with the fewest problems leads, then one with
+    rows, and then the first.
+    """
+    ran = [a for a in attempts if a.result and not (a.supports or a.faults)]
+    if confirmed := [a for a in ran if a.by == "recall" or is_confirmed(a, attempts)]:
+        return confirmed[:1]
+    found: list[Attempt] = []
+    for attempt in sorted(ran, key=lambda a: (not a.has_rows, len(a.problems))):
+        is_new = not any(
+            attempt.agrees_with(other) or other.agrees_with(attempt) for other in found
+        )
+        found += [attempt] * (is_new and (attempt.has_rows or not found))
+    return found[:MAX_READINGS]
 
 
 def best_attempt(attempts: Sequence[Attempt]) -> Attempt | None:
-    """Returns the best attempt that is not known to be wrong.
-
-    A confirmed one wins, then the one with the fewest problems, then one with rows, then the first.
-    """
-    ran = [
-        a
-        for a in attempts
-        if a.result and not a.supports and (not a.faults or is_confirmed(a, attempts))
-    ]
-    return min(
-        ran,
-        key=lambda a: (not is_confirmed(a, attempts), len(a.problems), not a.has_rows),
-        default=None,
-    )
-
-
-def alternative_attempt(attempts: Sequence[Attempt]) -> Attempt | None:
-    """Returns an attempt that passes every check but gives different rows from the best one."""
-    best = best_attempt(attempts)
-    if not best or is_confirmed(best, attempts):
-        return None
-    others = (a for a in attempts if a is not best and not a.supports and a.is_valid and a.has_rows)
-    return next((other for other in others if not other.agrees_with(best)), None)
+    return next(iter(readings(attempts)), None)

@@ -11,7 +11,6 @@ from scoregraph import InputError
 from scoregraph.graphs.analyst.catalogue import definitions, saved_queries
 from scoregraph.graphs.analyst.catalogue.question import Example, QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem, word_set
-from scoregraph.graphs.analyst.guided.attempts import alternative_attempt
 from scoregraph.graphs.analyst.guided.english.sentence import Item
 from scoregraph.graphs.analyst.guided.sql_description import describe_expression
 from scoregraph.graphs.analyst.guided.state import GuidedState
@@ -24,7 +23,7 @@ _MAX_REPARSED, _MAX_EXAMPLES, _MIN_SIMILARITY = 5, 2, 0.4
 _STOP_WORDS = word_set("the a an is are was were what please show me give tell")
 
 
-def chosen(given: str, output: dict[str, Any], state: GuidedState) -> str:
+def chosen(given: str, output: dict[str, Any]) -> str:
     """Returns the text of a correction.
 
     `given` is the text itself, or the number of an option that the run offered, or empty for the
@@ -44,12 +43,7 @@ def chosen(given: str, output: dict[str, Any], state: GuidedState) -> str:
             'The run offered no other reading. Say what a word means ("takings means revenue"), '
             "or give the right query as SQL."
         )
-    alternative = alternative_attempt(state.drafts)
-    return str(
-        options[1]
-        if alternative and alternative.by == "read_otherwise" and options[1:]
-        else other["sql"]
-    )
+    return str(options[1] if options[1:] else other["sql"])
 
 
 async def save(

@@ -52,7 +52,7 @@ def summary(workspace: Workspace) -> tuple[str, list[str]]:
         f"Each row of {k.table} points at one of {k.parent}."
         for k in view.profile.links[:_MAX_LISTED]
     ]
-    questions = [q for q in _suggestions(view) if workspace.reader.read(q).reading.is_settled]
+    questions = [q for q in _suggestions(view) if workspace.reader.read(q).reading.is_literal]
     return "\n".join([*lines, "Questions worth asking:", *(f"  {q}" for q in questions)]), questions
 
 

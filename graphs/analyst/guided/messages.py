@@ -9,7 +9,9 @@ _TEMPLATES = {
         "No query could be trusted to answer that: {}. Try it in other words, or in parts.",
         "没有得到可信的查询：{}。请换一种说法，或分开提问。",
     ),
-    "other": ("Read the other way: {}", "另一种理解：{}"),
+    "reading": ("Reading {}: {} {}", "理解{}：{}{}"),
+    "choose": ("Which do you mean?", "您指的是哪一种？"),
+    "whole": ('Taken as "{}".', "理解为“{}”。"),
     "which": ('Which does "{}" mean?', "“{}”指的是哪一个？"),
 }
 _IN_CHINESE = {

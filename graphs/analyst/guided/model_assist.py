@@ -9,8 +9,7 @@ from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.catalogue.words import folded, stems
 from scoregraph.graphs.analyst.guided.consultant import ACCEPT_SIMILARITY, Consultant
-from scoregraph.graphs.analyst.guided.english.meanings import ROWS_OF
-from scoregraph.graphs.analyst.guided.english.reading import NONE, Gap, Reading
+from scoregraph.graphs.analyst.guided.english import NONE, ROWS_OF, Gap, Reading
 from scoregraph.graphs.analyst.guided.english.vocabulary import FILLER, VERBS
 
 _MAX_OPTIONS, _MAX_VALUES = 6, 60
@@ -24,7 +23,7 @@ _NOT_ONLY_ENGLISH = {"a", "an", "in", "me", "so", "was", "am", "on", "as", "s", 
 def is_foreign(question: str, reading: Reading) -> bool:
     """Whether the question needs translating before the rules can read it."""
     if chinese.is_chinese(question):
-        return bool(reading.missing) or not reading.is_settled
+        return bool(reading.missing) or bool(reading.unknown or reading.unplaced)
     words = folded(question)
     unknown = sum(len(folded(phrase)) for phrase in reading.unknown)
     english = set(words) & (FILLER | VERBS) - _NOT_ONLY_ENGLISH

@@ -2,7 +2,7 @@
 
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.guided.attempts import Attempt, best_attempt
-from scoregraph.graphs.analyst.guided.english.reading import Reading
+from scoregraph.graphs.analyst.guided.english import Reading
 from scoregraph.graphs.analyst.present.state import AnswerState
 from scoregraph.graphs.reflection.state import ReflectionState
 
@@ -32,6 +32,8 @@ class GuidedState(ReadState, AnswerState):
     term: str | None = None
     drafts: list[Attempt] = []
     restored: list[str] = []  # the labels of left-out rows that the question names
+    whole_question: str | None = None  # a follow-up, as the model has rewritten it
+    rewrite_doubt: str | None = None
     account: str = ""  # the explanation of a change, by group
     suggestions: list[str] = []
 

@@ -5,19 +5,21 @@ from typing import Any
 from scoregraph import Context, ModelError
 from scoregraph.graphs.analyst.catalogue import file_doubts
 from scoregraph.graphs.analyst.catalogue.chinese import is_chinese
+from scoregraph.graphs.analyst.catalogue.question import Example
 from scoregraph.graphs.analyst.catalogue.words import folded
 from scoregraph.graphs.analyst.guided import (
     answer_text,
     breakdown,
     corrections,
     exploration,
+    follow_ups,
     model_assist,
     term_lookup,
 )
 from scoregraph.graphs.analyst.guided.attempts import Attempt, best_attempt
 from scoregraph.graphs.analyst.guided.chart_words import without_chart
 from scoregraph.graphs.analyst.guided.consultant import consult
-from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
+from scoregraph.graphs.analyst.guided.english import Gap, Reading
 from scoregraph.graphs.analyst.guided.query import query_agent
 from scoregraph.graphs.analyst.guided.state import GuidedState, ReadState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
@@ -39,14 +41,9 @@ async def understand(state: GuidedState, context: Context) -> Update:
         return {"term": term}
     english = await in_thread(workspace.reader.in_english, without_chart(state.question))
     reading = await in_thread(_read, state, english)
-    examples = []
-    if database := runtime_of(context).database:
-        examples = await corrections.recall(
-            database, context.tenant, state, reading.text, workspace
-        )
     return {
         "reading": reading,
-        "examples": state.examples or examples,
+        "examples": await _recalled(state, reading, context),
         "options": state.options,
         "restored": list(restored.values()),
     }
@@ -54,11 +51,42 @@ async def understand(state: GuidedState, context: Context) -> Update:
 
 def _read(state: GuidedState, text: str, chosen: list[Gap] | None = None) -> Reading:
     reader = open_workspace(state).reader
-    if state.history and chosen is None:
-        text = reader.make_standalone(state.question, text, state.history[-1].full_question)
     reading = reader.read(text, chosen or ()).reading
     reading.language = "zh" if is_chinese(state.question) else "en"
+    if reading.language == "zh" or state.trail.status("translate") != "pending":
+        reading.guesses.append("it was translated")
     return reading
+
+
+async def _recalled(state: GuidedState, reading: Reading, context: Context) -> list[Example]:
+    if state.was_corrected or not (database := runtime_of(context).database):
+        return state.examples
+    workspace = await in_thread(open_workspace, state)
+    return await corrections.recall(database, context.tenant, state, reading.text, workspace)
+
+
+async def rewrite(state: GuidedState, context: Context) -> Update:
+    """Has the model rewrite a follow-up as a whole question, which is then read like any other."""
+    assert state.reading
+    earlier, reader = (
+        state.history[-1].full_question,
+        (await in_thread(open_workspace, state)).reader,
+    )
+    asked = state.reading.text
+    try:
+        whole = await follow_ups.rewrite(earlier, asked, await consult(state, context))
+    except ModelError as error:
+        doubt = "no model could join it to the question before it"
+        return {**await _without_model(error, context), "rewrite_doubt": doubt}
+    reading = await in_thread(
+        _read, state, await in_thread(reader.in_english, without_chart(whole))
+    )
+    return {
+        "reading": reading,
+        "examples": await _recalled(state, reading, context),
+        "whole_question": whole if folded(whole) != folded(asked) else None,
+        "rewrite_doubt": await in_thread(follow_ups.doubt, earlier, asked, whole, reader),
+    }
 
 
 async def translate(state: GuidedState, context: Context) -> Update:
@@ -69,11 +97,10 @@ async def translate(state: GuidedState, context: Context) -> Update:
     except ModelError as error:
         return await _without_model(error, context)
     readings = (await in_thread(_read, state, english), state.reading)
-    return {
-        "reading": min(
-            readings, key=lambda r: (not r.text, len(folded(" ".join(r.unknown))) + len(r.unplaced))
-        )
-    }
+    best = min(
+        readings, key=lambda r: (not r.text, len(folded(" ".join(r.unknown))) + len(r.unplaced))
+    )
+    return {"reading": best, "examples": await _recalled(state, best, context)}
 
 
 async def link_phrase(state: GuidedState, context: Context) -> Update:

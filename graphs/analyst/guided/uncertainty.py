@@ -1,12 +1,12 @@
-"""Decides how certain an answer is: its doubts, its notes, and any clarifying question."""
+"""Decides whether an answer can be trusted, and what to ask the user if it can't."""
 
 from typing import Any
 
-from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, alternative_attempt, is_confirmed
-from scoregraph.graphs.analyst.guided.english.reading import NONE
+from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, is_confirmed, readings
+from scoregraph.graphs.analyst.guided.english import NONE, ROWS_OF
 from scoregraph.graphs.analyst.guided.messages import render
 from scoregraph.graphs.analyst.guided.state import GuidedState
-from scoregraph.graphs.analyst.present.state import FRACTION
+from scoregraph.graphs.analyst.present import wording
 from scoregraph.tools.data.profile import fold, literal
 
 _MAX_OPTIONS = 4
@@ -15,26 +15,36 @@ _MAX_OPTIONS = 4
 def doubts(state: GuidedState) -> list[str]:
     """Returns the reasons to doubt the answer.
 
-    There are none if every word was resolved, or if the plan and the model's own SQL agree.
+    There are none only if every word was literal, or if an independent reading gave the same rows.
     """
     draft, reading = state.best, state.reading
-    if not (draft and reading) or draft.by == "recall" or is_confirmed(draft, state.drafts):
+    if not (draft and reading) or draft.by == "recall":
         return []
-    found = list(draft.problems)
-    if draft.by in PLAN_STEPS:
-        found += reading.guesses
-        if reading.unknown:
-            found.append(f"nothing in the data matches {', '.join(map(repr, reading.unknown))}")
-        found += [f'"{g.phrase}" is taken as {g.readings[0]}' for g in reading.gaps if g.readings]
-    else:
-        found.append("only the model's own query answers it")
-    shares = [n for n, unit in enumerate(draft.units) if unit == FRACTION]
-    rows = draft.result.rows if draft.result and draft.by in PLAN_STEPS else []
-    if len(rows) > 1 and any(all(row[n : n + 1] == [1] for row in rows) for n in shares):
-        found.append("every share is 100%")
-    if alternative_attempt(state.drafts):
-        found.append("the question can be read in two ways")
-    return found
+    # The model's SQL starts from the same words and tables, so it would not notice these.
+    found = [*filter(None, [state.rewrite_doubt]), *reading.warnings]
+    found += [
+        f'the data has no "{gap.phrase}", so the rows of {gap.meaning.removeprefix(ROWS_OF)} were used'
+        for gap in reading.gaps
+        if gap.meaning and gap.meaning.startswith(ROWS_OF) and len(state.sources) > 1
+    ]
+    if is_confirmed(draft, state.drafts) or (
+        draft.by in PLAN_STEPS and draft.is_valid and reading.is_literal
+    ):
+        return found
+    if (count := len(readings(state.drafts))) > 1:
+        return [*found, f"the question can be read in {'two' if count == 2 else 'several'} ways"]
+    if draft.by not in PLAN_STEPS:
+        return [*found, *draft.problems, "only the model's own query answers it"]
+    own = [*draft.problems, *reading.guesses]
+    own += [
+        f'"{g.phrase}" is taken as {g.meaning or g.readings[0]}'
+        for g in reading.gaps
+        if g.meaning or g.readings
+    ]
+    if reading.unknown:
+        own.append(f"nothing in the data matches {', '.join(map(repr, reading.unknown))}")
+    quoted = wording.listed([f'"{word}"' for word in reading.loose[:3]])
+    return [*found, *(own or [f"no second reading confirmed what {quoted or 'it'} means here"])]
 
 
 def about_file(state: GuidedState) -> list[str]:
@@ -49,50 +59,59 @@ def about_file(state: GuidedState) -> list[str]:
 
 def notes(state: GuidedState) -> list[str]:
     """Returns the assumptions behind the answer, beyond the question's own words."""
-    draft, gaps = state.best, state.reading.gaps if state.reading else []
-    found = [f"No model answered, so the rules read the question alone. {state.no_model}"] * bool(
-        state.no_model
-    )
+    draft, reading, found = state.best, state.reading, []
+    if state.no_model:
+        found.append(f"No model answered, so the rules read the question alone. {state.no_model}")
     if draft and draft.by == "recall":
         found.append("The query follows a correction that was saved for this source.")
-    elif draft and draft.by in PLAN_STEPS:
+    elif draft and reading and draft.by == "write_guided":
         found += [
-            f'"{g.phrase}" is taken as {g.meaning}.' for g in gaps if g.meaning and not g.readings
+            f'"{g.phrase}" is taken as {g.meaning}.'
+            for g in reading.gaps
+            if g.meaning and not g.readings
         ]
-        background = state.reading.background if state.reading else []
-        found += [f'"{text}" is taken as background, and filters nothing.' for text in background]
-    question = state.reading.text.lower() if state.reading and draft else ""
+    applied = reading.defined if reading and draft else []
     return found + [
         f'By your definition, "{t}" means {m}.'
         for t, m in state.definitions.items()
-        if t.lower() in question
+        if t in applied
     ]
 
 
 def clarifying_question(state: GuidedState, doubts: list[str]) -> dict[str, Any] | None:
-    """Returns a question about the least clear phrase, with corrections to choose from."""
-    reading = state.reading
+    """Returns a question with corrections to choose from: the readings, or a phrase's meanings."""
+    reading, found = state.reading, readings(state.drafts)
     if not reading or (state.best and not doubts):
         return None
     unclear = (
-        gap
-        for gap in reading.gaps
-        if gap.readings or (gap.choice and not gap.meaning and gap.is_needed)
+        g for g in reading.gaps if g.readings or (g.choice and not g.meaning and g.is_needed)
     )
     gap = reading.close_call or next(unclear, None)
+    if len(found) > 1:
+        options: list[dict[str, Any]] = [
+            {
+                "meaning": each.method.rstrip(".。"),
+                "probability": None,
+                "correction": each.definition or each.sql,
+            }
+            for each in found
+        ]
+        phrase = gap.phrase if gap else next(iter(reading.loose), "")
+        return {"text": render("choose", reading.language), "phrase": phrase, "options": options}
     ranked = [*gap.readings, *(gap.choice.ranked if gap.choice else ())] if gap else []
     meanings = [option for option in dict.fromkeys(ranked) if option != NONE]
     if not gap or not meanings:
         return None
+    options = [
+        {
+            "meaning": meaning,
+            "probability": round(gap.choice.probabilities[meaning], 3) if gap.choice else None,
+            "correction": f"{gap.phrase} means {meaning}",
+        }
+        for meaning in meanings[:_MAX_OPTIONS]
+    ]
     return {
         "text": render("which", reading.language, gap.phrase),
         "phrase": gap.phrase,
-        "options": [
-            {
-                "meaning": meaning,
-                "probability": round(gap.choice.probabilities[meaning], 3) if gap.choice else None,
-                "correction": f"{gap.phrase} means {meaning}",
-            }
-            for meaning in meanings[:_MAX_OPTIONS]
-        ],
+        "options": options,
     }

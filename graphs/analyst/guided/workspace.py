@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scoregraph.graphs.analyst.catalogue import Catalogue, open_catalogue
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
-from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion, QuestionReader
+from scoregraph.graphs.analyst.guided.english import ParsedQuestion, QuestionReader
 from scoregraph.graphs.analyst.guided.state import ReadState
 
 

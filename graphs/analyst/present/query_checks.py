@@ -8,7 +8,7 @@ from sqlglot import exp
 from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.tools.data.engine import QueryError
-from scoregraph.tools.data.profile import Result
+from scoregraph.tools.data.profile import Result, quoted
 
 
 def double_counting(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
@@ -35,6 +35,20 @@ def double_counting(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
                 probe.having(repeats).limit(1).sql(view.profile.dialect)
             ).rows:
                 yield f"it adds {fields[0].label} more than once, as a join repeats its rows"
+
+
+def empty_columns(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
+    """Yields a fault for each column that the query uses and that has no value in any row."""
+    names = {column.name.lower() for column in query.find_all(exp.Column)}
+    read = filter(None, (catalogue.view.profile.table(t.name) for t in query.find_all(exp.Table)))
+    tables = {table.name: table for table in read}.values()
+    for name in names:
+        found = [(table, own) for table in tables if (own := table.column(name))]
+        if found and all(column.empty == table.rows > 0 for table, column in found):
+            table, column = found[0]
+            probe = f"SELECT count({quoted(column.name)}) FROM {quoted(table.name)}"
+            if table.complete or catalogue.dataset.query(probe).rows == [[0]]:
+                yield f'the column "{column.label}" is empty'
 
 
 def first_rows_only(query: exp.Query) -> Iterator[str]:

@@ -1,1 +1,11 @@
-"""Parses a question by rules, without a model."""
+"""The one door to the rules: a question and a catalogue in, a plan and its open phrases out.
+
+The rules are frozen. A question that they misread is caught by a second reading, and gets no rule.
+"""
+
+from scoregraph.graphs.analyst.guided.english.meanings import ROWS_OF
+from scoregraph.graphs.analyst.guided.english.periods import find_periods
+from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion, QuestionReader
+from scoregraph.graphs.analyst.guided.english.reading import NONE, Gap, Reading
+
+__all__ = ["NONE", "ROWS_OF", "Gap", "ParsedQuestion", "QuestionReader", "Reading", "find_periods"]

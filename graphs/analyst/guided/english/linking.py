@@ -138,7 +138,12 @@ class Linker:
             key = list(map(stem, folded(term)))
             for start in range(len(word_stems)) if key else ():
                 if word_stems[start : (end := start + len(key))] == key:
-                    yield start, end, len(key) + 0.95, self._item("term", start, end, item)
+                    yield (
+                        start,
+                        end,
+                        len(key) + 0.95,
+                        self._item("term", start, end, replace(item, term=term)),
+                    )
 
     def _literals(self, values: dict[tuple[str, ...], Occurrences]) -> Iterator[Match]:
         for found in _PATTERN.finditer(self._text):

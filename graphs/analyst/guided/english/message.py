@@ -1,11 +1,10 @@
-"""Separates a message's request from the terms that it defines, and from its background."""
+"""Separates a message's request from the terms that it defines."""
 
 import itertools
 import re
 from collections.abc import Iterator
 
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
-from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 from scoregraph.graphs.analyst.guided.english.vocabulary import is_stop_word
 
 _SENTENCE_END = re.compile(r"(?<!\bvs\.)(?<!\b[A-Z]\.)(?<!cl\.)(?<=[.?!;]) +(?=[^a-z]|\w+ =)|\n+")
@@ -35,16 +34,7 @@ _REQUEST = re.compile(
     r"|tell|send|work out|calculate|compute|rank|compare|pull|display|report|count|name|provide|for"
     r"|(?:i|we)(?: need|'d like| want)(?! to (?!know|see)))\b|\?$"
 )
-_STATEMENT = re.compile(
-    r"(?i)^(?:i|we|my|our)\b|^\w+ing\b|\b(?:is|are|was|were|has|wants?|needs?)\b"
-)
-_RESTRICTS = re.compile(
-    r"(?i)\b(?:only|just|focus\w*|limit\w*|restrict\w*|interested|care|based on|using)\b"
-)
 _REFERS_BACK = re.compile(r"(?i)\b(?:(?:it|they|them|those|these)\b|each,)")
-LONG = "a request of several sentences on several tables is easy to misread"
-_DESCRIPTIVE = ("word", "noun", "value", "period", "trend", "grain")
-_FIGURES = ("function", "count", "share", "ratio", "extreme", "top")
 
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:
@@ -54,11 +44,6 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
         yield start, gap.start()
         start = gap.end()
     yield start, len(text)
-
-
-def request_sentences(s: Sentence) -> int:
-    """How many sentences are not background."""
-    return len(list(sentences(s.text))) - len(s.background)
 
 
 def split_definitions(text: str) -> tuple[str, dict[str, str]]:
@@ -97,45 +82,3 @@ def split_definitions(text: str) -> tuple[str, dict[str, str]]:
 
 def _uses(text: str, term: str) -> bool:
     return f" {' '.join(map(stem, folded(term)))} " in f" {' '.join(map(stem, folded(text)))} "
-
-
-def drop_background(s: Sentence) -> None:
-    """Drops the sentences before the request that only say why it is made.
-
-    Their values and periods still apply, unless the request has its own.
-    """
-    for start, end in list(sentences(s.text))[:-1]:
-        text = s.text[start:end]
-        own = [item for item in s.items if start <= item.start < end]
-        later = [item for item in s.items if item.start >= end]
-        if not _is_background(text, own, later, s.text[end:]):
-            return
-        kept = [i for i in own if i.kind in ("value", "period") and not _is_restated(i, later)]
-        s.drop(*(item for item in own if item not in kept))
-        s.background += [text] * (not kept)
-        s.guesses += [
-            f'"{i.text}" is taken as a filter'
-            for i in kept
-            if i.kind == "value" and i.text.islower()
-        ]
-
-
-def _is_background(text: str, own: list[Item], later: list[Item], rest: str) -> bool:
-    asks = any(_REQUEST.search(rest[start:end].strip()) for start, end in sentences(rest))
-    if not asks or _RESTRICTS.search(text) or not any(item.kind == "noun" for item in later):
-        return False
-    has_figure = any(item.is_number or item.kind in _FIGURES for item in later)
-    if _REQUEST.search(text) or not _STATEMENT.search(text):  # such as a rhetorical question
-        return has_figure and all(item.kind == "word" for item in own)
-    first_noun = next(item for item in later if item.kind == "noun")
-    if _REFERS_BACK.search(rest.partition(first_noun.text)[0]):
-        return False
-    return all(item.kind in _DESCRIPTIVE for item in own) and (
-        has_figure or not any(item.is_number and item.exact for item in own)
-    )
-
-
-def _is_restated(item: Item, later: list[Item]) -> bool:
-    return any(
-        o.kind == item.kind and (item.kind == "period" or o.fields == item.fields) for o in later
-    )

@@ -204,8 +204,6 @@ def resolve(item: Item, found: list[NameMatch], view: View) -> float:
         if "revenu" in meant and not item_stems & set(item.fields[0].words):
             money = view.money_of(item.fields[0].table.name) if best.score < 1.15 else None
             item.fields = [money] if money else item.fields
-        else:
-            item.is_weak = not best.whole and len(item_stems) == 1 and best.score < 1
     is_meaningless = all(map(is_stop_word, folded(item.text))) and not (best.whole or meant)
     return 0 if is_meaningless and not (item.is_event and len(item.fields) == 1) else best.score
 

@@ -8,13 +8,13 @@ from datetime import date
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue import chinese
 from scoregraph.graphs.analyst.catalogue.joins import Joins
+from scoregraph.graphs.analyst.catalogue.measures import subject_of
 from scoregraph.graphs.analyst.catalogue.view import View, derived_field
-from scoregraph.graphs.analyst.catalogue.words import folded, stem, stems
+from scoregraph.graphs.analyst.catalogue.words import TOKEN, folded, name_words, stem, stems
 from scoregraph.graphs.analyst.guided.english import (
     comparisons,
     events,
     filters,
-    followups,
     hierarchy,
     message,
     normalization,
@@ -24,13 +24,14 @@ from scoregraph.graphs.analyst.guided.english.durations import read_durations
 from scoregraph.graphs.analyst.guided.english.formulas import read_formula
 from scoregraph.graphs.analyst.guided.english.grouping import read_groups
 from scoregraph.graphs.analyst.guided.english.linking import Linker
+from scoregraph.graphs.analyst.guided.english.literal import assumptions, loose_words
 from scoregraph.graphs.analyst.guided.english.meanings import exact_meaning
 from scoregraph.graphs.analyst.guided.english.measures import read_measure_filters, read_measures
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.planner import build_plan
 from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
 from scoregraph.graphs.analyst.guided.english.relative import read_relative
-from scoregraph.graphs.analyst.guided.english.review import review, weak_links
+from scoregraph.graphs.analyst.guided.english.review import review
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
 from scoregraph.graphs.analyst.guided.english.shares import read_shares
 from scoregraph.tools.data.durations import read_duration
@@ -43,13 +44,17 @@ _OTHER_NAMES |= {"last name": "surnames?|family names?", "first name": "forename
 
 @dataclass(frozen=True)
 class ParsedQuestion:
-    """A question's plan and reading. `items` are as linked, before the rules merged them."""
+    """A question's plan and reading, and what its words name, whatever the plan made of them."""
 
     reading: Reading
     plan: a.Plan
     joins: Joins
-    items: list[Item]
-    unplaced: list[Item]
+    named: list[a.Field]
+    tables: list[str]
+    values: dict[a.Field, list[object]]
+    terms: dict[str, a.Term | a.Filter]  # phrases that stand for a formula or a condition
+    operations: set[str]
+    faults: list[str]  # the numbers and operations that the plan has no place for
 
 
 @dataclass(frozen=True)
@@ -75,12 +80,27 @@ class QuestionReader:
         own += [period.phrase for *_, period in find_periods(question, self.today, None)]
         return chinese.gloss(question, {str(word).lower() for word in own})
 
-    def make_standalone(self, question: str, english: str, earlier: str) -> str:
-        """Rewrites a follow-up to `earlier` as a standalone question, and leaves others alone."""
-        new = self.link(english, ())
-        if not followups.is_follow_up(question, new):
-            return english
-        return followups.merge(earlier, self.link(earlier, ()), english, new)
+    def mentions(self, text: str) -> dict[tuple[str, str], str]:
+        """The text's phrases that name something, by their kind and what they name."""
+        found = {}
+        for item in self.link(self.in_english(text)):
+            if item.kind == "value":
+                found[item.fields[0].name, str(item.value[item.fields[0]])] = item.text
+            elif item.kind in ("period", "number"):
+                found[item.kind, getattr(item.value, "name", str(item.value))] = item.text
+            elif item.kind == "noun":
+                name = item.table or item.fields[0].name
+                found["figure" if item.is_number else "group", name] = item.text
+            elif item.kind in ("grain", "every"):
+                found["group", item.value] = item.text
+            elif item.kind in ("function", "count", "share", "not") and item.value != "sum":
+                found["operation", f"{item.kind} {item.value}"] = item.text
+        return found
+
+    def defined_measures(self) -> list[a.Term]:
+        """The measures that the user has defined."""
+        items = (self.meaning_of(term, text) for term, text in list(self.definitions.items())[:20])
+        return [item.value for item in items if item and item.kind == "measure"]
 
     def link(self, text: str, chosen: Sequence[Gap] = ()) -> list[Item]:
         """Splits the text into items that are linked to the data, applying any definitions."""
@@ -104,13 +124,6 @@ class QuestionReader:
             re.sub(r"(?<![\w:])\d+(:\d\d){1,2}(\.\d+)?(?![\w:])", number, text) if clocks else text
         )
 
-    def _with_column_words(self, text: str) -> str:
-        """Replaces "US dollars" with "USD", and so on, if a column's name has those words."""
-        for words, names in _OTHER_NAMES.items():
-            if stems(words.lower()) <= self.view.name_words:
-                text = re.sub(rf"(?i)\b({names})\b", words, text)
-        return text
-
     def meaning_of(self, term: str, meaning: str) -> Item | None:
         """Resolves a definition to one column, filter or measure. None if it is unclear."""
         if item := exact_meaning(term, meaning, self.view):
@@ -125,17 +138,17 @@ class QuestionReader:
             return Item(
                 "noun", term, 0, 0, fields=[derived_field(table, term, role, formula)], exact=True
             )
-        parsed = self.without_definitions().read(meaning)
+        parsed, items = _parse(self.without_definitions(), meaning)
         plan, reading = parsed.plan, parsed.reading
         columns = [
             c
             for c in plan.columns
             if not isinstance(c, a.Field) or c not in a.find(plan.filters, a.Field)
         ]
-        nouns = [item for item in parsed.items if item.kind == "noun" and not item.table]
-        if all(item.kind in ("noun", "word") for item in parsed.items):
+        nouns = [item for item in items if item.kind == "noun" and not item.table]
+        if all(item.kind in ("noun", "word") for item in items):
             # A glossary's prose, such as "the revenue of an order", stands for its first column.
-            return nouns[0] if nouns and (nouns[0].exact or len(parsed.items) == 1) else None
+            return nouns[0] if nouns and (nouns[0].exact or len(items) == 1) else None
         if reading.unknown or reading.unplaced or reading.missing:
             return None
         if plan.having:  # "a customer with more than 3 orders"
@@ -167,18 +180,16 @@ class QuestionReader:
 
     def _operand(self, text: str) -> tuple[a.Term, list[a.Filter]] | None:
         """Reads one side of a formula as a measure or, if it names no function, as a column."""
-        parsed = self.without_definitions().read(text)
+        parsed, items = _parse(self.without_definitions(), text)
         plan, reading = parsed.plan, parsed.reading
         if reading.unknown or reading.unplaced or reading.missing or plan.having:
             return None
-        numbers = [item for item in parsed.items if item.is_number]
-        if len(numbers) == 1 and not any(
-            i.kind in ("function", "count", "share") for i in parsed.items
-        ):
+        numbers = [item for item in items if item.is_number]
+        if len(numbers) == 1 and not any(i.kind in ("function", "count", "share") for i in items):
             return next(f for f in numbers[0].fields if f.is_measure), plan.filters
         if len(plan.measures) == 1 and not plan.dimensions:
             return a.restricted(plan.measures[0], *plan.filters), []
-        tables = [item.table for item in parsed.items if item.table]
+        tables = [item.table for item in items if item.table]
         is_count = tables and not plan.measures and not numbers  # "over all orders"
         return (
             (a.Aggregate("count", tables[0], where=tuple(plan.filters)), []) if is_count else None
@@ -186,74 +197,137 @@ class QuestionReader:
 
     def read(self, text: str, chosen: Sequence[Gap] = ()) -> ParsedQuestion:
         """Parses the text. `chosen` are the gaps that a model has already been asked about."""
-        text = self._with_column_words(text)
-        request, defined = message.split_definitions(text)
-        reader = replace(self, definitions={**self.definitions, **defined})
-        s = Sentence(request, reader.link(request, chosen), self.view, self.today)
-        unclear = [
-            Item("definition", term, 0, 0)
-            for term, meaning in defined.items()
-            if not self.meaning_of(term, meaning)
-        ]
-        s.drop(
-            *(
-                w
-                for w in s.each("word")
-                if any(w.word in i.word or i.word in w.word for i in unclear)
+        return _parse(self, text, chosen)[0]
+
+
+def _parse(
+    reader: QuestionReader, text: str, chosen: Sequence[Gap] = ()
+) -> tuple[ParsedQuestion, list[Item]]:
+    """Returns the parsed question, and its items as they were before the rules merged them."""
+    text = _with_column_words(text, reader.view)
+    request, defined = message.split_definitions(text)
+    reader = replace(reader, definitions={**reader.definitions, **defined})
+    s = Sentence(request, reader.link(request, chosen), reader.view, reader.today)
+    s.defined = list(reader.definitions)
+    unclear = [
+        Item("definition", term, 0, 0)
+        for term, meaning in defined.items()
+        if not reader.meaning_of(term, meaning)
+    ]
+    s.drop(
+        *(w for w in s.each("word") if any(w.word in i.word or i.word in w.word for i in unclear))
+    )
+    hierarchy.name_rows_below(s)
+    s.update_tables()
+    normalization.normalize(s)
+    events.name_dates(s)
+    items = [replace(item) for item in s.items]
+    items += [item for term in unclear for item in reader.link(defined[term.text])]
+    reading = Reading(english=text, gaps=[gap for gap in chosen if gap.choice])
+    reading.periods = [item.value for item in s.each("period")]
+    taken = [item.fields[0].name for item in s.each("noun", "value") if item.fields and item.exact]
+    taken += [field.name for field in a.find([i.value for i in s.each("filter")], a.Field)]
+    for word in s.each("word"):
+        options = [reader.view.title(field) for field in word.fields]
+        dates = [f for f in reader.view.of_table(s.tables[0]) if f.role == "date"]
+        if len(dates) > 1 and s.next(word, "period", over=["word"]) and not word.exact:
+            options += map(reader.view.title, dates)  # "left in 2024" may say which date
+        s.gaps.append(
+            Gap(
+                phrase=word.text,
+                slot=normalization.slot_of(word, s),
+                options=options,
+                taken=taken,
             )
         )
-        message.drop_background(s)
-        hierarchy.name_rows_below(s)
-        s.update_tables()
-        normalization.normalize(s)
-        events.name_dates(s)
-        items = [replace(item) for item in s.items]
-        items += [item for term in unclear for item in self.link(defined[term.text])]
-        reading = Reading(
-            english=text, gaps=[gap for gap in chosen if gap.choice], background=s.background
+    reading.unknown = [word.text for word in s.each("word")]
+    needed = [gap for gap in s.gaps if gap.is_needed]
+    s.drop(*s.each("word"))
+    reading.asks_why = bool(s.first("why"))
+    for rule in _RULES if s.items else ():
+        rule(s)
+    s.drop(*s.each("why"))
+    plan = build_plan(s)
+    s.items += unclear
+    if _FISCAL.search(text) and any(
+        p.unit != "month" for c in a.find(plan, a.During, deep=True) for p in c.periods
+    ):
+        reading.warnings.append(
+            "the start of your fiscal year is not known, so the calendar's was used"
         )
-        reading.periods = [item.value for item in s.each("period")]
-        taken = [
-            item.fields[0].name for item in s.each("noun", "value") if item.fields and item.exact
-        ]
-        taken += [field.name for field in a.find([i.value for i in s.each("filter")], a.Field)]
-        for word in s.each("word"):
-            options = [self.view.title(field) for field in word.fields]
-            dates = [f for f in self.view.of_table(s.tables[0]) if f.role == "date"]
-            if len(dates) > 1 and s.next(word, "period", over=["word"]) and not word.exact:
-                options += map(self.view.title, dates)  # "left in 2024" may say which date
-            s.gaps.append(
-                Gap(
-                    phrase=word.text,
-                    slot=normalization.slot_of(word, s),
-                    options=options,
-                    taken=taken,
-                )
+    reading.defined = [item.term for item in items if item.term and item.term in s.defined]
+    said = f" {' '.join(map(stem, folded(text)))} "
+    reading.warnings += [
+        f'the definition of "{term}" could not be applied'
+        for term, meaning in reader.definitions.items()
+        if f" {' '.join(map(stem, folded(term)))} " in said
+        and not reader.meaning_of(term, meaning)
+        and not any(
+            set(map(stem, folded(term))) == set(f.words) for f in reader.view.fields.values()
+        )
+    ]
+    reading.flaws = [*s.flaws, *review(plan, items, s)]
+    reading.loose = list(dict.fromkeys(loose_words(plan, items, s)))
+    s.guesses += dict.fromkeys(assumptions(plan, items, s))
+    subject = subject_of(plan)
+    is_named = subject and any(
+        subject.of in i.fields and i.text not in reading.loose for i in items
+    )
+    reading.guesses_measure = bool(subject and not is_named)
+    reading.stands_alone = any(
+        i.is_quantity or i.kind in ("count", "share") or i.table for i in items
+    )
+    asked = {gap.phrase for gap in reading.gaps}
+    reading.gaps += {gap.phrase: gap for gap in s.gaps if gap.phrase not in asked}.values()
+    reading.unplaced, reading.guesses = [item.text for item in s.items], s.guesses
+    reading.missing = (
+        _empty_column(text, items, reader.view)
+        or s.lack
+        or next(map(_describe_missing, needed), None)
+    )
+    terms = {i.text: i.value for i in items if i.kind in ("filter", "measure")}
+    terms |= {
+        i.text: i.fields[0]
+        for i in items
+        if i.is_number and isinstance(i.fields[0].formula, a.Arithmetic)
+    }
+    return ParsedQuestion(
+        reading,
+        plan,
+        s.joins,
+        named=[*a.find(plan, a.Field, deep=True), *a.find([i.fields[:2] for i in items], a.Field)],
+        tables=[item.table for item in items if item.table],
+        values={i.fields[0]: i.value[i.fields[0]] for i in items if i.kind == "value"},
+        terms=terms,
+        operations={str(i.value) if i.kind == "function" else i.kind for i in items},
+        # An unused noun may just describe the rows.
+        faults=[item.text for item in s.items if item.kind not in ("noun", "grain", "key")],
+    ), items
+
+
+def _with_column_words(text: str, view: View) -> str:
+    """Replaces "US dollars" with "USD", and so on, if a column's name has those words."""
+    for words, names in _OTHER_NAMES.items():
+        if stems(words.lower()) <= view.name_words:
+            text = re.sub(rf"(?i)\b({names})\b", words, text)
+    return text
+
+
+def _empty_column(text: str, items: list[Item], view: View) -> str | None:
+    """Says what is missing, if the text names a column that is empty in every row."""
+    for token in TOKEN.finditer(text):
+        rest = tuple(map(stem, folded(text[token.start() :])))
+        for column in view.empty_columns:
+            words = tuple(map(stem, name_words(column.label)))
+            owner = next((i for i in items if i.start <= token.start() < i.end), None)
+            is_taken = (
+                owner
+                and owner.kind != "word"
+                and (owner.term or len(folded(owner.text)) > len(words) or not owner.fields)
             )
-        reading.unknown = [word.text for word in s.each("word")]
-        needed = [gap for gap in s.gaps if gap.is_needed]
-        s.drop(*s.each("word"))
-        reading.asks_why = bool(s.first("why"))
-        for rule in _RULES if s.items else ():
-            rule(s)
-        s.drop(*s.each("why"))
-        plan = build_plan(s)
-        s.items += unclear
-        for period in reading.periods if any(a.find(plan, a.During, deep=True)) else ():
-            if period.unit in ("quarter", "year", "range") and _FISCAL.search(text):
-                s.flaws.append(
-                    "the start of your fiscal year is not known, so the calendar year was used"
-                )
-        reading.flaws = [*s.flaws, *review(plan, items, s)]
-        s.guesses += weak_links(plan, items)
-        # On held-out messages of this kind, only half of the plans were right.
-        if len(self.view.profile.tables) > 1 and (defined or message.request_sentences(s) > 1):
-            s.guesses.append(message.LONG)
-        asked = {gap.phrase for gap in reading.gaps}
-        reading.gaps += {gap.phrase: gap for gap in s.gaps if gap.phrase not in asked}.values()
-        reading.unplaced, reading.guesses = [item.text for item in s.items], s.guesses
-        reading.missing = s.lack or next(map(_describe_missing, needed), None)
-        return ParsedQuestion(reading, plan, s.joins, items, s.items)
+            if words and rest[: len(words)] == words and not is_taken:
+                return f'values in the column "{column.label}", which is empty'
+    return None
 
 
 _RULES = (

@@ -56,7 +56,11 @@ class Reading(BaseModel):
     unplaced: list[str] = []
     guesses: list[str] = []
     flaws: list[str] = []  # signs that the plan does not fit the question
-    background: list[str] = []  # sentences that were taken to ask for nothing
+    warnings: list[str] = []  # doubts that no second reading can lift
+    loose: list[str] = []  # the words that are not literally a name, a value or an operation
+    defined: list[str] = []  # the user's terms that it applies
+    guesses_measure: bool = False
+    stands_alone: bool = True  # whether it says what to compute
     missing: str | None = None
     asks_why: bool = False
 
@@ -82,6 +86,12 @@ class Reading(BaseModel):
 
     @property
     def is_settled(self) -> bool:
-        """Whether every word is accounted for, with no close call and no guess."""
-        unsure = any(gap.readings for gap in self.gaps)
-        return not (self.unknown or self.unplaced or self.guesses or self.flaws or unsure)
+        """Whether the rules have found a place for every word, with no close call."""
+        return not (
+            self.unknown or self.unplaced or self.flaws or any(g.readings for g in self.gaps)
+        )
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether they had nothing to interpret or to choose, so that there is one reading."""
+        return self.is_settled and not (self.loose or self.guesses or self.gaps)

@@ -8,17 +8,6 @@ from scoregraph.graphs.analyst.catalogue.algebra import Field, Plan
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 
 
-def weak_links(plan: Plan, items: list[Item]) -> Iterator[str]:
-    """Yields a guess for each word that matched a used column or value only in part."""
-    used = set(a.find(plan, Field, deep=True))
-    for item in items:
-        field = next((field for field in item.fields if field in used), None)
-        if field and item.kind == "value" and not item.exact:
-            yield f'"{item.text}" is taken as part of a value of {field.label}'
-        elif field and item.is_weak:
-            yield f'"{item.text}" is taken as {field.label}'
-
-
 def review(plan: Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     """Yields the signs that the plan does not fit the question."""
     used = set(a.find(plan, Field, deep=True))

@@ -36,7 +36,7 @@ class Item:
     fields: list[Field] = field(default_factory=list)  # the candidates, best first
     table: str | None = None
     exact: bool = False
-    is_weak: bool = False  # it matches only a small part of the name, or a similar word
+    term: str | None = None  # the defined term that it stands for
     lead: tuple[str, ...] = ()
     clause: int = 0
     beside: list[a.Term] = field(default_factory=list)  # extra columns to show with a measure
@@ -95,7 +95,7 @@ class Sentence:
 
     def __init__(self, text: str, items: list[Item], view: View, today: date) -> None:
         self.text, self.items, self.view, self.today = text, items, view, today
-        self.background: list[str] = []  # the sentences that ask for nothing
+        self.defined: list[str] = []  # the terms that the user has defined
         self.gaps: list[Gap] = []
         self.guesses: list[str] = []
         self.flaws: list[str] = []

@@ -71,7 +71,7 @@ _SYNONYMS = {
     "left": "leave",
     "hired joined": "hire join start",
     "customer client buyer shopper": "customer client buyer account",
-    "order invoice transaction purchase": "order invoice transaction purchase sales",
+    "order transaction purchase": "order transaction purchase sales",
     "product item article goods": "product item article description",
     "movie film": "film movie",
     "region area territory": "region area territory zone",

@@ -49,6 +49,16 @@ def unit(term: a.Term) -> str:
     return ""
 
 
+def describe_measure(measure: a.Term) -> str:
+    """A measure as an option to choose."""
+    if isinstance(measure, a.Aggregate) and measure.function == "count" and not measure.name:
+        return f"the number of rows of {measure.table}"
+    formulas = [f.formula for f in a.find(measure, a.Field) if isinstance(f.formula, a.Arithmetic)]
+    name = getattr(measure, "name", None)
+    how = _phrase(measure if name else formulas[0], "en") if name or formulas else ""
+    return f"{name or _phrase(measure, 'en')}{f' ({how})' * bool(how)}"
+
+
 def change_of(plan: a.Plan, language: str) -> list[str]:
     """If the plan's first two measures are one figure in two periods: its name, and the periods."""
     ends = [list(a.find(measure, a.During)) for measure in plan.measures[:2]]

@@ -14,29 +14,36 @@ def was_corrected(state: QueryState) -> bool:
 
 
 def is_open(state: QueryState) -> bool:
-    """Whether the question is still open. A saved correction closes it."""
-    recalled = state.best is not None and state.best.by == "recall"
-    return not recalled
+    """Whether no query is trusted yet: a saved one, a literal one, or one that was confirmed."""
+    best, reading = state.best, state.reading
+    if not (best and reading):
+        return True
+    is_literal = best.by == "write_guided" and best.is_valid and reading.is_literal
+    return not (best.by == "recall" or is_literal or is_confirmed(best, state.drafts))
 
 
 @scorer
-def needs_second_opinion(state: QueryState) -> float:
-    """How much the plan needs a small model's SQL to compare with. A failure gets one repair."""
-    best, own = state.best, [draft for draft in state.drafts if draft.by == "write_flat"]
-    if not (state.reading and state.drafts) or state.no_model:
+def needs_second_reading(state: QueryState) -> float:
+    """How much the plan needs the model's own SQL to compare with. A failure gets one repair."""
+    own = [draft for draft in state.drafts if draft.by == "write_flat"]
+    if not state.drafts or state.no_model:
         return 0
-    if own:
-        return 0.6 * (len(own) == 1 and bool(own[0].error) and best is None)
-    return 0 if best and best.is_valid and state.reading.is_settled else 0.8
+    return 0.6 * (len(own) == 1 and bool(own[0].error) and state.best is None) if own else 0.8
+
+
+def measure_is_open(state: QueryState) -> bool:
+    """Whether the plan computes one figure that the question doesn't name in the data's words."""
+    failed = state.no_model or state.trail.failures
+    return bool(state.drafts and state.reading and state.reading.guesses_measure and not failed)
 
 
 @scorer
 def other_reading(state: QueryState) -> float:
     """The probability that the model gave to a phrase's second meaning, in a close call."""
-    gap, best = state.reading.close_call if state.reading else None, state.best
-    if not (gap and best and best.by == "write_guided") or is_confirmed(best, state.drafts):
+    gap = state.reading.close_call if state.reading else None
+    if not (gap and state.drafts):
         return 0
-    return gap.choice.probabilities[gap.readings[1]] if gap.choice else 0.5
+    return min(max(gap.choice.probabilities[gap.readings[1]], 0.15), 0.5) if gap.choice else 0.5
 
 
 query_agent = loop(
@@ -44,11 +51,12 @@ query_agent = loop(
     QueryState,
     writers=[
         Step(steps.recall, score=when(was_corrected) * not_run("recall")),
+        Step(steps.write_guided, score=0.9 * when(is_open) * not_run("write_guided")),
+        Step(steps.write_flat, score=when(is_open) * needs_second_reading),
         Step(
-            steps.write_guided,
-            score=0.9 * when(is_open) * not_run("write_guided"),
+            steps.pick_measure,
+            score=0.55 * when(is_open) * when(measure_is_open) * not_run("pick_measure"),
         ),
-        Step(steps.write_flat, score=when(is_open) * needs_second_opinion),
         Step(steps.read_otherwise, score=when(is_open) * other_reading * not_run("read_otherwise")),
     ],
     critics=[QueryCritic()],

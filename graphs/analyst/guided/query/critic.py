@@ -71,6 +71,7 @@ def _check(draft: Attempt, state: QueryState) -> None:
         draft.error = str(error)
         return
     _restore_clocks(draft, query, workspace.view)
+    draft.faults += query_checks.empty_columns(query, workspace) if draft.by != "recall" else ()
     if draft.by in PLAN_STEPS:
         return
     _add_descriptions(draft, query, state.reading.language if state.reading else "en")
@@ -78,11 +79,10 @@ def _check(draft: Attempt, state: QueryState) -> None:
         assert draft.result
         parsed = workspace.parse(state)
         draft.problems = list(query_checks.dropped_by_blanks(query, draft.result, workspace))
-        draft.faults = [
+        draft.faults += [
             *query_checks.double_counting(query, workspace),
             *query_checks.first_rows_only(query),
-            *checks.omissions(query, parsed),
-            *checks.mismatches(query, draft.result, parsed, workspace.view),
+            *checks.mistakes(query, draft.result, parsed, workspace.view),
         ]
 
 
@@ -145,6 +145,8 @@ def _transpile(sql: str, view: View) -> str:
     for column in query.find_all(exp.Column):  # a column under the wrong table's name
         if column.table and not view.resolve(column) and not query.find(exp.Subquery, exp.CTE):
             column.set("table", None)
+    for rounding in list(query.find_all(exp.Round)):
+        rounding.replace(exp.paren(rounding.this))
     for division in query.find_all(exp.Div):
         division.set("typed", False)  # nobody who asks for a ratio wants it rounded down
     for ordered in query.find_all(exp.Ordered):

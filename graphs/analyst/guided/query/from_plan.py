@@ -1,12 +1,14 @@
 """Builds an attempt from a plan: its SQL, its description, and its known faults."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue.measures import subject_of, with_measure
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.attempts import Attempt
 from scoregraph.graphs.analyst.guided.chart_words import requested_kind
-from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion
+from scoregraph.graphs.analyst.guided.english import ROWS_OF, ParsedQuestion
 from scoregraph.graphs.analyst.guided.plan import labels, sql
 from scoregraph.graphs.analyst.guided.plan.like_for_like import like_for_like
 from scoregraph.graphs.analyst.guided.state import ReadState
@@ -14,21 +16,52 @@ from scoregraph.graphs.analyst.guided.workspace import Workspace
 from scoregraph.tools.data.engine import QueryError
 
 
-def planned(state: ReadState, workspace: Workspace, by: str) -> Attempt:
+def planned(
+    state: ReadState, workspace: Workspace, by: str, measure: a.Term | None = None
+) -> Attempt:
     """The attempt for the state's question, with its periods compared like for like. Blocking."""
     parsed = workspace.parse(state)
-    plan, notes = like_for_like(parsed.plan, workspace)
+    plan, notes = like_for_like(
+        parsed.plan if measure is None else with_measure(parsed.plan, measure), workspace
+    )
     if (state.chart_kind or requested_kind(state.question)) in ("histogram", "scatter"):
         plan = _as_rows(plan, parsed)
     attempt = attempt_from_plan(replace(parsed, plan=plan), workspace.view, state, by)
     attempt.notes = notes
+    attempt.definition = _definition_for(
+        attempt.text, measure or subject_of(plan), parsed, workspace
+    )
     return attempt
+
+
+def _definition_for(
+    wanted: str, measure: a.Term | None, parsed: ParsedQuestion, workspace: Workspace
+) -> str | None:
+    """Finds a definition of one unclear phrase with which the rules write this very query."""
+    reading, view = parsed.reading, workspace.view
+    candidates = [
+        (gap.phrase, gap.meaning or gap.readings[0])
+        for gap in reading.gaps
+        if gap.meaning or gap.readings
+    ]
+    if isinstance(measure, a.Aggregate) and reading.guesses_measure:
+        meaning = (
+            view.title(measure.of) if isinstance(measure.of, a.Field) else ROWS_OF + measure.table
+        )
+        candidates = [*((phrase, meaning) for phrase in reading.loose[:4]), *candidates]
+    for phrase, meaning in candidates:
+        reader = replace(workspace.reader, definitions={**workspace.definitions, phrase: meaning})
+        again = reader.read(reading.text)
+        with suppress(QueryError):
+            if again.reading.is_literal and sql.to_sql(again.plan, view, again.joins) == wanted:
+                return f"{phrase} means {meaning}"
+    return None
 
 
 def _as_rows(plan: a.Plan, parsed: ParsedQuestion) -> a.Plan:
     """These charts show each row, so numbers are not added up unless the question says so."""
     numbers = [m.of for m in plan.measures if isinstance(m, a.Aggregate) and m.of is not None]
-    if len(numbers) < len(plan.measures) or any(item.kind == "function" for item in parsed.items):
+    if len(numbers) < len(plan.measures) or parsed.operations & {"sum", "avg", "median"}:
         return plan
     return replace(plan, dimensions=[*plan.dimensions, *numbers], measures=[], hidden=[], order=[])
 
@@ -45,10 +78,13 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
         attempt.change = change
     elif not any(a.find(plan.measures, a.During)) and not any(a.find(plan, a.Window)):
         attempt.periods = [p for f in plan.filters if isinstance(f, a.During) for p in f.periods]
-    # An unused noun may just describe the rows. An unused number or operation changes the answer.
-    for item in parsed.unplaced:
-        found = attempt.problems if item.kind in ("noun", "grain", "key") else attempt.faults
-        found.append(f'it makes no use of "{item.text}"')
+    derived = [m for m in plan.measures if getattr(m, "meaning", None) or isinstance(m, a.Window)]
+    figures = [] if plan.top and plan.dimensions else derived or plan.measures
+    attempt.answers_in = [plan.columns.index(measure) for measure in figures]
+    for words in reading.unplaced:
+        (attempt.faults if words in parsed.faults else attempt.problems).append(
+            f'it makes no use of "{words}"'
+        )
     attempt.problems += reading.flaws
     attempt.problems += [f'it makes no use of "{words}"' for words in reading.unknown[2:]]
     try:

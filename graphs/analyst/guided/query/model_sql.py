@@ -1,71 +1,48 @@
-"""Has a model write SQL."""
+"""Has the model read the question by itself: it writes its own SQL, and picks the measure."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
 
-from scoregraph import Context
 from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue import measures
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.guided.consultant import Consultant, consult
-from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion
-from scoregraph.graphs.analyst.guided.plan import sql
+from scoregraph.graphs.analyst.guided.consultant import Consultant
+from scoregraph.graphs.analyst.guided.english import ParsedQuestion
+from scoregraph.graphs.analyst.guided.plan import labels, sql
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace
 from scoregraph.graphs.common.internals import Placeholders, in_thread
-from scoregraph.tools.data.profile import Link, Table, literal
+from scoregraph.tools.data.profile import Link, Table
 
-# A small model reads about 15 tokens a second on two cores, so every column costs time.
-_QUERY_TOKENS, _EXTRA_COLUMNS, _WIDE_TABLE_COLUMNS = 160, 8, 30
+# A small model reads about 30 tokens a second on two cores, so every column costs time.
+_QUERY_TOKENS, _ALL_COLUMNS, _EXTRA_COLUMNS, _MAX_MEASURES = 200, 40, 10, 8
 
 
-async def write_small(context: Context, state: QueryState, workspace: Workspace) -> str:
-    """Returns a small model's SQL, or "" if it gave none.
-
-    The prompt has only the relevant columns, and asks for SQLite, which small models know best.
-    """
+async def write(helper: Consultant, state: QueryState, workspace: Workspace) -> str:
+    """Returns the model's SQL, or "" if it gave none. It is asked for SQLite, which it knows best."""
     view, parsed = workspace.view, await in_thread(workspace.parse, state)
-    helper = await consult(state, context)
-    used, tables = _relevant_schema(parsed, view)
-    links = _links(tables, view)
-    used |= {(k.table, c) for k in links for c in k.columns}
-    used |= {(k.parent, c) for k in links for c in k.parent_columns}
-    others = {
-        f.name: view.title(f)
-        for table in tables
-        for f in view.of_table(table.name)
-        if not f.formula and (table.name, f.column.name) not in used
-    }
-    text = parsed.reading.text
-    for name in list(await helper.similarities(text, others))[:_EXTRA_COLUMNS]:
-        used.add((view.fields[name].table.name, view.fields[name].column.name))
-    # The hints ignore the model's earlier choices, so that this is an independent second opinion.
-    unaided = await in_thread(workspace.reader.read, text)
-    chosen = [item.value for item in parsed.items if item.kind == "filter"]
+    fields, tables = await _shown(parsed, view, helper)
+    names = {table.name for table in tables}
+    # The hints ignore the model's earlier choices, so that this is an independent reading.
+    unaided = await in_thread(workspace.reader.read, parsed.reading.text)
+    failed = [draft for draft in state.drafts if draft.by == "write_flat"]
     prompt = await helper.model.prompt(
         "analyst_small",
         shorten=["examples", "hints", "tables"],
-        tables=[_table_declaration(table, used, view) for table in tables],
+        tables=[_declaration(table, fields, view) for table in tables],
         hints=[
-            *map(_join_condition, links),
-            *_hints(unaided, view, helper),
-            *(
-                _values_hint(f, view)
-                for f in a.find(chosen, a.Field)
-                if not f.formula and helper.may_see(f)
-            ),
+            *(_join_condition(k) for k in view.profile.links if {k.table, k.parent} <= names),
+            *dict.fromkeys(_hints(unaided, parsed, workspace, helper)),
         ],
         examples=[] if helper.privacy.schema_only else state.examples,
-        question=text,
+        question=parsed.reading.text,
         failed=[
             (
-                draft.text,
-                Placeholders().hide(
-                    draft.complaint, partial(helper.privacy.find_in_error, sql=draft.text)
-                ),
+                d.text,
+                Placeholders().hide(d.complaint, partial(helper.privacy.find_in_error, sql=d.text)),
             )
-            for draft in state.drafts
-            if draft.by == "write_flat"
+            for d in failed
         ],
     )
     reply = await helper.model.continue_text(prompt, "```sql\nSELECT", ["```", ";"], _QUERY_TOKENS)
@@ -73,57 +50,90 @@ async def write_small(context: Context, state: QueryState, workspace: Workspace)
     return " ".join(found[0].split()) if found and not reply.cut_off else ""
 
 
-def _relevant_schema(
-    parsed: ParsedQuestion, view: View
-) -> tuple[set[tuple[str, str]], list[Table]]:
-    """The columns that the question refers to, their tables, and the tables that join them."""
-    plan, items = parsed.plan, parsed.items
-    fields = [*a.find(plan, a.Field, deep=True), *a.find([i.fields[:2] for i in items], a.Field)]
-    periods = parsed.reading.periods
-    for wide in a.find(fields, a.Unpivot):
-        fields += [field for name, field in wide.columns if any(p.contains(name) for p in periods)]
-    names = [plan.table]
+async def pick_measure(
+    helper: Consultant, parsed: ParsedQuestion, workspace: Workspace
+) -> tuple[a.Term, float]:
+    """Returns the measure that the model picks from the catalogue's, and how sure it is."""
+    own, view, question = measures.subject_of(parsed.plan), workspace.view, parsed.reading.text
+    assert own
+    tables = list(dict.fromkeys([own.table, *a.tables_of(parsed.plan), view.main_table()]))
+    function = "sum" if own.function in ("count", "distinct") else own.function
+    listed = [*measures.measures_of(view, tables, function), *workspace.reader.defined_measures()]
+    options = {labels.describe_measure(measure): measure for measure in (*listed, own)}
+    if len(options) > _MAX_MEASURES:
+        nearest = await helper.similarities(question, {text: text for text in options})
+        counts = [text for text, m in options.items() if getattr(m, "function", "") == "count"]
+        kept = list(dict.fromkeys([labels.describe_measure(own), *counts[:2], *nearest]))
+        options = {text: m for text, m in options.items() if text in kept[:_MAX_MEASURES]}
+    if len(options) < 2:
+        return own, 1
+    prompt = f"Question about a table: {question}\nWhich figure does it need?"
+    choice = await helper.model.choose(prompt, list(options))
+    return options[choice.best], choice.confidence
+
+
+async def _shown(
+    parsed: ParsedQuestion, view: View, helper: Consultant
+) -> tuple[set[a.Field], list[Table]]:
+    """All of a small source, so that the server can cache it. Of a large one, what is relevant."""
+    real = [field for field in view.fields.values() if not field.formula]
+    wide = [
+        f
+        for unpivot in a.find(parsed.named, a.Unpivot)
+        for name, f in unpivot.columns
+        if any(p.contains(name) for p in parsed.reading.periods)
+    ]
+    if len(real) <= _ALL_COLUMNS:
+        return {*real, *wide}, view.profile.tables
+    names = [parsed.plan.table]
     unsure = [view.main_table()] if parsed.reading.unknown else []  # it may hold what they mean
-    for name in [*(item.table for item in items if item.table), *a.tables_of(fields), *unsure]:
+    for name in [*parsed.tables, *a.tables_of(parsed.named), *unsure]:
         names += [hop.far for hop in parsed.joins.path(names, name) or ()]
         names += [name] * (name not in names)
-    fields += [field for name in names for field in view.labels_of(name)]
-    tables = [table for table in view.profile.tables if table.name in names]
-    return {(field.table.name, field.column.name) for field in fields}, tables
+    near = [field for field in real if field.table.name in names]
+    shown = {*parsed.named, *wide, *(field for name in names for field in view.labels_of(name))}
+    shown |= {f for f in near if view.parent_of(f) in names or f is view.key_of(f.table.name)}
+    others = {field.name: view.title(field) for field in near if field not in shown}
+    nearest = list(await helper.similarities(parsed.reading.text, others))[:_EXTRA_COLUMNS]
+    return shown | {view.fields[name] for name in nearest}, [
+        t for t in view.profile.tables if t.name in names
+    ]
 
 
-def _hints(parsed: ParsedQuestion, view: View, helper: Consultant) -> Iterator[str]:
-    for item in parsed.items:
-        field = item.fields[0] if item.fields else None
-        if not helper.may_see([field, item.value if item.kind == "filter" else None]):
-            continue
-        if item.kind == "value" and field:
-            spellings = ", ".join(literal(str(value)) for value in item.value[field][:3])
-            yield f"{view.column_sql(field.table.name, field.column.name)} has {spellings}"
-        elif item.kind == "period" and not re.fullmatch(r"\D*\d{4}", item.text):
-            first, last = item.value.first or "the start", item.value.last or "the end"
-            yield f'"{item.text}" is from {first} to {last}, both included'
-        elif item.kind == "filter" and not any(a.find(item.value, a.Unpivot)):
-            yield f'"{item.text}" is {sql.fragment(item.value, view)}'
-        elif field and field.yes is not None and item.kind == "noun":
-            yield _values_hint(field, view)
-        elif field and isinstance(field.formula, a.Arithmetic) and item.kind == "noun":
-            yield f'"{item.text}" is {sql.fragment(field, view)}'
+def _hints(
+    unaided: ParsedQuestion, parsed: ParsedQuestion, workspace: Workspace, helper: Consultant
+) -> Iterator[str]:
+    """Yields facts that the model can't know: how values are spelt, dates, and the team's terms."""
+    view = workspace.view
+    for field, values in unaided.values.items():
+        if helper.may_see(field):
+            yield _values_hint(field, values[:3], view)
+    for period in parsed.reading.periods:
+        if not re.fullmatch(r"\D*\d{4}", period.phrase):
+            first, last = period.first or "the start", period.last or "the end"
+            yield f'"{period.phrase}" is from {first} to {last}, both included'
+    for term, part in unaided.terms.items():
+        if helper.may_see(part) and not any(a.find(part, a.Unpivot)):
+            yield f'"{term}" is {sql.fragment(part, view)}'
+    tested = [c.term for c in a.find(parsed.plan, a.Compare) if isinstance(c.term, a.Field)]
+    for field in [*(f for f in parsed.named if f.yes is not None), *tested]:
+        is_coded = field.yes is not None or (field.kind == "text" and field not in unaided.values)
+        if is_coded and not field.formula and helper.may_see(field):
+            yield _values_hint(
+                field, [value for value, _ in view.values(field).most_common(6)], view
+            )
 
 
-def _table_declaration(table: Table, used: set[tuple[str, str]], view: View) -> str:
-    names = (column.name for column in table.columns if (table.name, column.name) in used)
-    return f"{view.quote(table.name)} ({', '.join(map(view.quote, names))})"
+def _declaration(table: Table, shown: set[a.Field], view: View) -> str:
+    own = {field.column.name for field in shown if field.table is table and not field.formula}
+    names = (view.quote(column.name) for column in table.columns if column.name in own)
+    return f"{view.quote(table.name)} ({', '.join(names)})"
 
 
-def _values_hint(field: a.Field, view: View) -> str:
-    values = ", ".join(repr(value) for value, _ in view.values(field).most_common(6))
-    return f"{view.column_sql(field.table.name, field.column.name)} has {values}"
-
-
-def _links(tables: list[Table], view: View) -> list[Link]:
-    names = {table.name for table in tables}
-    return [link for link in view.profile.links if {link.table, link.parent} <= names]
+def _values_hint(field: a.Field, values: list[object], view: View) -> str:
+    return (
+        f"{view.column_sql(field.table.name, field.column.name)} has {', '.join(map(repr, values))}"
+    )
 
 
 def _join_condition(link: Link) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from scoregraph import Context
 from scoregraph.graphs.analyst.guided.attempts import Attempt
+from scoregraph.graphs.analyst.guided.consultant import consult
 from scoregraph.graphs.analyst.guided.plan.like_for_like import last_period
 from scoregraph.graphs.analyst.guided.query import model_sql
 from scoregraph.graphs.analyst.guided.query.critic import run_query
@@ -45,9 +46,18 @@ def read_otherwise(state: QueryState) -> Update:
 
 
 async def write_flat(state: QueryState, context: Context) -> Update:
-    """Has a small model write SQL, given only the relevant columns."""
-    workspace = await in_thread(open_workspace, state)
-    return _add_attempt(state, "write_flat", await model_sql.write_small(context, state, workspace))
+    """Has the model write its own SQL."""
+    workspace, helper = await in_thread(open_workspace, state), await consult(state, context)
+    return _add_attempt(state, "write_flat", await model_sql.write(helper, state, workspace))
+
+
+async def pick_measure(state: QueryState, context: Context) -> Update:
+    """Has the model pick the measure from the catalogue's, and compiles the plan with that one."""
+    workspace, helper = await in_thread(open_workspace, state), await consult(state, context)
+    parsed = await in_thread(workspace.parse, state)
+    measure, confidence = await model_sql.pick_measure(helper, parsed, workspace)
+    attempt = await in_thread(planned, state, workspace, "pick_measure", measure)
+    return {"drafts": [*state.drafts, attempt.model_copy(update={"confidence": confidence})]}
 
 
 def _add_attempt(state: QueryState, by: str, sql: str) -> Update:
