@@ -1,16 +1,19 @@
 """Calls async code from blocking code, and the other way round."""
 
 import asyncio
+import atexit
 import contextvars
 import functools
 import inspect
 import os
 import threading
+import time
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_WORKER, _EXIT_SECONDS = "scoregraph call", 2
 _service_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
@@ -124,5 +127,14 @@ def _start_thread(function: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    threading.Thread(target=work, name=_WORKER, daemon=True).start()
     return future
+
+
+@atexit.register
+def _wait_for_calls() -> None:
+    """Gives calls a moment to end. One that returns from C++ while Python shuts down aborts it."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for thread in threading.enumerate():
+        if thread.name == _WORKER:
+            thread.join(max(0, deadline - time.monotonic()))

@@ -1,5 +1,6 @@
 """The query engine for files, on DuckDB."""
 
+import atexit
 import base64
 import csv
 import re
@@ -7,7 +8,7 @@ import tempfile
 import threading
 import zoneinfo
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -30,6 +31,7 @@ from scoregraph.tools.data.profile import (
     quoted,
 )
 
+_running: set[duckdb.DuckDBPyConnection] = set()
 _MEMORY_LIMIT = "500MB"
 _SPILL_LIMIT = "20GB"
 
@@ -48,6 +50,14 @@ class _NormalizingWriter:
         self._file.write(
             line if line.isascii() and "\0" not in line else line.translate(LOOKALIKES)
         )
+
+
+@atexit.register
+def _interrupt_queries() -> None:
+    """A query that is still running when Python shuts down would abort the process."""
+    for cursor in list(_running):
+        with suppress(duckdb.Error):  # it has just ended
+            cursor.interrupt()
 
 
 class FileEngine(Engine):
@@ -165,6 +175,7 @@ class FileEngine(Engine):
             timer = threading.Timer(seconds, cursor.interrupt)
             timer.daemon = True
             timer.start()
+            _running.add(cursor)
             try:
                 if [s.type for s in cursor.extract_statements(sql)] != [
                     duckdb.StatementType.SELECT
@@ -180,6 +191,7 @@ class FileEngine(Engine):
                 raise QueryError(_error_message(error)) from None
             finally:
                 timer.cancel()
+                _running.discard(cursor)
 
     def _read_columns(
         self, grid: Grid, sampled: bool

@@ -1,0 +1,44 @@
+"""A process ends cleanly, though work that it gave up on is still running."""
+
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+import asyncio, sys, time
+from scoregraph.core.base.concurrency import in_thread
+from scoregraph.tools.data.dataset import open_dataset
+from scoregraph.tools.data.profile import ReadOptions
+
+data = open_dataset([sys.argv[1]], ReadOptions())
+
+def many_queries():
+    end = time.monotonic() + 0.5
+    while time.monotonic() < end:
+        data.query("SELECT SUM(n) FROM numbers")
+
+def long_query():
+    data.query("SELECT SUM(a.n * b.n % (c.n + 1)) FROM numbers a, numbers b, numbers c")
+
+def hang():
+    time.sleep(600)
+
+async def main():
+    try:
+        await asyncio.wait_for(in_thread(globals()[sys.argv[2]]), 0.2)
+    except TimeoutError:
+        print("gave up")
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("work", ["many_queries", "long_query", "hang"])
+def test_abandoned_work_neither_aborts_the_process_nor_keeps_it_alive(tmp_path, work):
+    source = tmp_path / "numbers.csv"
+    source.write_text("n\n" + "\n".join(map(str, range(5000))))
+    ended = subprocess.run(
+        [sys.executable, "-c", PROGRAM, source, work], capture_output=True, text=True, timeout=120
+    )
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "gave up\n", "")
