@@ -129,6 +129,15 @@ async def test_peoples_names_are_known_by_their_role_and_their_form():
     assert told(model.requests[1])[0]["rows"] == [["[name 1]", "Acme Ltd", "Green Tea"]]
 
 
+async def test_long_codes_are_private_under_any_header_and_large_quantities_are_not():
+    rows = (f"{20_000_003 + 3_456_789 * n},{int(1.17**n * 10**7) + 1}\n" for n in range(22))
+    write("t.csv", "Debit From,Inhabitants\n" + "".join(rows))
+    with ScriptedModel(query("SELECT * FROM t"), "Done.") as model:
+        await sg.ask("t.csv", "List")
+    assert told(model.requests[1])[0]["rows"][0] == ["[id 1]", 10_000_001]
+    assert "20000003" not in json.dumps(model.requests)
+
+
 async def test_a_column_is_not_private_for_its_name_alone():
     write(
         "t.csv",

@@ -30,9 +30,9 @@ The answer: {answer}
 All the results that the analyst saw: {results}
 
 Reply as JSON. `states_truth` is whether the answer states the truth as its finding, all of it,
-without contradicting it. `unsupported` lists each figure in the answer that no result supports. A figure is
-supported if it is in the question or a result, allowing for rounding and units, or is a column's
-total, or the difference, sum or ratio of two such figures. Dates are not figures."""
+without contradicting it. `unsupported` lists each figure in the answer that no result supports. A
+figure is supported if it is in the question or a result, allowing for rounding and units, or is a
+column's total, or the difference, sum or ratio of two such figures. Dates are not figures."""
 
 
 class Verdict(BaseModel):

@@ -50,6 +50,8 @@ def tables_read(query: exp.Query, profile: Profile) -> list[str]:
     for function in query.find_all(exp.Anonymous, exp.AnonymousAggFunc):
         if function.name.lower() not in _ALLOWED_FUNCTIONS or isinstance(function.parent, exp.Dot):
             raise QueryError(f"The function {function.name} is not allowed.")
+    if any(pivot.this for pivot in query.find_all(exp.Pivot)):  # its tables can't be traced
+        raise QueryError("Write a pivot as FROM t UNPIVOT (...), or with UNION ALL.")
     try:
         scopes = traverse_scope(query)
         sources = [source for scope in scopes for _, source in scope.selected_sources.values()]

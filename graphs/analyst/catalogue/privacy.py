@@ -162,6 +162,8 @@ def _detect(table: Table, column: Column, seen: Counter[Any]) -> str | None:
     for kind, named, shaped in () if is_amount else _BY_NAME:
         if named.search(name) and 2 * sum(map(bool, map(shaped.match, values))) > len(values):
             return kind
+    if not is_amount and _are_serial_numbers(values):
+        return "id"
     role = " ".join(map(singular, name_words(table.name))) if name == "name" else name
     if _ROLE.search(role) and sum(map(_is_full_name, values)) > 0.7 * len(values):
         return "name"
@@ -175,3 +177,10 @@ def _is_full_name(text: str) -> bool:
     words = text.replace(",", " ").split()
     is_written_so = 1 < len(words) < 5 and words[0][0].isupper() and words[-1][0].isupper()
     return is_written_so and not re.search(r"[\d&/(]", text) and not _FIRMS.search(text)
+
+
+def _are_serial_numbers(values: list[str]) -> bool:
+    """Whether long numbers are codes. Quantities start with a 1 about three times in ten."""
+    are_long = len(values) >= 20 and all(len(value) >= 8 and value.isdigit() for value in values)
+    is_round = 2 * sum(value.endswith("0") for value in values) > len(values)
+    return are_long and not is_round and sum(v[0] == "1" for v in values) < 0.2 * len(values)

@@ -137,6 +137,8 @@ def _values(table: Table, column: Column, catalogue: Catalogue) -> list[str]:
             if len(seen) <= _LISTED_VALUES
             else [*unique, f"{column.distinct} values" + f" such as {values}" * bool(values)]
         )
+    if column.unique and type(column.low) is int and column.low >= 10**7:
+        return unique  # these may be account numbers
     parts = [*unique, f"{column.low} to {column.high}"]
     fields = (
         f for f in catalogue.view.of_table(table.name) if f.column is column and table.complete

@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -64,7 +64,19 @@ def check(text: str, results: Sequence[Evidence], given: Iterable[str] = ()) -> 
     for start, end in itertools.pairwise(ends):
         own = [numeral for numeral in found if start <= numeral.start < end]
         named = _named_rows(text, start, end, results)
-        matches = {n: [cell for cell in cells if _is_cell(n, cell)] for n in own}
+        # In "5.5 points lower (3.7 to 7.4)", the unit is said once.
+        has_percent = any(numeral.is_percent for numeral in own)
+        matches = {
+            n: [cell for cell in cells if _is_cell(n, cell)]
+            or [
+                c
+                for c in cells
+                if has_percent
+                and c.result.tool != QUERY
+                and _is_cell(replace(n, is_percent=True), c)
+            ]
+            for n in own
+        }
         matches = {
             n: [c for c in matches[n] if not _is_misplaced(n, c, named, matches)] for n in own
         }

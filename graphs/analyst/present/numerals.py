@@ -133,10 +133,11 @@ def _numeral(found: re.Match[str], text: str) -> Numeral:
     else:
         readings = list(_readings(found["digits"][:40]))
     factor = scale * float(f"1{found['power'] or ''}")
+    factors = [factor, *[1] * found[0].endswith(" m")]  # or metres
     hedge = _HEDGE.search(text, max(found.start() - 20, 0), found.start())
     return Numeral(
         *found.span(),
-        tuple((size * factor, digit * factor) for size, digit in readings),
+        tuple((size * by, digit * by) for size, digit in readings for by in factors),
         bool(found["sign"]),
         bool(found["percent"]),
         scale,
