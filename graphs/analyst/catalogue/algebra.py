@@ -198,7 +198,6 @@ class Plan:
     top: int | None = None
     within: list[Term] = dataclasses.field(default_factory=list)
     distinct: bool = False
-    every: str | None = None  # a table whose rows all get a group, even with nothing to compute on
 
     @property
     def columns(self) -> list[Term]:

@@ -30,15 +30,14 @@ class Attempt(Draft):
     ranked_by: str = ""
     descending: bool = True
     method: str = ""
-    answers_in: list[
-        int
-    ] = []  # the columns of a plan's figures, without those that lead up to them
+    answers_in: list[int] = []  # a plan's columns of figures, without those that lead up to them
     change: list[str] = []  # if it compares two periods: the figure's name, and the two periods
     periods: list[Period] = []  # those that all the rows are from
     notes: list[str] = []  # sentences that belong to the answer
     supports: bool = False  # whether it only adds to the answer of another attempt
     definition: str | None = None  # one that makes the rules read the question this way
     confidence: float = 0  # the model's, in a measure that it picked
+    has_unknown: bool = False  # whether it is a plan for a question with words that the data lacks
 
     @property
     def is_valid(self) -> bool:
@@ -106,14 +105,14 @@ def is_confirmed(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
 def readings(attempts: Sequence[Attempt]) -> list[Attempt]:
     """Returns the attempts that are not known to be wrong and that differ, the likeliest first.
 
-    A confirmed one stands alone. Otherwise the one with the fewest problems leads, then one with
-    rows, and then the first.
+    A confirmed one stands alone. Otherwise one with rows leads, then the one with the fewest
+    problems. The plan wins a tie, unless it had to guess at a word or to skip it.
     """
     ran = [a for a in attempts if a.result and not (a.supports or a.faults)]
     if confirmed := [a for a in ran if a.by == "recall" or is_confirmed(a, attempts)]:
         return confirmed[:1]
     found: list[Attempt] = []
-    for attempt in sorted(ran, key=lambda a: (not a.has_rows, len(a.problems))):
+    for attempt in sorted(ran, key=lambda a: (not a.has_rows, len(a.problems), a.has_unknown)):
         is_new = not any(
             attempt.agrees_with(other) or other.agrees_with(attempt) for other in found
         )

@@ -14,7 +14,7 @@ async def rewrite(earlier: str, question: str, helper: Consultant) -> str:
 
 
 def doubt(earlier: str, question: str, whole: str, reader: QuestionReader) -> str | None:
-    """What the rewrite has lost or made up. Both readings start from it, so neither would notice."""
+    """What the rewrite has lost or made up. Both readings start from it, so neither notices."""
     old, new, kept = map(reader.mentions, (earlier, question, whole))
     said = set(map(stem, folded(whole)))
     lost = [

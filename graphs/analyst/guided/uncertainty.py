@@ -23,9 +23,9 @@ def doubts(state: GuidedState) -> list[str]:
     # The model's SQL starts from the same words and tables, so it would not notice these.
     found = [*filter(None, [state.rewrite_doubt]), *reading.warnings]
     found += [
-        f'the data has no "{gap.phrase}", so the rows of {gap.meaning.removeprefix(ROWS_OF)} were used'
+        f'the data has no "{gap.phrase}", so each is taken to be {gap.meaning}'
         for gap in reading.gaps
-        if gap.meaning and gap.meaning.startswith(ROWS_OF) and len(state.sources) > 1
+        if gap.meaning and gap.meaning.startswith(ROWS_OF)
     ]
     if is_confirmed(draft, state.drafts) or (
         draft.by in PLAN_STEPS and draft.is_valid and reading.is_literal

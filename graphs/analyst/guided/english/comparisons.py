@@ -112,13 +112,9 @@ def _named_subject(
         ):
             distinct = s.previous(after, "distinct")
             return s.count(after, bool(distinct)), [after, distinct]
-    if before and before.kind == "measure":
-        is_alone = before is s.items[0] and not s.first("noun", "by", "each")
-        if before.word.startswith("total") or not (is_alone or before.word.startswith("how")):
-            return before.value, [before]
-    elif before and not (before.table and number_in(cue)) and (field := number_in(before)):
+    if before and not (before.table and number_in(cue)) and (field := number_in(before)):
         return field, [None if before.table else before]
-    elif before and before.table and operator == "=" and (key := s.view.key_of(before.table)):
+    if before and before.table and operator == "=" and (key := s.view.key_of(before.table)):
         return key, [before]
     return number_in(cue), []
 
@@ -135,10 +131,6 @@ def _implied_subject(
     ]
     if earlier and (not cue or cue.after("and or but")):  # "above 5 and below 9"
         return earlier[-1]
-    if 1000 <= number <= 2200 and (
-        years := s.near(s.tables[0], lambda field: field.role == "year")
-    ):
-        return years[0]
     if cue and (named := next((noun for noun in s.each("noun") if noun.is_number), None)):
         return s.number(named)
     if cue and (money := s.money()):

@@ -3,7 +3,6 @@
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.view import UNITS
 from scoregraph.graphs.analyst.catalogue.words import singular, stem, stems
-from scoregraph.graphs.analyst.guided.english.filters import date_field_for
 from scoregraph.graphs.analyst.guided.english.sentence import (
     ADJECTIVES,
     IDENTIFIER_WORDS,
@@ -18,11 +17,7 @@ _COUNT_WORDS = UNITS | stems("count number total")
 def read_count(cue: Item, s: Sentence) -> None:
     noun = _counted_noun(cue, s)
     distinct = next((item for item in s.each("distinct") if item.clause == cue.clause), None)
-    if noun and noun.kind == "grain":
-        if field := date_field_for(noun, s):
-            term = a.Grain(field, noun.value) if field.kind == "date" else field
-            s.merge("measure", a.Aggregate("distinct", field.table.name, term), cue, noun, distinct)
-    elif noun and noun.is_number and not distinct and _is_count_column(noun):
+    if noun and noun.is_number and not distinct and _is_count_column(noun):
         _read_count_column(cue, noun, s)
     else:
         if distinct and noun and (second := s.next(noun, "noun")) and second.lead == ("and",):
@@ -34,23 +29,11 @@ def read_count(cue: Item, s: Sentence) -> None:
             count = a.Aggregate("count", s.base_table(noun.fields[:1]))
         elif not (noun or earlier) and (kind := s.next(cue, "filter")) and not kind.lead:
             count = a.Aggregate("count", s.base_table(kind.value))  # "the number of dogs"
-        elif noun and (link := _link_from_events(noun, s)):
-            count = a.Aggregate("distinct", link.table.name, link)
         elif not (noun or earlier):
             count = a.Aggregate("count", _counted_table(s))
         else:
             count = s.count(noun, bool(distinct)) if noun else earlier[0]
         s.merge("measure", count, cue, noun, distinct)
-
-
-def _link_from_events(noun: Item, s: Sentence) -> a.Field | None:
-    """For "members who visited", the visits' column of members. Groups are then of the visits."""
-    events = s.next(noun, "noun")
-    if not (noun.table and events and events.table and events.after("who that")) or s.first("not"):
-        return None
-    links = [f for f in s.view.of_table(events.table) if s.view.parent_of(f) == noun.table]
-    is_grouped = s.first("by", "each", "per", "every") and not s.first("compare", "both")
-    return links[0] if len(links) == 1 and is_grouped else None
 
 
 def _counted_table(s: Sentence) -> str:
@@ -68,14 +51,6 @@ def _counted_noun(cue: Item, s: Sentence) -> Item | None:
     noun, before = s.next(cue, "noun", "grain", over=ADJECTIVES), s.previous(cue, "noun")
     if before and not cue.lead and (cue.word.endswith(("count", "volume")) or cue is s.items[-1]):
         noun = before
-    elif (
-        not noun
-        and cue is s.items[-1]
-        and not cue.after("and")
-        and (first := s.first("noun"))
-        and first.is_plural
-    ):
-        noun = first  # "open tickets: how many?"
     elif not noun or noun.follows_verb or cue.word.endswith(("often", "times")):
         return None
     head = s.next(noun, "noun")

@@ -1,17 +1,10 @@
 """Reads the conditions that a question puts on rows: values, flags, periods and negations."""
 
-import itertools
-import re
-
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.graphs.analyst.catalogue.words import singular
-from scoregraph.graphs.analyst.guided.english.fuzzy import word_score
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
-from scoregraph.graphs.analyst.guided.english.vocabulary import is_stop_word
-
-_LEAVES_OUT = re.compile("excl|l\\w+ out|not (counting|including)|ignor|omit")
 
 
 def read_filters(s: Sentence) -> None:
@@ -76,9 +69,6 @@ def _read_value(item: Item, s: Sentence) -> None:
     if wanted := [field for field in item.fields if field in (noun.fields if noun else others)]:
         item.fields = wanted
     field = s.pick(item)
-    if flag := _own_flag(item, field, s):
-        s.merge("filter", equals(flag, flag.yes), item)
-        return
     comparison = s.previous(item, "compare")
     negation = s.previous(item, "not")
     if noun and negation and noun.start < negation.start:
@@ -86,20 +76,6 @@ def _read_value(item: Item, s: Sentence) -> None:
         noun = None
     comparison = comparison if comparison and comparison.value == "=" else None
     s.merge("filter", equals(field, *item.value[field]), item, noun, comparison)
-
-
-def _own_flag(item: Item, field: Field, s: Sentence) -> Field | None:
-    """In "active agents", prefers the agents' own flag to a status of their linked rows."""
-    noun = s.next(item, "noun")
-    if not (
-        noun and noun.table and not noun.lead and s.joins.is_many_side(field.table.name, noun.table)
-    ):
-        return None
-    flags = (f for f in s.view.of_table(noun.table) if f.yes is not None)
-    flag = next((f for f in flags if any(word_score(item.word, w) for w in f.words)), None)
-    if not flag and "status" in field.words:
-        s.guesses.append(f'"{item.text}" is taken to be about {field.table.name}')
-    return flag
 
 
 def _read_text(item: Item, s: Sentence) -> None:
@@ -136,12 +112,6 @@ def _read_flag(item: Item, s: Sentence) -> None:
     )
     is_listed = before and item.lead == ("and",) and s.previous(before, "by", "each", "per")
     if not flags or item.table or grouped or is_listed or (averaged and flags[0].kind == "number"):
-        return
-    if (
-        len(flags) < len(item.fields)
-        and not item.word.endswith("ed")
-        and not (after and after.kind == "rate")
-    ):
         return
     field = s.pick(item, lambda f: f.yes is not None)
     if after and after.kind == "number" and after.value in (0, 1) and field.kind == "number":
@@ -236,10 +206,6 @@ def read_negations(s: Sentence) -> None:
     for cue in reversed(list(s.each("not"))):
         index = s.items.index(cue)
         rest = [item for item in s.items[index + 1 :] if item.clause == cue.clause]
-        while (
-            rest and rest[0].kind == "noun" and len(rest) > 1 and _is_same_rows(rest[0], s)
-        ) and rest[1].kind == "filter":
-            s.drop(rest.pop(0))  # "skip the orders from X"
         if not rest:  # "drugs that nobody has bought": the one table that references them
             children = {
                 link.table for link in s.view.profile.links if link.parent == subject_table(s)
@@ -248,17 +214,8 @@ def read_negations(s: Sentence) -> None:
                 s.merge("filter", a.negated(a.Linked(children.pop())), cue)
             continue
         target = rest[0]
-        rows = s.next(target, "noun", over=["filter"]) if target.kind == "filter" else None
-        if (
-            rows
-            and rows.table
-            and cue.word in ("no", "never", "without")
-            and s.joins.is_many_side(rows.table, subject_table(s))
-        ):
-            own = [item for item in rest if item.kind == "filter"]  # "no open ticket in May"
-            lacking = a.Linked(rows.table, tuple(item.value for item in own))
-            s.merge("filter", a.negated(lacking), cue, rows, *own)
-        elif target.kind == "filter":
+        s.next(target, "noun", over=["filter"]) if target.kind == "filter" else None
+        if target.kind == "filter":
             _negate(cue, rest, s)
         elif cue.word == "other than":
             continue  # it compares two things, and says nothing of missing rows
@@ -268,22 +225,13 @@ def read_negations(s: Sentence) -> None:
             s.merge("filter", a.negated(a.Linked(target.table, conditions)), cue, target, *more)
         elif target.kind == "noun" and target.fields and not target.table:
             field = s.pick(target)
-            figures = [i for i in s.items if i.is_quantity and i.start < cue.start]
-            if target.is_number and figures and _LEAVES_OUT.match(cue.word):
-                s.guesses.append(f"{field.label} is taken to be no part of the figure")
-                s.drop(cue, target)  # "charges excluding tax" are not those with no tax
-                continue
+            [i for i in s.items if i.is_quantity and i.start < cue.start]
             condition: a.Filter = a.Compare(field, "empty")
             if field.is_measure:
                 condition = a.Logic("or", (condition, equals(field, 0)))
             if s.joins.is_many_side(field.table.name, subject_table(s)):
                 condition = a.negated(a.Linked(field.table.name))
             s.merge("filter", condition, cue, target)
-
-
-def _is_same_rows(noun: Item, s: Sentence) -> bool:
-    own = noun.table or (noun.fields and noun.fields[0].role == "key" and noun.fields[0].table.name)
-    return own == subject_table(s)
 
 
 def subject_table(s: Sentence) -> str:
@@ -310,36 +258,14 @@ def _negate(cue: Item, rest: list[Item], s: Sentence) -> None:
         (m.value.of for m in s.each("measure") if getattr(m.value, "function", "") == "distinct"),
         None,
     )
-    key = counted or (subject and subject.fields and not subject.table and subject.fields[0])
+    counted or (subject and subject.fields and not subject.table and subject.fields[0])
     earlier = any(
         equality_term(f) == equality_term(target) and f.start < cue.start
         for f in s.each("filter")
         if equality_term(f)
     )
-    over_all_rows = (
-        cue.word == "never" or earlier or (cue.word == "no" and later and later[0].kind == "noun")
-    )
-    if (
-        isinstance(key, Field)
-        and over_all_rows
-        and not key.column.unique
-        and s.base_table(condition) == key.table.name
-    ):
-        condition = a.Among(key, a.Plan(key.table.name, [key], filters=[condition]))
+    (cue.word == "never" or earlier or (cue.word == "no" and later and later[0].kind == "noun"))
     s.merge("filter", a.negated(condition), cue, *parts)
-    if (
-        later
-        and later[0].table
-        and all(map(is_stop_word, later[0].lead))
-        and later[0].table != subject_table(s)
-    ):
-        s.drop(later[0])
-
-
-def drop_duplicates(s: Sentence) -> None:
-    """Drops duplicate filters: "missed" and "SLA" may both resolve to the same one."""
-    for one, other in itertools.combinations(s.each("filter"), 2):
-        s.drop(other if one.value == other.value and one.clause == other.clause else None)
 
 
 def read_alternatives(s: Sentence) -> None:

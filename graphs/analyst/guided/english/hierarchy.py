@@ -9,32 +9,6 @@ from scoregraph.graphs.analyst.guided.english.filters import equality_term
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 
 _REPORTS = re.compile(r"(?i)\b(?:direct reports?|subordinates?|(?<=of )reports|(?<='s )reports)\b")
-_REPORTS_TO = re.compile(r"(?i)\b(?:report(?:s|ing)? (?:directly )?to|(?:managed|supervised) by)\b")
-
-
-def name_rows_below(s: Sentence) -> None:
-    """Makes "direct reports" a noun for the table's rows, and "reports to" one for its link."""
-    for link in s.view.self_links[:1]:
-        for pattern in (_REPORTS, _REPORTS_TO):
-            for found in pattern.finditer(s.text):
-                inside = [i for i in s.items if found.start() <= i.start < found.end()]
-                before = [i for i in s.items if i.end <= found.start()]
-                near = (inside or before[-1:] or s.items)[:1]
-                noun = Item(
-                    "noun",
-                    found[0],
-                    *found.span(),
-                    exact=True,
-                    lead=inside[0].lead if inside else (),
-                )
-                noun.clause = near[0].clause if near else 0
-                noun.table, noun.fields = (
-                    (link.table.name, []) if pattern is _REPORTS else (None, [link])
-                )
-                s.drop(*inside)
-                s.items.insert(len(before), noun)
-                if not before and s.text.lower().startswith("who"):
-                    s.items.insert(0, Item("noun", "who", 0, 3, table=link.table.name, exact=True))
 
 
 def read_hierarchy(s: Sentence) -> None:

@@ -6,7 +6,7 @@ from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.words import TOKEN, folded, name_words, stem, word_set
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 
-# The words that only hold a question together. Any other that the rules skip may have meant something.
+# These only hold a question together. Any other word that the rules skip may have meant something.
 _GRAMMAR = word_set(
     """a all an and are as at calculate chart did do does draw find for from get give graph had has
     have in is list me of on our plot please row rows s show tell the there to was we were what
@@ -17,39 +17,46 @@ _OPERATIONS = word_set(
     change step earlier versus each per by grain every trend why period number days like operator"""
 )
 _EXTREMES = word_set("highest lowest largest smallest most fewest maximum minimum max min")
+_LISTS = word_set("list show which")
+_MAX_PARTS = 10
 
 
 def loose_words(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     """Yields each word that is not literally a name, a value, a period, a term or an operation."""
     used = set(a.find(plan, a.Field, deep=True))
-    for token in TOKEN.finditer(s.text):
+    for place, token in enumerate(TOKEN.finditer(s.text)):
+        word = token[0].lower()
         is_skipped = not any(item.start <= token.start() < item.end for item in items)
-        if is_skipped and (
-            token[0].lower() not in _GRAMMAR or token.span() == (0, 3) and token[0].lower() == "and"
-        ):
+        if is_skipped and (word not in _GRAMMAR or (word == "and" and not place)):
             yield token[0]
     yield from (item.text for item in items if not _is_literal(item, used, s))
 
 
 def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     """Yields what the plan has chosen with no word of the question to go by."""
+    kinds, words = [item.kind for item in items], set(folded(s.text))
+    is_crowded = any(kinds.count(kind) > 1 for kind in ("count", "share", "extreme", "not", "by"))
+    if is_crowded or len(items) > _MAX_PARTS or ("not" in kinds and a.has_aggregate(plan.having)):
+        yield "its parts can be put together in more than one way"
+    if not any(a.find(plan, a.Aggregate, deep=True)) and not plan.top and not words & _LISTS:
+        yield "it lists rows, and adds nothing up"
     named = {field for item in items for field in a.find([item.fields, item.value], a.Field)}
-    has_function = any(item.kind in ("function", "corr", "measure") for item in items)
-    counts_rows = any(i.table or i.kind == "count" or (i.fields and not i.is_number) for i in items)
+    is_counted = bool({"count", "share", "measure"} & set(kinds) or {"most", "fewest"} & words)
+    has_function = bool({"function", "corr", "measure"} & set(kinds))
     for measure in a.find(plan, a.Aggregate, deep=True):
         field = measure.of if isinstance(measure.of, a.Field) else None
-        if measure.function in ("count", "distinct"):
-            is_asked = counts_rows and any(
-                i.kind in ("count", "share", "measure") or i.word in ("most", "fewest")
-                for i in items
-            )
-            if not is_asked or (not field and s.view.order_key() and "row" not in s.text.lower()):
-                yield f"it counts {f'the different {field.label}' if field else f'the rows of {measure.table}'}"
+        if measure.function == "count":
+            # In a table of order lines, an order may be meant.
+            if not is_counted or (s.view.order_key() and not words & {"row", "rows"}):
+                yield f"it counts the rows of {measure.table}"
+        elif measure.function == "distinct":
+            if field and not is_counted:
+                yield f"it counts the different values of {field.label}"
         elif field and (field not in named or not (has_function or field.role == "amount")):
-            yield f"it takes the {'total' if measure.function == 'sum' else 'average'} of {field.label}"
+            function = "total" if measure.function == "sum" else "average"
+            yield f"it takes the {function} of {field.label}"
     dates = [part.field for part in a.find(plan, a.During, deep=True)]
-    dates += [part.field for part in a.find(plan, a.Grain, deep=True)]
-    for field in dates:
+    for field in [*dates, *(part.field for part in a.find(plan, a.Grain, deep=True))]:
         others = [f for f in s.view.of_table(field.table.name) if f.role == field.role]
         if field not in named and len(others) > 1:
             yield f"it goes by {field.label}"
@@ -69,17 +76,13 @@ def _is_literal(item: Item, used: set[a.Field], s: Sentence) -> bool:
     fields = [field for field in item.fields if field in used]
     if item.table and not any(field.is_measure for field in fields):
         return words == list(s.view.table_words[item.table])
-    own = (
-        {
-            word
-            for word in (
-                *field.words,
-                *map(stem, name_words(field.label)),
-                *s.view.table_words[field.table.name],
-            )
-        }
-        for field in fields
-        if not isinstance(field.formula, a.Arithmetic)
-        or item.word == field.label.lower() != field.name
-    )
-    return item.exact and len(item.fields) == 1 and any(set(words) <= names for names in own)
+    if not (item.exact and len(item.fields) == len(fields) == 1):
+        return False
+    field = fields[0]
+    is_implied = isinstance(field.formula, a.Arithmetic) and field.name in s.view.fields
+    names = {
+        *field.words,
+        *map(stem, name_words(field.label)),
+        *s.view.table_words[field.table.name],
+    }
+    return not is_implied and (set(words) <= names or field.name not in s.view.fields)

@@ -12,10 +12,6 @@ from scoregraph.graphs.analyst.guided.english.sentence import ADJECTIVES, Item, 
 from scoregraph.graphs.analyst.guided.english.vocabulary import ROWS
 
 _COUNTS = ("count", "distinct")
-# "Total payments" may be their number or their amount, so both are given.
-_MONEY_NOUNS = stems(
-    "payment expense purchase refund donation claim deposit invoice transaction charge"
-)
 # An average "per" one of these is a single number. "Per" anything else makes groups.
 _INDIVIDUALS = stems(f"{' '.join(ROWS)} invoice customer client user guest member visit basket")
 
@@ -35,29 +31,6 @@ def read_measures(s: Sentence) -> None:
         ):  # "average total": inner one first
             if cue in s.items and cue.kind in kinds:
                 rule(cue, s)
-
-
-def read_measure_filters(s: Sentence) -> None:
-    """Gives each measure its own filter, as in "how many are open and how many are closed"."""
-    every = list(s.each("measure"))
-    measures = [item for item in every if [other.value for other in every].count(item.value) > 1]
-    is_operand = s.first("ratio", "difference", "operator", "share", "change")
-    if len(measures) < 2 or len({item.value for item in measures}) > 1 or is_operand:
-        return
-    ends = [next((o.start for o in every if o.start > m.start), len(s.text)) for m in measures]
-    conditions = list(s.each("filter"))
-    if sum(isinstance(t.value, a.During) for t in conditions) == 1:  # a lone period is for all
-        conditions = [t for t in conditions if not isinstance(t.value, a.During)]
-    owned = [
-        [t for t in conditions if item.start <= t.start < end and t.clause == item.clause]
-        for item, end in zip(measures, ends, strict=True)
-    ]
-    if len({frozenset(condition.text for condition in own) for own in owned}) > 1:
-        fields = [{condition.filtered_field for condition in own} for own in owned]
-        for item, own in zip(measures, owned, strict=True):
-            mine = [t for t in own if not all(fields) or all(t.filtered_field in f for f in fields)]
-            item.value = a.restricted(item.value, *(condition.value for condition in mine))
-            s.drop(*mine)
 
 
 def _read_formula(cue: Item, s: Sentence) -> None:
@@ -126,15 +99,6 @@ def _read_function(cue: Item, s: Sentence) -> None:
         ):
             measure = _nested_aggregate(cue.value, aggregate(of, s), key, rank)
         s.merge("measure", measure, cue, target, head, rank)
-    elif cue.word.startswith(("total", "sum")) and (target.table or target.is_plural):
-        money = (
-            s.view.money_of(target.table)
-            if target.table and (stem(target.word) in _MONEY_NOUNS or _is_mass_noun(target))
-            else None
-        )
-        count = s.count(target)
-        total = s.merge("measure", aggregate(money, s) if money else count, cue, target)
-        total.beside = [count] if money else []
 
 
 def _percentile_rank(cue: Item, s: Sentence) -> Item | None:
@@ -162,11 +126,7 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
     measure = next((item for item in s.each("measure") if item.function), None)
     function = measure.function if measure else None
     is_operand = s.first("change", "share", "difference")
-    if measure and not noun and function == cue.value == "avg" and cue.after("their its"):
-        s.merge(
-            "measure", measure.value, cue
-        )  # "with an average above 3, and what is their average"
-    elif function and cue.value == "sum" and (function != "count" or not cue.after("and")):
+    if function and cue.value == "sum" and (function != "count" or not cue.after("and")):
         s.drop(cue)
     elif noun and not (cue.value == "avg" and function in _COUNTS):
         field = s.number(noun)
@@ -177,12 +137,6 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
             merged.value = _nested_aggregate(cue.value, aggregate(field, s), key, rank)
             s.drop(one)
         s.drop(cue, rank)
-    elif (
-        (ranked := s.first("extreme")) and not measure and any(f.is_measure for f in ranked.fields)
-    ):
-        # "Takes longest on average"
-        s.merge("measure", _apply_function(cue, s.number(ranked), rank, s), cue, rank)
-        ranked.fields = []
     elif measure and function in (*_COUNTS, "sum") and cue.value != "sum":
         _aggregate_over_entities(cue, measure, rank, s)
     elif (money := s.money()) and not is_operand:
@@ -194,11 +148,6 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
         s.merge("measure", s.count(), cue)
 
 
-def _is_mass_noun(noun: Item) -> bool:
-    """Whether a table's name, as in "total budget" or "total actuals", names nothing to count."""
-    return not noun.is_plural or stem(noun.word) == stem("actual")
-
-
 def _aggregate_over_entities(cue: Item, measure: Item, rank: Item | None, s: Sentence) -> None:
     """Aggregates a measure over entities: "how many lines does an order have on average"."""
     per = next(
@@ -206,13 +155,6 @@ def _aggregate_over_entities(cue: Item, measure: Item, rank: Item | None, s: Sen
     )
     ungrouped = (noun for noun in s.each("noun") if not s.previous(noun, "each", "by"))
     entity = s.next(per, "noun", "grain", over=["filter"]) if per else next(ungrouped, None)
-    if (
-        entity
-        and entity.kind == "noun"
-        and measure.function == "sum"
-        and not _is_individual(entity)
-    ):
-        entity = None
     for item, per_cue in ((entity, per), (s.first("every"), None)):
         if item and (key := _key(item, s)):
             measure.value = _nested_aggregate(cue.value, measure.value, key, rank)

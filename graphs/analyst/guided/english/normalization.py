@@ -26,19 +26,11 @@ def normalize(s: Sentence) -> None:
     s.drop(*s.each("filler"))
     for item in list(s.items):
         _choose_sense(item, s)
-    for item in s.items:
-        if item.lead[:1] == ("include",) and s.next(item, "not") and not s.previous(item):
-            s.items.insert(s.items.index(item), replace(item, kind="include", value="before"))
-            break  # "Include clients with no orders."
     for cue in s.each("include"):
         _drop_inclusion(cue, s)
     for item in s.each("noun", "word"):
         if re.search(r"\((all|any) $", s.text[: item.start]) and s.text[item.end :][:1] == ")":
             s.drop(item)  # "(all regions)" says that nothing is filtered out
-    for item in s.each("number"):
-        _insert_rows_noun(item, s)
-    for item in s.each("word", "extreme", "noun"):
-        _distribute_head(item, s)
     for item in s.each("noun", "word"):
         _join_compounds(item, s)
     for item in s.each("noun"):
@@ -48,7 +40,6 @@ def normalize(s: Sentence) -> None:
     s.update_tables()
     for item in s.each("noun"):
         _reinterpret(item, s)
-    _insert_who(s)
     for cue in reversed(list(s.each(*_FUNCTIONS))):
         _distribute_noun(cue, s)
 
@@ -84,21 +75,9 @@ def _choose_sense(item: Item, s: Sentence) -> None:
             item.kind = "noun"
     elif item.word == "number" and item.kind == "word" and item.after("the") and after:
         item.kind = "count"  # "the number completed"
-    elif (
-        item.word == "one"
-        and before
-        and before.word == "at least"
-        and after
-        and s.next(item, "noun", over=["value"])
-        and not after.is_number
-    ):
-        after.lead = (*before.lead, "a")
-        s.drop(before, item)
     elif item.word in ("one", "once", "single") and item.kind in ("number", "word"):
         if was not in ("compare", "top") and not (after and after.kind in ("number", "bound")):
             s.drop(item)
-    elif item.kind == "word" and item.word in ("still", "currently"):
-        _read_still(item, after, s)
     elif item.word == "since" and was == "grain" and after:
         after.lead = (*after.lead, item.word)  # "days since the order"
         s.drop(item)
@@ -111,80 +90,20 @@ def _choose_sense(item: Item, s: Sentence) -> None:
         item.kind = "each"
     elif item.kind == "by" and after and (after.after("what") or after.word == "how much"):
         s.drop(item)  # "by what percentage"
-    elif (
-        item.kind == "each"
-        and item.after("do does did has have had")
-        and after
-        and _is_action(after, s)
-    ):
-        s.drop(item, None if after.is_number else after)  # "how many did each resolve"
     elif item.kind == "change" and item.word.startswith("move") and s.next(item, "extreme"):
         s.drop(item)  # "moves the most units"
-    elif (
-        item.kind == "each"
-        and after
-        and after.kind == "period"
-        and (unit := re.search(_UNITS, after.word))
-    ):
-        grain = replace(item, kind="grain", value=unit[1], text=unit[1], lead=())
-        s.items.insert(s.items.index(after), grain)  # "in each of the last six months"
     elif item.word == "volume" and item.fields:
         item.kind = "noun"
     elif item.kind == "by" and before and after and before.word == after.word:
         s.drop(before)  # "district by district"
     elif item.kind == "earlier" and not s.first("change", "versus", "share", "difference", "why"):
         item.kind = "word"
-    elif item.kind == "word" and s.text[item.end :].startswith(" ("):
-        # In "cancellations (number starts with C)", the brackets say what the word means.
-        inside = [other for other in s.items if other.clause == item.clause + 1]
-        if any(other.kind in ("like", "value", "compare", "function") for other in inside):
-            inside[0].lead = item.lead
-            for other in inside:
-                other.clause = item.clause
-            s.drop(item)
-
-
-def _is_action(item: Item, s: Sentence) -> bool:
-    """Whether the word is the clause's verb, although it matches a date or a table."""
-    is_dated = (
-        not item.table and "date" not in item.word and all(f.kind == "date" for f in item.fields)
-    )
-    return (
-        item.kind == "noun"
-        and not item.lead
-        and (is_dated or (is_verb(item.word) and not s.next(item)))
-    )
-
-
-def _read_still(item: Item, after: Item | None, s: Sentence) -> None:
-    """In "still open" the word adds nothing. In "still employed" it makes the verb a condition."""
-    if after and not after.lead and after.clause == item.clause:
-        if after.kind == "value" or after.is_flag:
-            after.lead = item.lead
-            s.drop(item)
-    elif (verb := re.match(r" (\w+)", s.text[item.end :])) and is_verb(verb[1].lower()):
-        item.text, item.end = item.text + verb[0], item.end + verb.end()
-
-
-def _insert_rows_noun(number: Item, s: Sentence) -> None:
-    """Inserts a noun for the rows, which are what "at least 10 records" counts."""
-    found, after = re.match(r" (rows?|records?)\b", s.text[number.end :]), s.next(number)
-    if found and s.previous(number, "compare") and not (after and after.start == number.end + 1):
-        rows = Item(
-            "noun", found[1], number.end + 1, number.end + found.end(), clause=number.clause
-        )
-        rows.table = s.view.main_table()
-        s.items.insert(s.items.index(number) + 1, rows)
 
 
 def _drop_inclusion(cue: Item, s: Sentence) -> None:
     """Drops phrases such as "tax included" and "returns count too", which filter nothing out."""
     clause = [item for item in s.items if item.clause == cue.clause]
     earlier, later = clause[: clause.index(cue)], clause[clause.index(cue) + 1 :]
-    if cue.value == "before" and any(i.kind == "not" or i.word == "0" for i in later[:2]):
-        s.keeps_empty = True  # "including customers with no orders"
-        s.drop(cue, *later)
-        return
     if cue.value == "after":
         named = earlier[-1:] if s.items[0] in clause else earlier
     elif cue.value == "rest" or (later and later[0].word.startswith("today")):
@@ -202,24 +121,6 @@ def _drop_inclusion(cue: Item, s: Sentence) -> None:
         s.drop(cue)
     else:
         s.drop(cue, *(item for item in named if item.kind != "period"))
-
-
-def _distribute_head(item: Item, s: Sentence) -> None:
-    """Expands "first and last names" to "first name and last name"."""
-    other = s.next(item, "noun")
-    if (
-        other
-        and other.lead == ("and",)
-        and " " in other.word
-        and " " not in item.word
-        and other.fields
-    ):
-        own, wanted = other.fields[0], stem(item.word)
-        siblings = [
-            f for f in s.view.of_table(own.table.name) if f.words[-2:] == (wanted, own.words[-1])
-        ]
-        if siblings:
-            item.kind, item.fields, item.table, item.exact = "noun", siblings, None, True
 
 
 def _join_compounds(item: Item, s: Sentence) -> None:
@@ -348,50 +249,19 @@ def _reinterpret(item: Item, s: Sentence) -> None:
             s.drop(item)  # "guests" are not only the repeat guests
     elif is_verb(item.word) and _is_only_verb(item, s):
         s.drop(item)
-    elif (
-        field
-        and s.view.has_parallel_link(field)
-        and (is_verb(item.word) or item.word.endswith("ing"))
-    ):
-        s.drop(item)  # "leaving" only selects the join, which is already done
-    elif (
-        (grouped or s.is_subject(item))
-        and not s.previous(item, "extreme")
-        and any(field.kind == "text" for field in item.fields)
-    ):
-        item.fields = [field for field in item.fields if not field.is_measure]
-    elif (
-        (grouped or s.is_subject(item))
-        and item.table
-        and not field
-        and len(s.view.table_words) == 1
-    ):
-        last = item.word.split()[-1]
-        if stem(last) not in s.view.table_words[item.table][-1:] and singular(last) not in ROWS:
-            item.kind, item.table = "word", None  # in hotel_bookings, "each hotel" is not each row
 
 
 def _reinterpret_date(item: Item, grouped: Item | None, s: Sentence) -> None:
     """Handles a noun that only says which date is meant: "by arrival month", "arrivals in May"."""
     grain = s.next(item, "grain")
-    clause = [other for other in s.items if other.clause == item.clause]
-    is_aside = item.clause and all(
-        other is item or other.kind in ("by", "grain") for other in clause
-    )
-    if (
-        is_aside
-        and (item.after("use using going based") or grouped)
-        and s.first("period", "grain", "every")
-    ):
-        s.dates.append(s.pick(item))  # "going by the order date"
-        s.drop(*clause)
-    elif grouped and s.first("every", "step"):
-        s.dates.append(s.pick(item))
-        s.drop(item, grouped)
-    elif grain and not grain.lead:
+    [other for other in s.items if other.clause == item.clause]
+    if grain and not grain.lead:
         s.dates.append(s.pick(item))
         grain.lead = item.lead
         s.drop(item)
+    elif grouped and s.first("every", "step"):
+        s.dates.append(s.pick(item))
+        s.drop(item, grouped)
     elif item.word.endswith("s") and singular(item.word.split()[-1]) not in ("date", "day", "time"):
         s.dates.append(field := s.pick(item))
         if field.column.empty:  # only the rows with that date are meant
@@ -419,20 +289,6 @@ def _is_only_verb(item: Item, s: Sentence) -> bool:
     counted = (s.next(other, "noun") for other in clause if other.kind == "count")
     has_figure = any(other.is_number and not is_verb(other.word) for other in clause)
     return not item.exact and (has_figure or any(noun and not noun.is_number for noun in counted))
-
-
-def _insert_who(s: Sentence) -> None:
-    """Adds "who" as an unknown word in "who has the most", as no column of people is named."""
-    item = next(
-        (item for item in s.items if item.lead[:1] == ("who",) and not s.previous(item)), None
-    )
-    subjects = [
-        noun for noun in s.each("noun") if s.is_subject(noun) and not s.previous(noun, "each")
-    ]
-    if item and item.kind == "extreme" and not subjects and not s.view.labels_of(s.tables[0]):
-        s.items.insert(
-            s.items.index(item), Item("word", "who", item.start, item.start, clause=item.clause)
-        )
 
 
 def _distribute_noun(cue: Item, s: Sentence) -> None:
@@ -467,12 +323,6 @@ def slot_of(item: Item, s: Sentence) -> str:
         return "flag"
     if follows in ("noun", "value") or item.word.endswith("ed"):
         return "state"
-    if (
-        kind in ("count", "share")
-        or previous_word in ("most", "least", "fewest")
-        or follows == "count"
-    ):
-        return "number" if item.after("in") else "thing"
     if item is s.items[0] and follows in ("by", "per", "each"):
         return "thing"
     owner = s.previous(before, "function") if before and kind == "noun" and not item.lead else None
@@ -481,12 +331,6 @@ def slot_of(item: Item, s: Sentence) -> str:
     if previous_word in ("over", "under", "above", "below") and not follows:
         return "number"  # "over budget"
     if kind == "function" or (kind == "by" and ranks) or previous_word in ("highest", "lowest"):
-        return "number"
-    if (
-        (cue := s.first("corr"))
-        and cue.start < item.start
-        and sum(i.is_number for i in s.items) < 2
-    ):
         return "number"
     is_subject = item.lead[-1:] in (("which",), ("what",)) or (kind == "number" and ranks)
     if kind in ("by", "each", "per", "top") or is_subject or previous_word.startswith("most "):

@@ -88,8 +88,6 @@ def find_matches(
                     found[start, start + len(label)].append(
                         NameMatch(len(label) + 0.55, True, field)
                     )
-                elif length := _acronym_length(run, field.label):
-                    found[start, start + length].append(NameMatch(length, True, field))
         is_row = singular(word) in ROWS
         if is_row and not several and (key := view.order_key()) and singular(word) in _ORDERS:
             found[start, start + 1].append(NameMatch(1.3, True, key))
@@ -157,15 +155,6 @@ def _prefix_matches(
             gaps += 1
         else:
             return
-
-
-def _acronym_length(words: Sequence[str], label: str) -> int:
-    """The number of leading words whose initials form the label's acronym, such as "MPG", or 0."""
-    if not (short := re.match(r"[A-Z]{3,5}\b|[b-df-hj-np-tv-z]{3,5}$", label)):
-        return 0
-    words = words[: len(short[0])]
-    spelt = "".join(word[0] for word in words) == short[0].lower()
-    return len(words) if spelt and not (is_stop_word(words[0]) or is_stop_word(words[-1])) else 0
 
 
 def resolve(item: Item, found: list[NameMatch], view: View) -> float:

@@ -1,6 +1,5 @@
 """Assembles the plan from the items: what is shown, grouped, ranked and sorted."""
 
-import re
 from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
@@ -10,19 +9,12 @@ from scoregraph.graphs.analyst.guided.english.conditions import add_filters
 from scoregraph.graphs.analyst.guided.english.filters import subject_table
 from scoregraph.graphs.analyst.guided.english.grouping import terms_of
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
-from scoregraph.graphs.analyst.guided.english.vocabulary import is_verb
-
-_ASKS_FOR_LIST = (
-    r"(?i)\b(list|show|give|find|display|return|get|send|pull|which|what|who|all"
-    r"|ids|numbers|codes|refs|references)\b"
-)
 
 
 def build_plan(s: Sentence) -> Plan:
     """Builds the plan, and removes the items that it uses. Any that remain are unplaced."""
     plan = Plan(subject_table(s))
     s.subjects = [noun.table for noun in s.each("noun") if noun.table and s.is_subject(noun)]
-    _count_listed_rows(s)
     add_filters(plan, s)
     rank, sort = ranking.read_rank(s), ranking.read_sort(s)
     groups = list(s.each("group"))
@@ -42,9 +34,7 @@ def build_plan(s: Sentence) -> Plan:
     _add_numbers(plan, numbers, owners, bool(rank), s)
     s.drop(*nouns, *groups, *s.each("measure"))
     only_groups = groups and not (plan.measures or listed or numbers or plan.having)
-    if not (rank or sort or groups) and _counts_rows(plan, subject, s):
-        plan.dimensions, plan.measures = [], [s.count(subject[0])]
-    elif rank:
+    if rank:
         # "For each carrier, its heaviest shipment. Return the carrier's name and ..."
         own = [
             t for t in listed if isinstance(t, Field) and t.table.name in {g.table for g in groups}
@@ -54,21 +44,7 @@ def build_plan(s: Sentence) -> Plan:
     elif only_groups or (not plan.columns and any(a.find(plan.filters, a.Unpivot))):
         plan.measures = [s.measure(None)]
     _finish(plan, [*groups, *subject], sort, s)
-    if s.keeps_empty:
-        _keep_empty_groups(plan, [*groups, *subject], s)
     return plan
-
-
-def _count_listed_rows(s: Sentence) -> None:
-    """Counts the rows that open a list of figures, as in "orders and revenue by month"."""
-    if len(items := list(s.each("noun", "measure"))) < 2:
-        return
-    first, *rest = items
-    if not (first.table and first.is_plural and not first.is_number):
-        return
-    is_list = re.match(r",| and ", s.text[first.end :]) and rest[0].is_quantity
-    if is_list and s.first("group") and not s.is_subject(first) and not rest[0].after("their"):
-        s.merge("measure", s.count(first), first)
 
 
 def _add_numbers(plan: Plan, nouns: list[Item], owners: set[str], ranks: bool, s: Sentence) -> None:
@@ -113,17 +89,11 @@ def _selected_nouns(
     shown: list[Item] = []
     for noun in nouns:
         asked = noun.after("which what and")
-        if (
-            noun.is_number
-            and not (asked or rank or noun in subjects)
-            and (s.first("group") or len(nouns) == 1)
-        ):
-            noun.table = None  # "sales by region"
         if noun.table:
             taken = identified if _is_listed(noun, columns, s) else named
             is_new = noun.table not in taken | {item.table for item in (*shown, *s.each("group"))}
             wanted = (leads and noun is nouns[0]) or noun in subjects or (asked and not is_figure)
-            if is_new and wanted and not _modifies(noun, s):
+            if is_new and wanted:
                 shown.append(noun)
             else:
                 _require_link(noun, plan, named, s)
@@ -137,23 +107,11 @@ def _selected_nouns(
             s.drop(noun)
         elif (tested & set(noun.fields) and (is_figure or shown)) or looked_up & set(noun.fields):
             s.drop(noun)
-        elif (
-            noun.is_number
-            or not is_figure
-            or asked
-            or _is_heading(noun, s)
-            or _is_of_group(noun, s)
-        ):
+        elif noun.is_number or not is_figure or asked:
             shown.append(noun)
         elif noun.kind == "noun" and (noun.is_plural or any(f.role == "key" for f in noun.fields)):
             s.drop(noun)  # "the average age of our customers"
     return shown
-
-
-def _is_heading(noun: Item, s: Sentence) -> bool:
-    """Whether the question opens with what to list. Rows' own keys give way to named groups."""
-    is_rows = any(field.role == "key" and field.column.unique for field in noun.fields[:1])
-    return noun is s.items[0] and not (is_rows and s.first("group"))
 
 
 def _is_listed(noun: Item, columns: list[Item], s: Sentence) -> bool:
@@ -162,45 +120,6 @@ def _is_listed(noun: Item, columns: list[Item], s: Sentence) -> bool:
         noun.after("which") or s.previous(noun, "limit") or not noun.lead
     )
     return bool(opens and noun.is_plural and not any(c.after("which what") for c in columns))
-
-
-def _is_of_group(noun: Item, s: Sentence) -> bool:
-    """Whether the noun is a column of what the figures are for: "for each port, its name and"."""
-    return noun.exact and any(
-        f.table.name == g.table for f in noun.fields[:1] for g in s.each("group")
-    )
-
-
-def _keep_empty_groups(plan: Plan, entities: list[Item], s: Sentence) -> None:
-    """Also lists the entities with no rows to compute on: "including those with none"."""
-    table = next((item.table for item in entities if item.table), None)
-    if not table or not plan.measures or any(a.find(plan.measures, a.Window)):
-        return
-    on_rows = [
-        f for f in plan.filters if any(s.joins.is_many_side(t, table) for t in a.tables_of(f))
-    ]
-    plan.filters = [condition for condition in plan.filters if condition not in on_rows]
-    plan.measures = [a.restricted(measure, *on_rows) for measure in plan.measures]
-    plan.order = [(a.restricted(term, *on_rows), down) for term, down in plan.order]
-    plan.every = table
-
-
-def _counts_rows(plan: Plan, subject: list[Item], s: Sentence) -> bool:
-    """Whether bare words such as "tickets in March" ask how many, as a list of ids tells little."""
-    is_bare = len(subject) == len(plan.columns) == 1 and subject[0].is_plural and plan.filters
-    field = plan.columns[0] if is_bare else None
-    is_key = isinstance(field, Field) and field.role == "key" and field.column.unique
-    return is_key and not re.search(_ASKS_FOR_LIST, s.text)
-
-
-def _modifies(noun: Item, s: Sentence) -> bool:
-    """Whether the noun modifies the next one, as "singer" does in "the singer's age"."""
-    after = s.next(noun, "noun", "grain")
-    return bool(
-        after
-        and after.lead in ((), ("s",))
-        and not (after.word.endswith("ed") or is_verb(after.word))
-    )
 
 
 def _require_link(noun: Item, plan: Plan, shown: set[str], s: Sentence) -> None:
@@ -258,12 +177,6 @@ def _finish(plan: Plan, entities: list[Item], sort: ranking.SortKey | None, s: S
     if cue := s.first("distinct"):
         plan.distinct = not plan.measures
         s.drop(cue)
-    if (
-        re.search(r"(?i)\b(information|details|everything)\b", s.text)
-        and all(i.table for i in entities)
-        and not plan.measures
-    ):
-        plan.dimensions = []
     if sort:
         ranking.apply_sort(plan, sort, s)
     if a.has_aggregate([plan.measures, plan.having, plan.order]):

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field, Plan
-from scoregraph.graphs.analyst.guided.english.filters import date_field_for
 from scoregraph.graphs.analyst.guided.english.grouping import terms_of
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
 
 _BY_COUNT = re.compile("common|frequent|often|popular|times|used|busiest|quietest|rarest")
-_IN_TIME = re.compile("latest|earliest|newest|first|last|recent|oldest|youngest")
 _ALPHABETICAL = re.compile(r"(?i)alphab|\b(a( to |-)z|z( to |-)a)\b")
 _CHRONOLOGICAL = re.compile(r"(?i)chronolog|(day|week|month|quarter|year|date) first")
 _OF_AMOUNTS = ("most", "least", "fewest")
@@ -85,17 +83,6 @@ def _implied_term(cue: Item, subjects: list[Item], s: Sentence) -> a.Term | None
         return s.pick(cue, _is_sortable)
     figures = [i for i in s.items if i.kind == "measure" or (i.is_number and i not in subjects[:1])]
     figures.sort(key=lambda item: (item.clause != cue.clause, abs(item.start - cue.start)))
-    if _IN_TIME.search(cue.word) and not (
-        figures and cue.word in ("first", "last") and s.first("limit")
-    ):
-        table = s.view.profile.table(s.tables[0])
-        field = date_field_for(cue, s)
-        by_place = table and table.in_order and cue.word in ("first", "last")
-        return (
-            s.view.position(table)
-            if table and by_place and not (field and field.kind == "date")
-            else field
-        )
     by_count = _BY_COUNT.search(cue.word)
     if figures and not (
         by_count and cue.word not in ("busiest", "quietest") and figures[0].kind != "measure"
@@ -112,12 +99,6 @@ def _implied_term(cue: Item, subjects: list[Item], s: Sentence) -> a.Term | None
         noun.table or s.base_table(noun.fields[:1]) for noun in subjects if noun.kind == "noun"
     ]
     lower = [t for t in s.tables if homes and s.joins.is_many_side(t, homes[0])]
-    if (
-        homes
-        and not lower
-        and (subjects[0].table or any(f.column.unique for f in subjects[0].fields))
-    ):
-        lower = [link.table for link in s.view.profile.links if link.parent == homes[0]]
     return a.Aggregate("count", [*lower, *homes, *s.tables][0])
 
 
@@ -143,13 +124,7 @@ def _read_min_max(cues: list[Item], s: Sentence) -> bool:
         return False
     terms: list[a.Term] = []
     for target in filter(None, targets):
-        if target.kind == "measure":
-            terms += (
-                [target.value.of]
-                if target.function and target.value.of and is_added and len(cues) == 1
-                else []
-            )
-        elif (not target.table or first.after("and")) and any(map(_is_sortable, target.fields)):
+        if (not target.table or first.after("and")) and any(map(_is_sortable, target.fields)):
             terms.append(s.pick(target, _is_sortable))
     if len(terms) != len(cues):
         return False
@@ -177,12 +152,6 @@ def apply_rank(
     term = rank.term or s.count()
     if rank.term is None:
         s.flaws.append(f'no column says what is "{rank.cue.text}"')
-    if not plan.dimensions and plan.measures and not a.has_aggregate(term) and not rank.top:
-        # "How many work in the office with the most desks"
-        peak = a.Aggregate("max" if rank.descending else "min", s.base_table(term), term)
-        peak_plan = Plan(peak.table, measures=[peak], filters=list(plan.filters))
-        plan.filters.append(a.Compare(term, "=", (a.Scalar(peak_plan),)))
-        return
     if not has_subject and not plan.dimensions:
         texts = [f for f in s.view.of_table(s.tables[0]) if f.role == "text"]
         named = s.view.labels_of(s.tables[0]) or (
@@ -238,10 +207,6 @@ def _ranks_groups(
     ):
         return True
     many = all(f.column.distinct * 8 <= term.table.rows for f in fields)
-    if many and not rank.cue.fields:
-        s.guesses.append(
-            f"{term.label} is {'averaged' if term.role == 'level' else 'added up'} for each group"
-        )
     return many and not rank.cue.fields
 
 

@@ -26,7 +26,7 @@ from scoregraph.graphs.analyst.guided.english.grouping import read_groups
 from scoregraph.graphs.analyst.guided.english.linking import Linker
 from scoregraph.graphs.analyst.guided.english.literal import assumptions, loose_words
 from scoregraph.graphs.analyst.guided.english.meanings import exact_meaning
-from scoregraph.graphs.analyst.guided.english.measures import read_measure_filters, read_measures
+from scoregraph.graphs.analyst.guided.english.measures import read_measures
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.planner import build_plan
 from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
@@ -217,7 +217,6 @@ def _parse(
     s.drop(
         *(w for w in s.each("word") if any(w.word in i.word or i.word in w.word for i in unclear))
     )
-    hierarchy.name_rows_below(s)
     s.update_tables()
     normalization.normalize(s)
     events.name_dates(s)
@@ -340,10 +339,8 @@ _RULES = (
     read_relative,
     filters.read_negations,
     comparisons.read_group_filters,
-    filters.drop_duplicates,
     events.read_events,
     filters.read_alternatives,
-    read_measure_filters,
     read_groups,
     read_change,
     read_shares,

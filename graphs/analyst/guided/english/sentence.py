@@ -103,7 +103,6 @@ class Sentence:
         self.dates: list[Field] = []  # the date fields that the question has named
         self.ranked_in: list[str] = []
         self.ranks_counts = False
-        self.keeps_empty = False  # whether entities with no rows are asked for too
         self.subjects: list[str] = []
         self.update_tables()
 

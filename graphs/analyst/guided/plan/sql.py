@@ -79,7 +79,6 @@ class _Select:
         plan = self._plan
         computed = [plan.measures, plan.having, plan.order]
         measures = list(dict.fromkeys(find(computed, Aggregate)))
-        measures += [Aggregate("count", plan.every)] if plan.every else []
         levels = {measure: self._deduplicated(measure) for measure in measures}
         if len({m.table for m in measures}) > 1 or any(m.per for m in levels.values()):
             body = f"FROM ({self._union_of_parts(levels)}) AS parts"

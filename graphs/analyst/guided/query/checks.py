@@ -1,4 +1,4 @@
-"""Finds a small model's typical mistakes, so that a query with one is never offered as a reading."""
+"""Finds a small model's typical mistakes, so that such a query is never offered as a reading."""
 
 from collections.abc import Iterator
 
@@ -9,17 +9,20 @@ from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.english import ParsedQuestion
 from scoregraph.tools.data.profile import Result, fold
 
+NO_VALUE = "has no value"
+
 
 def mistakes(query: exp.Query, result: Result, parsed: ParsedQuestion, view: View) -> Iterator[str]:
     """Yields an invented or a dropped condition, a missing operation, or a wrong shape."""
     plan, text = parsed.plan, query.sql()
     literals = {fold(literal.name).strip("%") for literal in query.find_all(exp.Literal)}
+    is_empty = not any(cell for row in result.rows for cell in row)
     for condition in query.find_all(exp.EQ, exp.In):
         field = view.resolve(condition.this) if isinstance(condition.this, exp.Column) else None
         for value in (v.name for v in condition.iter_expressions() if v.is_string):
-            is_known = field and field.kind != "date" and field.table.complete
+            is_known = field and field.kind != "date" and (field.table.complete or is_empty)
             if field and is_known and value not in map(str, view.values(field)):
-                yield f"{field.label} has no value {value!r}"
+                yield f"{field.label} {NO_VALUE} {value!r}"
     for field, values in parsed.values.items():
         is_given = any(
             x in fold(str(value))

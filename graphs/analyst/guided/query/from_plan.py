@@ -86,6 +86,7 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
             f'it makes no use of "{words}"'
         )
     attempt.problems += reading.flaws
+    attempt.has_unknown = bool(reading.unknown or any(gap.meaning for gap in reading.gaps))
     attempt.problems += [f'it makes no use of "{words}"' for words in reading.unknown[2:]]
     try:
         attempt.text = sql.to_sql(plan, view, parsed.joins)

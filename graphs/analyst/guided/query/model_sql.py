@@ -7,9 +7,11 @@ from functools import partial
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue import measures
 from scoregraph.graphs.analyst.catalogue.view import View
+from scoregraph.graphs.analyst.guided.attempts import Attempt
 from scoregraph.graphs.analyst.guided.consultant import Consultant
 from scoregraph.graphs.analyst.guided.english import ParsedQuestion
 from scoregraph.graphs.analyst.guided.plan import labels, sql
+from scoregraph.graphs.analyst.guided.query.checks import NO_VALUE
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace
 from scoregraph.graphs.common.internals import Placeholders, in_thread
@@ -20,7 +22,7 @@ _QUERY_TOKENS, _ALL_COLUMNS, _EXTRA_COLUMNS, _MAX_MEASURES = 200, 40, 10, 8
 
 
 async def write(helper: Consultant, state: QueryState, workspace: Workspace) -> str:
-    """Returns the model's SQL, or "" if it gave none. It is asked for SQLite, which it knows best."""
+    """Returns the model's SQL, or "" if it gave none. It writes SQLite, which it knows best."""
     view, parsed = workspace.view, await in_thread(workspace.parse, state)
     fields, tables = await _shown(parsed, view, helper)
     names = {table.name for table in tables}
@@ -37,17 +39,24 @@ async def write(helper: Consultant, state: QueryState, workspace: Workspace) -> 
         ],
         examples=[] if helper.privacy.schema_only else state.examples,
         question=parsed.reading.text,
-        failed=[
-            (
-                d.text,
-                Placeholders().hide(d.complaint, partial(helper.privacy.find_in_error, sql=d.text)),
-            )
-            for d in failed
-        ],
+        failed=[(draft.text, _complaint(draft, view, helper)) for draft in failed],
     )
     reply = await helper.model.continue_text(prompt, "```sql\nSELECT", ["```", ";"], _QUERY_TOKENS)
     found = re.search(r"(?is)\b(select|with)\b[^;`]*", reply.text)
     return " ".join(found[0].split()) if found and not reply.cut_off else ""
+
+
+def _complaint(draft: Attempt, view: View, helper: Consultant) -> str:
+    """What was wrong with a query. For a value that it made up, the real ones are named."""
+    text = Placeholders().hide(
+        draft.complaint, partial(helper.privacy.find_in_error, sql=draft.text)
+    )
+    wrong = (
+        f for f in view.fields.values() if f"{f.label} {NO_VALUE}" in text and helper.may_see(f)
+    )
+    if field := next(wrong, None):
+        return _values_hint(field, [value for value, _ in view.values(field).most_common(10)], view)
+    return text[:150]
 
 
 async def pick_measure(
