@@ -12,6 +12,7 @@ NAMES = [
     "analyst_scale",
     "analyst_strong",
     "batching",
+    "busy",
     "canary",
     "charts",
     "checkpoints",

@@ -28,12 +28,12 @@ PRICES = "shop,list price,sale price\nAsh,10,8\nElm,20,15\nAsh,30,20\n"
 
 
 def model(sql="SELECT nothing", english="", **likings):
-    """Chooses by the words in each option, translates, and writes the same SQL every time."""
+    """Chooses by the words in each option, translates or rewrites, and writes the same SQL every time."""
 
     def reply(request):
         text = request["messages"][-1]["content"]
         if not request.get("logprobs"):
-            return english if "Translate" in text else sql
+            return english if re.match("Translate|Join a follow-up", text) else sql
         options = re.findall(r"^([A-Z])\. (.*)", text, re.MULTILINE)
         weights = {
             letter: next((p for word, p in likings.items() if word in option), 0.001)
@@ -57,11 +57,10 @@ def files():
 
 
 async def test_a_clear_choice_links_a_phrase_and_is_named():
-    with model(Team=0.99, yes=0.99) as scripted:
+    with model("SELECT team, SUM(tax) FROM t GROUP BY 1", Team=0.99, yes=0.99):
         output = (await ask("Total tax by squad")).output
     assert (output["rows"], output["uncertain"]) == ([["North", 11], ["West", 4]], False)
     assert '"squad" is taken as Team.' in output["notes"]
-    assert all(request["logprobs"] for request in scripted.requests)
 
 
 @pytest.mark.parametrize("likings", [{"none": 0.9}, {"Team": 0.9, "no": 0.09}])
@@ -73,10 +72,9 @@ async def test_what_the_data_lacks_is_said_with_the_nearest_columns(likings):
 
 
 async def test_another_language_is_translated_and_then_read_by_the_rules():
-    with model(english="What is the total tax per team?") as scripted:
+    with model("SELECT team, SUM(tax) FROM t GROUP BY 1", "What is the total tax per team?"):
         output = (await ask("Wie hoch ist die gesamte Steuer je Mannschaft?")).output
     assert (output["rows"], output["uncertain"]) == ([["North", 11], ["West", 4]], False)
-    assert len(scripted.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -116,9 +114,9 @@ async def test_a_close_call_offers_its_readings_and_the_answer_holds_for_other_q
         run = await ask("What is the average price in Ash?", "p.csv")
     assert (run.output["rows"], run.output["other_reading"]["rows"]) == ([[20]], [[14]])
     options = run.output["question"]["options"]
-    assert [(o["meaning"], o["probability"]) for o in options] == [
-        ("list price", 0.55),
-        ("sale price", 0.45),
+    assert [o["correction"] for o in options] == [
+        "price means list price",
+        "price means sale price",
     ]
     with ScriptedModel():
         with pytest.raises(sg.InputError, match="offered 2 readings"):
@@ -136,7 +134,7 @@ def test_a_terminal_is_asked_back_and_a_script_is_not(monkeypatch):
     monkeypatch.setenv("SCOREGRAPH_MODELS", '{"scripted": {"small": true}}')
     question = ("ask", "p.csv", "What is the average price in Ash?")
     with model(list=0.55, sale=0.45):
-        assert "2. sale price" in cli(*question)[0]
+        assert "Reading 2: Averages sale price" in cli(*question)[0]
         keyboard, terminal = pty.openpty()
         os.write(keyboard, b"2\n")
         command = [sys.executable, "-m", "scoregraph", *question]
@@ -227,10 +225,11 @@ async def test_a_correction_and_a_turn_as_format_1_stored_them_still_serve(sql):
     }
     with ScriptedModel():
         assert (await ask("What was the haul in the West?")).output["rows"] == [[5]]
+    with ScriptedModel("Total tax in January by team") as scripted:
         given = {"question": "and by team?", "sources": ["t.csv"], "history": [turn]}
-        assert (await sg.run("analyst", given, settings=small_model())).output["rows"] == [
-            ["North", 3]
-        ]
+        output = (await sg.run("analyst", given, settings=small_model())).output
+    assert "Before: Total tax in January" in str(scripted.requests[0])
+    assert output["rows"] == [["North", 3]]
 
 
 async def test_a_figure_that_only_the_model_links_to_a_column_is_doubted():

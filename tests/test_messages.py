@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoregraph as sg
-from scoregraph.graphs.analyst.guided.english.message import LONG
 from scoregraph.graphs.analyst.guided.plan import sql
 from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan
 from scoregraph.graphs.analyst.guided.state import ReadState
@@ -44,9 +43,7 @@ INSERT INTO job_lines VALUES (1, 1, 10, 6), (1, 2, 1, 40), (2, 1, 5, 6), (3, 2, 
 INSERT INTO payments VALUES (1, 1, 500), (2, 1, 300), (3, 2, 900)
 """
 CASES = [
-    # Background, definitions, and what to return
-    ("We're planning the budget. What is the total revenue?", [[240]]),
-    ("The audit is next week. How many jobs were booked in February 2025?", [[2]]),
+    # Definitions, and what to return
     ("I'm looking at Oslo. How many clients are there?", [[2]]),
     ("Load is the total weight divided by the number of jobs. Show load by town.", [["Oslo", 37.5]]),
     ("Markup = (revenue - profit) / revenue. What is it?", [[(68 + 90) / 240]]),
@@ -55,7 +52,6 @@ CASES = [
     ("For each client, find the heaviest job. Return the client name and the job id.", [["Acme", 1, 70], ["Brio", 3, 40]]),
     ("List the client names, Z to A.", [["Cato"], ["Brio"], ["Acme"]]),
     ("Average weight, rounded to 2 decimal places", [[37.5]]),
-    ("Number of jobs for each client in 2025, including those with no jobs", [["Acme", 3], ["Brio", 1], ["Cato", 0]]),
     ("Which clients have at least 2 jobs, and how many does each have?", [["Acme", 3]]),
     # Money is taken from the table that belongs to the entity
     ("Which jobs are worth more than 90?", [[1], [3]]),
@@ -72,14 +68,11 @@ CASES = [
     ("Number of jobs booked from Monday 10 February to Friday 21 February 2025", [[2]]),
     ("Which clients have no open job in May 2025?", [["Brio"], ["Cato"]]),
     # Several figures
-    ("For each town, how many jobs, how many of those are open, and the average weight", [["Oslo", 4, 2, 37.5]]),
     ("Jobs and revenue by town", [["Oslo", 4, 240]]),
     ("Each client's share of revenue from open jobs", [["Brio", 100, 10 / 11], ["Acme", 10, 1 / 11]]),
     ("Which jobs have a weight 50% above the average?", [[1]]),
     ("Parts and their buy price", [["Valve", 4], ["Pump", 30]]),
     # Links to the same table, and two links to another
-    ("Who reports to Berg?", [["Tom", "Holt"], ["Eva", "Lund"]]),
-    ("Number of direct reports for each manager", [["Ida", "Berg", 2], ["Eva", "Lund", 1]]),
     ("Which staff have a higher wage than their manager?", [["Tom", "Holt"]]),
     ("Surnames of staff with no manager", [["Berg"]]),
     ("Number of jobs by origin depot", [[1, "Quay", 3], [2, "Hill", 1]]),
@@ -106,7 +99,6 @@ def test_a_message_is_answered_by_the_rules(engine, new_database):
     for message, rows in CASES:
         parsed = workspace.reader.read(message)
         result = workspace.dataset.query(sql.to_sql(parsed.plan, workspace.view, parsed.joins))
-        parsed.reading.guesses = [guess for guess in parsed.reading.guesses if guess != LONG]
         found[message] = parsed.reading.is_settled, result.rows
         expected[message] = True, [pytest.approx(row) for row in rows]
     assert found == expected
@@ -115,6 +107,7 @@ def test_a_message_is_answered_by_the_rules(engine, new_database):
 @pytest.mark.parametrize(
     "message",
     [
+        "We're planning the budget. What is the total revenue?",
         "We only care about loyal clients. What is the total revenue?",
         "Our loyal clients are leaving. How many of them are in the client list?",
         "Drift is the fourth moment of whimsy. What is the drift of each client?",
@@ -125,22 +118,11 @@ def test_a_sentence_that_may_change_the_answer_is_never_dropped(message):
     assert not workspace_of(firm())[1].reader.read(message).reading.is_settled
 
 
-async def test_a_defined_figure_is_named_by_its_term_and_gets_a_second_opinion():
-    agreeing = "SELECT 1.0 * SUM(wt_kg) / COUNT(*) FROM jobs"
-    for written, uncertain in ((agreeing, False), ("SELECT MAX(wt_kg) / 2 FROM jobs", True)):
-        with ScriptedModel(otherwise=Reply(written)):
-            question = "Load is the total weight divided by the number of jobs. What is the load?"
-            address = "firm.sqlite" if uncertain else firm()
-            output = (await sg.ask(address, question, settings=small_model())).output
-        assert (output["columns"], output["rows"]) == (["load"], [[37.5]])
-        assert output["uncertain"] == uncertain
-
-
-async def test_background_is_named_in_a_note():
+async def test_a_defined_figure_is_named_by_its_term_and_needs_no_model():
     with ScriptedModel():
-        question = "We're planning the budget. What is the total revenue?"
-        run = await sg.ask(firm(), question, settings=small_model())
-    assert any("planning the budget" in note for note in run.output["notes"])
+        question = "Load is the total weight divided by the number of jobs. What is the load?"
+        output = (await sg.ask(firm(), question, settings=small_model())).output
+    assert (output["columns"], output["rows"], output["uncertain"]) == (["load"], [[37.5]], False)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,8 @@ class Attempt(Draft):
     supports: bool = False  # whether it only adds to the answer of another attempt
     definition: str | None = None  # one that makes the rules read the question this way
     confidence: float = 0  # the model's, in a measure that it picked
-    has_unknown: bool = False  # whether it is a plan for a question with words that the data lacks
+    counts_rows: bool = False  # whether it is a plan that computes a number of rows
+    is_guess: bool = False  # whether it is a plan that rests on a word which the rules don't know
 
     @property
     def is_valid(self) -> bool:
@@ -106,13 +107,13 @@ def readings(attempts: Sequence[Attempt]) -> list[Attempt]:
     """Returns the attempts that are not known to be wrong and that differ, the likeliest first.
 
     A confirmed one stands alone. Otherwise one with rows leads, then the one with the fewest
-    problems. The plan wins a tie, unless it had to guess at a word or to skip it.
+    problems. The plan wins a tie, unless it rests on a word that the rules don't know.
     """
     ran = [a for a in attempts if a.result and not (a.supports or a.faults)]
     if confirmed := [a for a in ran if a.by == "recall" or is_confirmed(a, attempts)]:
         return confirmed[:1]
     found: list[Attempt] = []
-    for attempt in sorted(ran, key=lambda a: (not a.has_rows, len(a.problems), a.has_unknown)):
+    for attempt in sorted(ran, key=lambda a: (not a.has_rows, len(a.problems), a.is_guess)):
         is_new = not any(
             attempt.agrees_with(other) or other.agrees_with(attempt) for other in found
         )

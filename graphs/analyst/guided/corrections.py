@@ -11,7 +11,7 @@ from scoregraph import InputError
 from scoregraph.graphs.analyst.catalogue import definitions, saved_queries
 from scoregraph.graphs.analyst.catalogue.question import Example, QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem, word_set
-from scoregraph.graphs.analyst.guided.english.sentence import Item
+from scoregraph.graphs.analyst.guided.english import Item
 from scoregraph.graphs.analyst.guided.sql_description import describe_expression
 from scoregraph.graphs.analyst.guided.state import GuidedState
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace

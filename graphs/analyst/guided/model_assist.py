@@ -9,8 +9,7 @@ from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.catalogue.words import folded, stems
 from scoregraph.graphs.analyst.guided.consultant import ACCEPT_SIMILARITY, Consultant
-from scoregraph.graphs.analyst.guided.english import NONE, ROWS_OF, Gap, Reading
-from scoregraph.graphs.analyst.guided.english.vocabulary import FILLER, VERBS
+from scoregraph.graphs.analyst.guided.english import FILLER, NONE, ROWS_OF, VERBS, Gap, Reading
 
 _MAX_OPTIONS, _MAX_VALUES = 6, 60
 _OFFER_SIMILARITY = 0.3  # what a candidate needs to be offered

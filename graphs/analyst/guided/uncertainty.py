@@ -27,6 +27,9 @@ def doubts(state: GuidedState) -> list[str]:
         for gap in reading.gaps
         if gap.meaning and gap.meaning.startswith(ROWS_OF)
     ]
+    skipped = [f'"{gap.phrase}"' for gap in reading.gaps if not (gap.meaning or gap.readings)]
+    if skipped and draft.counts_rows:  # which is what both do with a word that they can't place
+        found.append(f"it counts rows, and nothing in the data matches {wording.listed(skipped)}")
     if is_confirmed(draft, state.drafts) or (
         draft.by in PLAN_STEPS and draft.is_valid and reading.is_literal
     ):
@@ -41,10 +44,10 @@ def doubts(state: GuidedState) -> list[str]:
         for g in reading.gaps
         if g.meaning or g.readings
     ]
-    if reading.unknown:
-        own.append(f"nothing in the data matches {', '.join(map(repr, reading.unknown))}")
+    if skipped and not draft.counts_rows:
+        own.append(f"nothing in the data matches {wording.listed(skipped)}")
     quoted = wording.listed([f'"{word}"' for word in reading.loose[:3]])
-    return [*found, *(own or [f"no second reading confirmed what {quoted or 'it'} means here"])]
+    return [*found, *own] or [f"no second reading confirmed what {quoted or 'it'} means here"]
 
 
 def about_file(state: GuidedState) -> list[str]:

@@ -7,5 +7,18 @@ from scoregraph.graphs.analyst.guided.english.meanings import ROWS_OF
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion, QuestionReader
 from scoregraph.graphs.analyst.guided.english.reading import NONE, Gap, Reading
+from scoregraph.graphs.analyst.guided.english.sentence import Item
+from scoregraph.graphs.analyst.guided.english.vocabulary import FILLER, VERBS
 
-__all__ = ["NONE", "ROWS_OF", "Gap", "ParsedQuestion", "QuestionReader", "Reading", "find_periods"]
+__all__ = [
+    "FILLER",
+    "NONE",
+    "ROWS_OF",
+    "VERBS",
+    "Gap",
+    "Item",
+    "ParsedQuestion",
+    "QuestionReader",
+    "Reading",
+    "find_periods",
+]

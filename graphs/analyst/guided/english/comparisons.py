@@ -112,9 +112,13 @@ def _named_subject(
         ):
             distinct = s.previous(after, "distinct")
             return s.count(after, bool(distinct)), [after, distinct]
-    if before and not (before.table and number_in(cue)) and (field := number_in(before)):
+    if before and before.kind == "measure":
+        is_alone = before is s.items[0] and not s.first("noun", "by", "each")
+        if before.word.startswith("total") or not (is_alone or before.word.startswith("how")):
+            return before.value, [before]
+    elif before and not (before.table and number_in(cue)) and (field := number_in(before)):
         return field, [None if before.table else before]
-    if before and before.table and operator == "=" and (key := s.view.key_of(before.table)):
+    elif before and before.table and operator == "=" and (key := s.view.key_of(before.table)):
         return key, [before]
     return number_in(cue), []
 

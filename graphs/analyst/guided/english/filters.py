@@ -1,10 +1,15 @@
 """Reads the conditions that a question puts on rows: values, flags, periods and negations."""
 
+import re
+
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.graphs.analyst.catalogue.words import singular
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
+from scoregraph.graphs.analyst.guided.english.vocabulary import is_stop_word
+
+_LEAVES_OUT = re.compile("excl|l\\w+ out|not (counting|including)|ignor|omit")
 
 
 def read_filters(s: Sentence) -> None:
@@ -214,8 +219,17 @@ def read_negations(s: Sentence) -> None:
                 s.merge("filter", a.negated(a.Linked(children.pop())), cue)
             continue
         target = rest[0]
-        s.next(target, "noun", over=["filter"]) if target.kind == "filter" else None
-        if target.kind == "filter":
+        rows = s.next(target, "noun", over=["filter"]) if target.kind == "filter" else None
+        if (
+            rows
+            and rows.table
+            and cue.word in ("no", "never", "without")
+            and s.joins.is_many_side(rows.table, subject_table(s))
+        ):
+            own = [item for item in rest if item.kind == "filter"]  # "no open ticket in May"
+            lacking = a.Linked(rows.table, tuple(item.value for item in own))
+            s.merge("filter", a.negated(lacking), cue, rows, *own)
+        elif target.kind == "filter":
             _negate(cue, rest, s)
         elif cue.word == "other than":
             continue  # it compares two things, and says nothing of missing rows
@@ -225,7 +239,11 @@ def read_negations(s: Sentence) -> None:
             s.merge("filter", a.negated(a.Linked(target.table, conditions)), cue, target, *more)
         elif target.kind == "noun" and target.fields and not target.table:
             field = s.pick(target)
-            [i for i in s.items if i.is_quantity and i.start < cue.start]
+            figures = [i for i in s.items if i.is_quantity and i.start < cue.start]
+            if target.is_number and figures and _LEAVES_OUT.match(cue.word):
+                s.guesses.append(f"{field.label} is taken to be no part of the figure")
+                s.drop(cue, target)  # "charges excluding tax" are not those with no tax
+                continue
             condition: a.Filter = a.Compare(field, "empty")
             if field.is_measure:
                 condition = a.Logic("or", (condition, equals(field, 0)))
@@ -258,14 +276,30 @@ def _negate(cue: Item, rest: list[Item], s: Sentence) -> None:
         (m.value.of for m in s.each("measure") if getattr(m.value, "function", "") == "distinct"),
         None,
     )
-    counted or (subject and subject.fields and not subject.table and subject.fields[0])
+    key = counted or (subject and subject.fields and not subject.table and subject.fields[0])
     earlier = any(
         equality_term(f) == equality_term(target) and f.start < cue.start
         for f in s.each("filter")
         if equality_term(f)
     )
-    (cue.word == "never" or earlier or (cue.word == "no" and later and later[0].kind == "noun"))
+    over_all_rows = (
+        cue.word == "never" or earlier or (cue.word == "no" and later and later[0].kind == "noun")
+    )
+    if (
+        isinstance(key, Field)
+        and over_all_rows
+        and not key.column.unique
+        and s.base_table(condition) == key.table.name
+    ):
+        condition = a.Among(key, a.Plan(key.table.name, [key], filters=[condition]))
     s.merge("filter", a.negated(condition), cue, *parts)
+    if (
+        later
+        and later[0].table
+        and all(map(is_stop_word, later[0].lead))
+        and later[0].table != subject_table(s)
+    ):
+        s.drop(later[0])
 
 
 def read_alternatives(s: Sentence) -> None:

@@ -181,12 +181,29 @@ class Linker:
         latest = date.fromisoformat(highs[0]) if highs else None
         for first, last, period in find_periods(self._text, self._today, latest):
             start, end = self._token_span(first, last)
+            if self._is_operator(period.phrase):
+                continue
             is_year = all(part.unit == "year" for part in period.ends or [period])
             if highs or any(field.role == "year" for field in fields):
                 score = end - start + (0.7 if highs or is_year else -1.5)
                 yield start, end, score, self._item("period", start, end, period)
             elif not (is_year and re.search(r"\d", period.phrase)):  # else it is just a number
                 yield start, end, 0.1, self._item("period", start, end, period)
+
+    def _is_operator(self, phrase: str) -> bool:
+        """Whether the phrase is an operator and not a period.
+
+        Examples are "the previous month" in a comparison, and "year to date" by month.
+        """
+        cue_kinds = {
+            kind for n in range(len(self._words)) for _, kind, _ in cues.starting_at(self._words, n)
+        }
+        if re.search(r"(?i)\b(previous|prior) [a-z]+$", phrase):
+            return bool(cue_kinds & {"change", "versus"})
+        return bool(
+            re.search("(?i)to.date|ytd", phrase)
+            and re.search(r"(?i)(each|by|per) month|monthly", self._text)
+        )
 
     def _cues(self) -> Iterator[Match]:
         for start in range(len(self._words)):

@@ -9,7 +9,7 @@ from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 # These only hold a question together. Any other word that the rules skip may have meant something.
 _GRAMMAR = word_set(
     """a all an and are as at calculate chart did do does draw find for from get give graph had has
-    have in is list me of on our plot please row rows s show tell the there to was we were what
+    have in is list me of on our plot please row rows s show tell than the there to was we were what
     where which whose with"""
 )
 _OPERATIONS = word_set(
@@ -36,13 +36,14 @@ def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     """Yields what the plan has chosen with no word of the question to go by."""
     kinds, words = [item.kind for item in items], set(folded(s.text))
     is_crowded = any(kinds.count(kind) > 1 for kind in ("count", "share", "extreme", "not", "by"))
+    is_crowded |= "share" in kinds and "limit" in kinds
     if is_crowded or len(items) > _MAX_PARTS or ("not" in kinds and a.has_aggregate(plan.having)):
         yield "its parts can be put together in more than one way"
     if not any(a.find(plan, a.Aggregate, deep=True)) and not plan.top and not words & _LISTS:
         yield "it lists rows, and adds nothing up"
     named = {field for item in items for field in a.find([item.fields, item.value], a.Field)}
     is_counted = bool({"count", "share", "measure"} & set(kinds) or {"most", "fewest"} & words)
-    has_function = bool({"function", "corr", "measure"} & set(kinds))
+    has_function = bool({"function", "corr", "measure", "share"} & set(kinds))
     for measure in a.find(plan, a.Aggregate, deep=True):
         field = measure.of if isinstance(measure.of, a.Field) else None
         if measure.function == "count":
@@ -75,7 +76,9 @@ def _is_literal(item: Item, used: set[a.Field], s: Sentence) -> bool:
         return False
     fields = [field for field in item.fields if field in used]
     if item.table and not any(field.is_measure for field in fields):
-        return words == list(s.view.table_words[item.table])
+        return words == list(s.view.table_words[item.table]) or _names_rows(words, item.table, s)
+    if len(item.fields) == 1 and item.fields[0] is s.view.key_of(item.fields[0].table.name):
+        return _names_rows(words, item.fields[0].table.name, s) or item.exact
     if not (item.exact and len(item.fields) == len(fields) == 1):
         return False
     field = fields[0]
@@ -86,3 +89,9 @@ def _is_literal(item: Item, used: set[a.Field], s: Sentence) -> bool:
         *s.view.table_words[field.table.name],
     }
     return not is_implied and (set(words) <= names or field.name not in s.view.fields)
+
+
+def _names_rows(words: list[str], table: str, s: Sentence) -> bool:
+    """Whether the words are those of the table's own key, as "orders" are of "Order ID"."""
+    key = s.view.key_of(table)
+    return bool(key and key.column.unique and words == list(key.words[:-1]))

@@ -12,6 +12,10 @@ from scoregraph.graphs.analyst.guided.english.sentence import ADJECTIVES, Item, 
 from scoregraph.graphs.analyst.guided.english.vocabulary import ROWS
 
 _COUNTS = ("count", "distinct")
+# "Total payments" may be their number or their amount, so both are given.
+_MONEY_NOUNS = stems(
+    "payment expense purchase refund donation claim deposit invoice transaction charge"
+)
 # An average "per" one of these is a single number. "Per" anything else makes groups.
 _INDIVIDUALS = stems(f"{' '.join(ROWS)} invoice customer client user guest member visit basket")
 
@@ -99,6 +103,15 @@ def _read_function(cue: Item, s: Sentence) -> None:
         ):
             measure = _nested_aggregate(cue.value, aggregate(of, s), key, rank)
         s.merge("measure", measure, cue, target, head, rank)
+    elif cue.word.startswith(("total", "sum")) and (target.table or target.is_plural):
+        money = (
+            s.view.money_of(target.table)
+            if target.table and (stem(target.word) in _MONEY_NOUNS or _is_mass_noun(target))
+            else None
+        )
+        count = s.count(target)
+        total = s.merge("measure", aggregate(money, s) if money else count, cue, target)
+        total.beside = [count] if money else []
 
 
 def _percentile_rank(cue: Item, s: Sentence) -> Item | None:
@@ -146,6 +159,11 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
         s.drop(cue)
     elif cue.value == "sum":
         s.merge("measure", s.count(), cue)
+
+
+def _is_mass_noun(noun: Item) -> bool:
+    """Whether a table's name, as in "total budget" or "total actuals", names nothing to count."""
+    return not noun.is_plural or stem(noun.word) == stem("actual")
 
 
 def _aggregate_over_entities(cue: Item, measure: Item, rank: Item | None, s: Sentence) -> None:

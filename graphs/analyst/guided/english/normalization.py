@@ -92,6 +92,14 @@ def _choose_sense(item: Item, s: Sentence) -> None:
         s.drop(item)  # "by what percentage"
     elif item.kind == "change" and item.word.startswith("move") and s.next(item, "extreme"):
         s.drop(item)  # "moves the most units"
+    elif (
+        item.kind == "each"
+        and after
+        and after.kind == "period"
+        and (unit := re.search(_UNITS, after.word))
+    ):
+        grain = replace(item, kind="grain", value=unit[1], text=unit[1], lead=())
+        s.items.insert(s.items.index(after), grain)  # "in each of the last six months"
     elif item.word == "volume" and item.fields:
         item.kind = "noun"
     elif item.kind == "by" and before and after and before.word == after.word:
@@ -254,14 +262,13 @@ def _reinterpret(item: Item, s: Sentence) -> None:
 def _reinterpret_date(item: Item, grouped: Item | None, s: Sentence) -> None:
     """Handles a noun that only says which date is meant: "by arrival month", "arrivals in May"."""
     grain = s.next(item, "grain")
-    [other for other in s.items if other.clause == item.clause]
-    if grain and not grain.lead:
+    if grouped and s.first("every", "step"):
+        s.dates.append(s.pick(item))
+        s.drop(item, grouped)
+    elif grain and not grain.lead:
         s.dates.append(s.pick(item))
         grain.lead = item.lead
         s.drop(item)
-    elif grouped and s.first("every", "step"):
-        s.dates.append(s.pick(item))
-        s.drop(item, grouped)
     elif item.word.endswith("s") and singular(item.word.split()[-1]) not in ("date", "day", "time"):
         s.dates.append(field := s.pick(item))
         if field.column.empty:  # only the rows with that date are meant
@@ -323,6 +330,12 @@ def slot_of(item: Item, s: Sentence) -> str:
         return "flag"
     if follows in ("noun", "value") or item.word.endswith("ed"):
         return "state"
+    if (
+        kind in ("count", "share")
+        or previous_word in ("most", "least", "fewest")
+        or follows == "count"
+    ):
+        return "number" if item.after("in") else "thing"
     if item is s.items[0] and follows in ("by", "per", "each"):
         return "thing"
     owner = s.previous(before, "function") if before and kind == "noun" and not item.lead else None

@@ -1,5 +1,6 @@
 """Assembles the plan from the items: what is shown, grouped, ranked and sorted."""
 
+import re
 from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
@@ -15,6 +16,7 @@ def build_plan(s: Sentence) -> Plan:
     """Builds the plan, and removes the items that it uses. Any that remain are unplaced."""
     plan = Plan(subject_table(s))
     s.subjects = [noun.table for noun in s.each("noun") if noun.table and s.is_subject(noun)]
+    _count_listed_rows(s)
     add_filters(plan, s)
     rank, sort = ranking.read_rank(s), ranking.read_sort(s)
     groups = list(s.each("group"))
@@ -45,6 +47,18 @@ def build_plan(s: Sentence) -> Plan:
         plan.measures = [s.measure(None)]
     _finish(plan, [*groups, *subject], sort, s)
     return plan
+
+
+def _count_listed_rows(s: Sentence) -> None:
+    """Counts the rows that open a list of figures, as in "orders and revenue by month"."""
+    if len(items := list(s.each("noun", "measure"))) < 2:
+        return
+    first, *rest = items
+    if not (first.table and first.is_plural and not first.is_number):
+        return
+    is_list = re.match(r",| and ", s.text[first.end :]) and rest[0].is_quantity
+    if is_list and s.first("group") and not s.is_subject(first) and not rest[0].after("their"):
+        s.merge("measure", s.count(first), first)
 
 
 def _add_numbers(plan: Plan, nouns: list[Item], owners: set[str], ranks: bool, s: Sentence) -> None:
@@ -89,6 +103,12 @@ def _selected_nouns(
     shown: list[Item] = []
     for noun in nouns:
         asked = noun.after("which what and")
+        if (
+            noun.is_number
+            and not (asked or rank or noun in subjects)
+            and (s.first("group") or len(nouns) == 1)
+        ):
+            noun.table = None  # "sales by region"
         if noun.table:
             taken = identified if _is_listed(noun, columns, s) else named
             is_new = noun.table not in taken | {item.table for item in (*shown, *s.each("group"))}

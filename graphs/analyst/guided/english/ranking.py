@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field, Plan
+from scoregraph.graphs.analyst.guided.english.filters import date_field_for
 from scoregraph.graphs.analyst.guided.english.grouping import terms_of
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
 
 _BY_COUNT = re.compile("common|frequent|often|popular|times|used|busiest|quietest|rarest")
+_IN_TIME = re.compile("latest|earliest|newest|first|last|recent|oldest|youngest")
 _ALPHABETICAL = re.compile(r"(?i)alphab|\b(a( to |-)z|z( to |-)a)\b")
 _CHRONOLOGICAL = re.compile(r"(?i)chronolog|(day|week|month|quarter|year|date) first")
 _OF_AMOUNTS = ("most", "least", "fewest")
@@ -83,6 +85,17 @@ def _implied_term(cue: Item, subjects: list[Item], s: Sentence) -> a.Term | None
         return s.pick(cue, _is_sortable)
     figures = [i for i in s.items if i.kind == "measure" or (i.is_number and i not in subjects[:1])]
     figures.sort(key=lambda item: (item.clause != cue.clause, abs(item.start - cue.start)))
+    if _IN_TIME.search(cue.word) and not (
+        figures and cue.word in ("first", "last") and s.first("limit")
+    ):
+        table = s.view.profile.table(s.tables[0])
+        field = date_field_for(cue, s)
+        by_place = table and table.in_order and cue.word in ("first", "last")
+        return (
+            s.view.position(table)
+            if table and by_place and not (field and field.kind == "date")
+            else field
+        )
     by_count = _BY_COUNT.search(cue.word)
     if figures and not (
         by_count and cue.word not in ("busiest", "quietest") and figures[0].kind != "measure"
@@ -152,6 +165,12 @@ def apply_rank(
     term = rank.term or s.count()
     if rank.term is None:
         s.flaws.append(f'no column says what is "{rank.cue.text}"')
+    if not plan.dimensions and plan.measures and not a.has_aggregate(term) and not rank.top:
+        # "How many work in the office with the most desks"
+        peak = a.Aggregate("max" if rank.descending else "min", s.base_table(term), term)
+        peak_plan = Plan(peak.table, measures=[peak], filters=list(plan.filters))
+        plan.filters.append(a.Compare(term, "=", (a.Scalar(peak_plan),)))
+        return
     if not has_subject and not plan.dimensions:
         texts = [f for f in s.view.of_table(s.tables[0]) if f.role == "text"]
         named = s.view.labels_of(s.tables[0]) or (
@@ -207,6 +226,10 @@ def _ranks_groups(
     ):
         return True
     many = all(f.column.distinct * 8 <= term.table.rows for f in fields)
+    if many and not rank.cue.fields:
+        s.guesses.append(
+            f"{term.label} is {'averaged' if term.role == 'level' else 'added up'} for each group"
+        )
     return many and not rank.cue.fields
 
 

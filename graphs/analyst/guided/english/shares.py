@@ -113,7 +113,21 @@ def read_share(cue: Item, s: Sentence) -> None:
     whole = s.measure(figure)
     if isinstance(whole, a.Aggregate) and whole.function == "avg":
         whole = replace(whole, function="sum")
+    elif (
+        isinstance(whole, a.Aggregate)
+        and whole.function == "distinct"
+        and whole.of in map(equality_term, part)
+    ):
+        whole = a.Aggregate("count", whole.table)  # "cash payments" are rows, not kinds of payment
     if part and not (grouped and all(isinstance(item.value, a.During) for item in part)):
+        if (
+            grouped
+            and figure
+            and figure.is_number
+            and s.previous(figure, "filter")
+            and not figure.lead
+        ):
+            s.guesses.append("the share is taken within each group, and not of all groups")
         is_asked = figure and figure.kind == "measure" and figure.start < cue.start
         s.merge("measure", _share_of(part, whole), cue, None if is_asked else figure, *part)
     elif grouped or s.first("top", "extreme"):
@@ -144,6 +158,16 @@ def _part_filters(cue: Item, s: Sentence) -> list[Item]:
         condition for condition in conditions if not isinstance(condition.value, a.During)
     ] or conditions
     later = s.items[s.items.index(cue) + 1 :]
+    verb = next((item for item in reversed(later) if item.follows_verb or item.after("from")), None)
+    if after_verb := [
+        condition for condition in conditions if verb and condition.start >= verb.start
+    ]:
+        same = equality_term(after_verb[0])
+        return [
+            t
+            for t in after_verb
+            if t is after_verb[0] or not t.after("in for among") or equality_term(t) == same
+        ]
     leading = [
         condition
         for condition in conditions

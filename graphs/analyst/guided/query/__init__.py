@@ -3,7 +3,6 @@
 from scoregraph import Step, not_run, scorer, when
 from scoregraph.graphs.analyst.guided.attempts import is_confirmed
 from scoregraph.graphs.analyst.guided.query import steps
-from scoregraph.graphs.analyst.guided.query.checks import NO_VALUE
 from scoregraph.graphs.analyst.guided.query.critic import QueryCritic
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.reflection import loop
@@ -31,10 +30,7 @@ def needs_second_reading(state: QueryState) -> float:
         return 0
     if not own:
         return 0.8
-    is_mendable = NO_VALUE in own[0].complaint or (
-        own[0].error and not (state.best and state.reading and state.reading.is_settled)
-    )
-    return 0.6 * (len(own) == 1 and bool(is_mendable))
+    return 0.6 * (len(own) == 1 and bool(own[0].error or own[0].faults))
 
 
 def measure_is_open(state: QueryState) -> bool:

@@ -142,8 +142,10 @@ def _transpile(sql: str, view: View) -> str:
             node.replace(parse_one(dialects.sql_for(dialect, operation, of, "0.5"), dialect))
     if len(view.profile.tables) > 1:
         repair_joins(query, view)
+    derived = {part.alias.lower() for part in query.find_all(exp.Subquery, exp.CTE)}
+    derived |= {t.alias.lower() for t in query.find_all(exp.Table) if t.name.lower() in derived}
     for column in query.find_all(exp.Column):  # a column under the wrong table's name
-        if column.table and not view.resolve(column) and not query.find(exp.Subquery, exp.CTE):
+        if column.table and not view.resolve(column) and column.table.lower() not in derived:
             column.set("table", None)
     for rounding in list(query.find_all(exp.Round)):
         rounding.replace(exp.paren(rounding.this))

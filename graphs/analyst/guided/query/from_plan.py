@@ -86,7 +86,9 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
             f'it makes no use of "{words}"'
         )
     attempt.problems += reading.flaws
-    attempt.has_unknown = bool(reading.unknown or any(gap.meaning for gap in reading.gaps))
+    attempt.counts_rows = getattr(subject_of(plan), "function", "") == "count"
+    is_linked = any(gap.meaning and not gap.is_tie for gap in reading.gaps)
+    attempt.is_guess = is_linked or bool(reading.unknown and reading.guesses_measure)
     attempt.problems += [f'it makes no use of "{words}"' for words in reading.unknown[2:]]
     try:
         attempt.text = sql.to_sql(plan, view, parsed.joins)

@@ -30,7 +30,8 @@ def repair_joins(query: exp.Query, view: View) -> None:
     if None in owners or (are_placed and all(_is_link(join, tables, view) for join in joins)):
         return
     joined, rebuilt = [next(iter(tables.values())).name], []
-    for name in [table.name for table in (*tables.values(), *owners) if table]:
+    needed = [*tables.values(), *owners] if query.find(exp.Star) else owners
+    for name in [table.name for table in needed if table]:
         if (hops := view.joins.path(joined, name)) is None:
             return
         for hop in hops:

@@ -1,0 +1,128 @@
+"""With a small model, an answer has no warning only if it is literal or was read twice."""
+
+import uuid
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import scoregraph as sg
+from scoregraph.graphs.analyst.guided.attempts import Attempt, is_confirmed
+from scoregraph.testing import ScriptedModel
+from scoregraph.tools.data.profile import Result
+from tests.helpers import small_model, write
+from tests.test_asking_back import model
+
+ORDERS = """
+    order_id,day,region,product,units,amount,discount
+    1,2025-02-10,North,Tea,9,90,
+    2,2025-03-01,North,Mug,4,20,
+    3,2025-03-15,South,Tea,1,30,
+"""
+
+
+async def ask(question, **options):
+    source = write("orders.csv", ORDERS)
+    run = await sg.ask(source, question, settings=small_model(), today=date(2025, 4, 1), **options)
+    assert run.status == "succeeded", run.error
+    return run
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("Total amount by region", [["North", 110], ["South", 30]]),
+        ("How many orders in March?", [[2]]),
+        ("Average units of Tea", [[5]]),
+    ],
+)
+async def test_a_literal_question_calls_no_model(question, rows):
+    with ScriptedModel():
+        output = (await ask(question)).output
+    assert (output["rows"], output["uncertain"]) == (rows, False)
+
+
+async def test_a_word_that_is_interpreted_needs_a_second_reading():
+    question = "Which product sold most?"
+    with model("SELECT product FROM orders GROUP BY 1 ORDER BY SUM(units) DESC LIMIT 1"):
+        assert not (await ask(question)).output["uncertain"]
+    with model("SELECT nothing", units=0.99):
+        output = (await ask(question)).output
+    assert output["uncertain"] and output["answer"].startswith("This may be wrong: ")
+
+
+async def test_two_readings_are_both_shown_and_the_choice_is_kept():
+    with model("SELECT SUM(units) + 1 FROM orders WHERE region = 'North'", amount=0.99):
+        run = await ask("Total sold in the North")
+    text, options = run.output["answer"], run.output["question"]["options"]
+    assert "Which do you mean?" in text and "13" in text and "110" in text
+    (chosen,) = [n for n, option in enumerate(options, 1) if "amount" in option["meaning"]]
+    with ScriptedModel():
+        corrected = await sg.correct(run.run_id, str(chosen), settings=small_model())
+        later = (await ask("Total sold in the South")).output
+    assert (corrected.output["rows"], corrected.output["uncertain"]) == ([[110]], False)
+    assert (later["rows"], later["uncertain"]) == ([[30]], False)
+
+
+async def test_the_models_measure_is_trusted_if_its_own_query_agrees():
+    with model("SELECT SUM(amount) FROM orders WHERE region = 'North'", amount=0.99):
+        output = (await ask("Total sold in the North")).output
+    assert (output["rows"], output["uncertain"]) == ([[110]], False)
+
+
+async def test_two_row_counts_that_both_skip_a_word_prove_nothing():
+    with model("SELECT COUNT(*) FROM orders WHERE region = 'North'", none=0.99):
+        output = (await ask("How many damaged orders are in the North?")).output
+    assert output["uncertain"] and "damaged" in output["answer"]
+
+
+@pytest.mark.parametrize("question", ["Total discount", "Total amount by discount"])
+async def test_an_empty_column_is_never_used(question):
+    with model("SELECT SUM(discount) FROM orders"):
+        output = (await ask(question)).output
+    assert output["rows"] == [] and '"discount", which is empty' in output["answer"]
+
+
+@pytest.mark.parametrize("question", ["Total amount of invoices", "How many invoices?"])
+@pytest.mark.parametrize("likings", [{"none": 0.99}, {"orders": 0.99, "yes": 0.99}])
+async def test_a_missing_noun_is_not_answered_from_another_table(question, likings):
+    own = (
+        "SELECT SUM(amount) FROM orders" if "amount" in question else "SELECT COUNT(*) FROM orders"
+    )
+    with model(own, **likings):
+        output = (await ask(question)).output
+    assert output["uncertain"] or not output["rows"]
+    assert "invoices" in output["answer"]
+
+
+@pytest.mark.parametrize(
+    ("whole", "rows", "doubt"),
+    [
+        ("Total amount in March by region", [["South", 30], ["North", 20]], None),
+        ("Total amount by region", [["North", 110], ["South", 30]], 'leaves out "in March"'),
+        ("Total amount of Tea in March by region", [["South", 30]], 'adds "Tea"'),
+    ],
+)
+async def test_a_follow_up_is_rewritten_whole_shown_and_checked(whole, rows, doubt):
+    thread = uuid.uuid4().hex
+    with model(english=whole):
+        await ask("Total amount in March", thread=thread)
+        output = (await ask("and by region?", thread=thread)).output
+    assert (output["rows"], output["uncertain"]) == (rows, bool(doubt))
+    assert whole in output["answer"] and (doubt or "") in output["answer"]
+
+
+def attempt(by, rows, **more):
+    columns = [f"c{n}" for n in range(len(rows[0]))]
+    return Attempt(text="", by=by, round=1, result=Result(columns=columns, rows=rows), **more)
+
+
+@given(st.lists(st.integers(1, 10**6), min_size=1, max_size=6, unique=True), st.randoms())
+def test_readings_agree_in_any_order_and_not_if_a_figure_differs(figures, random):
+    rows = [[f"group {n}", figure] for n, figure in enumerate(figures)]
+    plan = attempt("write_guided", rows, answers_in=[1])
+    theirs = [[figure, name, "extra"] for name, figure in random.sample(rows, len(rows))]
+    assert is_confirmed(plan, [attempt("write_flat", theirs)])
+    theirs[0][0] += 0.5
+    assert not is_confirmed(plan, [attempt("write_flat", theirs)])
