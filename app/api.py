@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from scoregraph.app import agents, canary, tool_loading
+from scoregraph.app import agents, canary, endings, tool_loading
 from scoregraph.app.corrections import save_correction
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import in_thread
@@ -15,11 +15,13 @@ from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, WiringError
 from scoregraph.core.base.secrets import pass_on
 from scoregraph.core.base.storable import storable
-from scoregraph.core.db import audit, runs
+from scoregraph.core.db import audit, runs, signals
 from scoregraph.core.db.database import connect
+from scoregraph.core.db.endings import cancel as cancel_tree
 from scoregraph.core.db.runs import Run
 from scoregraph.core.runtime import runner, timers
 from scoregraph.core.runtime.context import current_context, runtime_of
+from scoregraph.core.runtime.execution import current_execution
 from scoregraph.core.runtime.recovery import check_resumable
 from scoregraph.core.runtime.scope import (
     Listener,
@@ -118,7 +120,8 @@ async def delegate(
 ) -> Run:
     """Start a child run from a step, with this run's tenant, user, tools, folder, model and deps.
 
-    `explain` links the two runs.
+    `explain` links the two runs. If this run fails or is cancelled, so that it can't use the
+    child's work, the child is cancelled, and `undo_on_failure` undoes its writes too.
 
     Args:
         agent: The agent to run, as for `run`.
@@ -136,9 +139,10 @@ async def delegate(
     if not (context := current_context.get()):
         raise WiringError("delegate() is for a step. Elsewhere, use run().")
     scope, (agent, origin) = runtime_of(context).scope, await agents.locate(agent)
-    origin |= {
-        key: scope.origin[key] for key in ("tools", "files", "role", "by") if key in scope.origin
-    }
+    shared = ("tools", "files", "role", "by", "inherits")
+    origin |= {key: scope.origin[key] for key in shared if key in scope.origin}
+    if (execution := current_execution.get()) and (step := execution.key.split(":")[0]).isdigit():
+        origin["step"] = int(step)
     await runtime_of(context).record("child", run=run_id, of=agent.name)
     pass_on(scope.holder, scope.holder._replace(thread=run_id))
     return await runner.start(
@@ -280,7 +284,8 @@ async def resume(
     Args:
         run_id: The run to resume.
         answer: The answer to the question that the run is waiting on.
-        question: The id of that question, if the run waits on several. By default, the first.
+        question: The id of that question. With it, a late or repeated answer is refused, and can't
+            reach a later question. By default, the first that is open.
         by: Who resumed or answered it, for the audit log. By default, the login name.
         agent: The run's agent. Needed only if it is not a top-level variable of a file.
         tools: The run's tools. Needed only if they are not top-level variables of a file.
@@ -301,8 +306,12 @@ async def resume(
     _refuse_on_import()
     settings = resolve_settings(settings)
     stored = await runs.get(await connect(settings), run_id)
-    has_ended = stored.status == "cancelled" and "undo" not in stored.origin
-    if (has_ended or stored.status == "succeeded") and answer is None:
+    if stored.status in ("succeeded", "cancelled") and answer is not None:
+        raise InputError(f"Run {run_id} is not waiting for an answer: it has ended.")
+    if stored.status == "cancelled":
+        _require_deps(stored, agent, deps)
+        return await endings.undo(stored, settings, agent, tools, deps)
+    if stored.status == "succeeded":
         return stored
     if runs.is_driven_elsewhere(stored):
         raise InputError(f"Run {run_id} belongs to your own program. Resume it from there.")
@@ -318,6 +327,68 @@ async def resume(
         objects=RunObjects(deps, model),
         listener=on_event,
     )
+
+
+async def signal(
+    run_id: str,
+    name: str,
+    value: Any = True,
+    *,
+    key: str | None = None,
+    by: str | None = None,
+    agent: Agent[Any] | None = None,
+    tools: Iterable[Any] | None = None,
+    model: Any = None,
+    deps: Any = None,
+    settings: Settings | None = None,
+    on_event: Listener | None = None,
+) -> Run:
+    """Send a run a signal, for `context.receive`. If the run is waiting for it, resume the run.
+
+    A signal that comes early is kept until the run asks for it.
+
+    Args:
+        run_id: The run to send it to.
+        name: The signal's name.
+        value: Any JSON data. None is sent as True, since `receive` returns None at its deadline.
+        key: Your id for the event. Signals with the same name and key count once.
+        by: Who sent it, for the audit log. By default, the login name.
+        agent: As for `resume`.
+        tools: As for `resume`.
+        model: As for `resume`.
+        deps: As for `resume`.
+        settings: As for `run`.
+        on_event: Called with each `Event` of the audit log as it happens.
+
+    Returns:
+        The run: as it stands if it was not waiting for the signal, or else once it has ended or
+            waits again.
+
+    Raises:
+        InputError: If the run doesn't exist or has ended, or the value is not JSON data. Also if
+            the run can't be resumed from here, in which case the signal is kept.
+    """
+    _refuse_on_import()
+    database = await connect(settings := resolve_settings(settings))
+    await signals.send(
+        database, await runs.get(database, run_id), name, value, key, acting_user(by)
+    )
+    stored = await runs.get(database, run_id)
+    if runs.is_driven_elsewhere(stored) or not await signals.has_arrived(database, stored):
+        return stored
+    try:
+        agent, given = await in_thread(tool_loading.agent_and_tools, stored, agent, tools)
+        return await runner.resume(
+            *(spec_of(agent), stored, settings),
+            tools=given,
+            objects=RunObjects(deps, model),
+            wait_for_owner=True,
+            listener=on_event,
+        )
+    except InputError as error:
+        raise InputError(
+            f"The signal is kept, but the run can't go on from here. {error}"
+        ) from None
 
 
 async def approve(
@@ -413,7 +484,12 @@ async def _decide(
 ) -> Run:
     _refuse_on_import()
     database = await connect(settings)
-    stored = await runs.get(database, (await approvals.get(database, answer.approval_id)).run_id)
+    approval = await approvals.get(database, answer.approval_id)
+    stored = await runs.get(database, approval.run_id)
+    if approval.is_for_undo and stored.status not in runs.UNFINISHED:
+        _require_deps(undoer := await endings.undoer_of(stored, settings), agent, objects.deps)
+        await approvals.decide(database, **dict(answer))
+        return await endings.undo(undoer, settings, agent, tools, objects.deps)
     if runs.is_driven_elsewhere(stored):
         await approvals.decide(database, **dict(answer))
         return stored
@@ -443,8 +519,8 @@ async def cancel(
 ) -> Run:
     """Cancel a run that is unfinished or has failed, whichever process is running it.
 
-    A write that has already started is allowed to finish. If the agent has `undo_on_failure`, the
-    run's writes are then undone.
+    The runs that it has delegated to are cancelled too. A write that has already started is allowed
+    to finish. If the agent has `undo_on_failure`, the writes of all of them are then undone.
 
     Args:
         run_id: The run to cancel.
@@ -462,16 +538,19 @@ async def cancel(
     """
     database = await connect(settings := resolve_settings(settings))
     stored = await runs.get(database, run_id)
-    if "undo" not in stored.origin or stored.status == "succeeded":
-        return await runs.cancel(database, run_id, acting_user(by))
-    agent, given = await in_thread(tool_loading.agent_and_tools, stored, agent, tools)
-    spec, objects = spec_of(agent), RunObjects(deps)
-    if "deps" in stored.origin.get("needs", ()) and deps is None and not spec.deps:
-        raise InputError(f"Undoing run {run_id} takes its deps. Cancel it from Python, with deps=.")
-    stored = await runs.cancel(database, run_id, acting_user(by))
+    if "undo" in stored.origin and stored.status != "succeeded":  # refuse while nothing has changed
+        await in_thread(tool_loading.agent_and_tools, stored, agent, tools)
+        _require_deps(stored, agent, deps)
+    stored = await cancel_tree(database, run_id, acting_user(by))
     if stored.status != "cancelled":
         return stored
-    return await runner.undo_cancelled(spec, stored, settings, given, objects)
+    return await endings.undo(stored, settings, agent, tools, deps)
+
+
+def _require_deps(run: Run, agent: Agent[Any] | None, deps: Any) -> None:
+    has_deps = deps is not None or (agent and spec_of(agent).deps)
+    if endings.undoes(run) and "deps" in run.origin.get("needs", ()) and not has_deps:
+        raise InputError(f"Undoing run {run.run_id} takes its deps. Do it from Python, with deps=.")
 
 
 async def get_run(run_id: str, *, settings: Settings | None = None) -> Run:

@@ -10,15 +10,18 @@ from scoregraph.app import agents, tool_loading
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
-from scoregraph.core.base.errors import InputError, ScoreError, describe
+from scoregraph.core.base.errors import CodeChanged, InputError, ScoreError, describe
 from scoregraph.core.base.secrets import Holder, pass_on
-from scoregraph.core.db import audit, runs
-from scoregraph.core.db.database import connect
+from scoregraph.core.db import audit, endings, runs
+from scoregraph.core.db.database import Database, connect
 from scoregraph.core.db.runs import Run
-from scoregraph.core.runtime import runner
+from scoregraph.core.runtime import runner, upgrading
 from scoregraph.core.runtime.scope import Listener, RunObjects, resolve_settings
 from scoregraph.core.steps.state import dump_state
-from scoregraph.tools.guard import ledger
+from scoregraph.tools.guard import sharing
+
+_UNKNOWN = """SELECT tool FROM scoregraph.writes
+              WHERE run_id = ANY(%s) AND status IN ('started', 'unknown')"""
 
 
 class Replay(BaseModel):
@@ -77,21 +80,34 @@ async def replay(
             result.problem = "Its checkpoints have been pruned or forgotten."
             break
         try:
-            known = {k: v for k, v in states[number].items() if k in agent.state.model_fields}
+            known = _replayable(agent, states[number])
             now = (
                 await in_thread(spec_of(agent).decide, agent.state.model_validate(known))
             ).plain()
-        except (ValidationError, ScoreError, KeyError) as error:
+        except (ValidationError, ScoreError, CodeChanged) as error:
             result.step, result.then = number, then
             result.problem = (
                 f"The current agent can't score the state after step {number}. {describe(error)}"
             )
             break
         result.decisions += 1
-        if any(now.get(key) != then.get(key) for key in ("chosen", "parallel")):
+        former = spec_of(agent).former_names
+        if _picks(now) != [former[name].name if name in former else name for name in _picks(then)]:
             result.step, result.then, result.now = number, then, now
             break
     return result
+
+
+def _replayable(agent: Agent[Any], stored: dict[str, Any]) -> dict[str, Any]:
+    """A replay changes nothing, so it may leave out the fields that are gone."""
+    try:
+        return upgrading.fitted(spec_of(agent), stored)
+    except CodeChanged:
+        return {name: value for name, value in stored.items() if name in agent.state.model_fields}
+
+
+def _picks(decision: dict[str, Any]) -> list[str]:
+    return list(decision.get("parallel") or [decision["chosen"]])
 
 
 async def fork(
@@ -108,7 +124,8 @@ async def fork(
 ) -> Run:
     """Start a new run from the state that a recorded run had before one of its steps.
 
-    The new run inherits the ledger: an identical write returns its old result and is not repeated.
+    The new run inherits the ledger of the run and its children: an identical write returns its old
+    result, and is made again only if it has been undone.
 
     Args:
         run_id: The run to fork.
@@ -126,7 +143,8 @@ async def fork(
 
     Raises:
         InputError: If the run or that step's checkpoint doesn't exist, the edited state is invalid,
-            or the outcome of one of the run's writes is unknown.
+            the run or one of its children is unfinished, the outcome of one of their writes is
+            unknown, or a write before that step has been undone.
     """
     database = await connect(settings := resolve_settings(settings))
     run = await runs.get(database, run_id)
@@ -135,14 +153,8 @@ async def fork(
     if step - 1 not in states:
         span = f"{min(states) + 1} to {max(states) + 1}" if states else "none, as they were pruned"
         raise InputError(f"The steps that run {run_id} can be forked from are {span}.")
-    select_unknown = (
-        "SELECT tool FROM scoregraph.writes WHERE run_id = %s AND status IN ('started', 'unknown')"
-    )
-    if unknown := await database.fetch(select_unknown, (run_id,)):
-        raise InputError(
-            f"It is not known whether {unknown[0]['tool']} happened. Resolve that first."
-        )
-    values = {k: v for k, v in states[step - 1].items() if k in agent.state.model_fields}
+    children = await _children_to_inherit(database, run, step)
+    values = upgrading.fitted(spec_of(agent), states[step - 1])
     try:
         state = agent.state.model_validate({**values, **(edit or {}), "trail": values["trail"]})
     except ValidationError as error:
@@ -153,8 +165,15 @@ async def fork(
     origin = {k: v for k, v in run.origin.items() if k != "canary"} | {
         "parent": run_id,
         "fork": forked,
+        "inherits": new,
     }
-    await ledger.inherit(database, run_id, new, step)  # first, so the run never lacks them
+    siblings = [
+        each.run_id
+        for sibling in await endings.forks(database, run_id)
+        for each in await endings.tree(database, sibling)
+    ]
+    # This comes first, so that the run never lacks them.
+    await sharing.inherit(database, run_id, children, siblings, new, step)
     fields = {name: forked[name] for name in run.input if name in forked}
     created = await runs.create(
         database, new, new, agent.name, origin, fields, run.tenant, run.user
@@ -168,3 +187,29 @@ async def fork(
         objects=RunObjects(deps, model),
         listener=on_event,
     )
+
+
+async def _children_to_inherit(database: Database, run: Run, step: int) -> dict[str, int | None]:
+    """Return the step in which each of the run's children began. Raises if it can't be forked."""
+    tree, steps = await endings.tree(database, run.run_id), dict[str, int | None]()
+    for each in tree:
+        if each.status in runs.UNFINISHED:
+            raise InputError(
+                f"Run {each.run_id} is {each.status}, and could make the same writes as a fork. "
+                f"Let it end, or end it with `scoregraph cancel {each.run_id}`."
+            )
+        if each.run_id != run.run_id:
+            steps[each.run_id] = steps.get(each.parent or "", each.origin.get("step"))
+    if unknown := await database.fetch(_UNKNOWN, ([run.run_id, *steps],)):
+        raise InputError(
+            f"It is not known whether {unknown[0]['tool']} happened. Resolve that first."
+        )
+    if (
+        run.undoing
+        and 0 < (first := await sharing.first_taken_back(database, run.run_id, steps)) < step
+    ):
+        raise InputError(
+            f"The writes of step {first} of run {run.run_id} have been undone, and its later "
+            f"steps count on them. Fork it from step {first} or earlier."
+        )
+    return steps

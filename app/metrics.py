@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scoregraph.core.db.database import Database
-from scoregraph.core.db.runs import WAITS_FOR_PERSON
+from scoregraph.core.db.runs import VISIBLE, WAITS_FOR_PERSON
 
 ALL = "all"
 Figures = dict[str, dict[str, float | None]]
@@ -34,8 +34,8 @@ _MEASURE = f"""
                (usage ->> 'cost')::float8 AS cost, (usage ->> 'steps')::float8 AS steps,
                {WAITS_FOR_PERSON} OR output ->> 'handed_over' = 'true' AS handed
         FROM scoregraph.runs
-        WHERE tenant = %(tenant)s AND status NOT IN ('queued', 'running', 'external')
-          AND waiting -> 0 ->> 'kind' IS DISTINCT FROM 'timer' AND (  -- timers are listed last
+        WHERE {VISIBLE} AND status NOT IN ('queued', 'running', 'external')
+          AND coalesce(waiting -> 0 ->> 'kind', '') NOT IN ('timer', 'signal') AND (  -- listed last
             updated_at > now() - %(span)s::interval OR status = 'waiting' AND updated_at
             BETWEEN now() - %(span)s::interval - interval '1 day' AND now() - interval '1 day')),
     logged AS (
@@ -50,7 +50,7 @@ _MEASURE = f"""
     usual AS (
         SELECT agent AS name, avg((usage ->> 'tokens')::float8) AS usual FROM (
             SELECT agent, usage FROM scoregraph.runs
-            WHERE tenant = %(tenant)s AND status IN ('succeeded', 'failed') AND updated_at
+            WHERE {VISIBLE} AND status IN ('succeeded', 'failed') AND updated_at
                 BETWEEN now() - %(span)s::interval - interval '7 days'
                     AND now() - %(span)s::interval
             ORDER BY updated_at DESC LIMIT 20000) earlier GROUP BY agent)
@@ -72,12 +72,16 @@ _MEASURE = f"""
     GROUP BY ROLLUP (agent) ORDER BY agent NULLS FIRST"""
 
 
-async def measure(database: Database, tenant: str, minutes: float) -> Figures:
-    """Return the metrics of the last `minutes`, in total and for each agent.
+async def measure(
+    database: Database, tenant: str, minutes: float, user: str | None = None
+) -> Figures:
+    """Return the metrics of the last `minutes`, in total and for each agent, or a user's.
 
     `usual_tokens_per_task` is weighted by the current mix of agents.
     """
-    rows = await database.fetch(_MEASURE, {"tenant": tenant, "span": f"{minutes:.3f} minutes"})
+    rows = await database.fetch(
+        _MEASURE, {"tenant": tenant, "user": user, "span": f"{minutes:.3f} minutes"}
+    )
     return {
         row["agent"] or ALL: {
             name: row[name] if row[name] is None else float(row[name]) for name in DESCRIPTIONS

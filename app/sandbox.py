@@ -10,6 +10,7 @@ from scoregraph.core.agent import Agent
 from scoregraph.core.base.config import Settings
 from scoregraph.core.db import runs
 from scoregraph.core.db.database import connect
+from scoregraph.core.db.endings import RUNTIME
 from scoregraph.core.db.runs import Run
 from scoregraph.core.steps.state import State
 
@@ -69,8 +70,10 @@ class Sandbox:
     async def close(self) -> None:
         """Cancel the tenant's unfinished runs, so that no worker takes them up later."""
         await (await connect(self._settings)).fetch(
-            """UPDATE scoregraph.runs SET status = 'cancelled', waiting = '[]', job = NULL
+            """SELECT scoregraph.end_run(id, 'cancelled', %(by)s, 'Its test has ended.')
+               FROM scoregraph.runs
                WHERE tenant = %(tenant)s AND status IN ('queued', 'running', 'waiting');
+               UPDATE scoregraph.runs SET undo_at = NULL WHERE tenant = %(tenant)s;
                DELETE FROM scoregraph.clocks WHERE tenant = %(tenant)s""",
-            {"tenant": self.tenant},
+            {"tenant": self.tenant, "by": RUNTIME},
         )

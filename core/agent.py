@@ -6,6 +6,7 @@ import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from weakref import WeakSet
 
 from scoregraph.core.base.definition_site import DefinitionSite
 from scoregraph.core.runtime.scope import check_model
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from scoregraph.core.plugins.base import PluginLike
 
 S = TypeVar("S", bound=State)
+# The check before a deploy looks here for the agents that run within others.
+defined: WeakSet[Agent[Any]] = WeakSet()
 
 
 class Agent(Generic[S]):
@@ -44,7 +47,11 @@ class Agent(Generic[S]):
             field except `trail`. It is not called while the run waits.
         deps: A sync or async function that makes `context.deps` for a run that was given none, as
             on a worker.
-        undo_on_failure: Whether a run that fails or is cancelled undoes its finished writes.
+        undo_on_failure: Whether a run that fails or is cancelled undoes its finished writes,
+            and those of the runs and agents that worked for it.
+        migrate: A function for a stored state that no longer fits. It gets the old fields as a
+            dict of JSON data, and returns the new ones. A field that it leaves out keeps its
+            stored value, or is dropped if the state no longer has it.
     """
 
     def __init__(
@@ -61,6 +68,7 @@ class Agent(Generic[S]):
         output: Callable[[S], Any] | None = None,
         deps: Callable[[], Any] | None = None,
         undo_on_failure: bool = False,
+        migrate: Callable[[dict[str, Any]], Mapping[str, Any] | S] | None = None,
     ) -> None:
         self.name = name
         self.state = state
@@ -73,8 +81,9 @@ class Agent(Generic[S]):
         self.model: Any = None
         self.plugins: list[PluginLike] = []
         self._output = output or dump_state
-        self._deps, self._undo_on_failure = deps, undo_on_failure
+        self._deps, self._undo_on_failure, self._migrate = deps, undo_on_failure, migrate
         self._site = DefinitionSite()
+        defined.add(self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -136,6 +145,7 @@ class Agent(Generic[S]):
             output=self._output,
             deps=self._deps,
             undo_on_failure=self._undo_on_failure,
+            migrate=self._migrate,
         )
         changed.model = self.model if model in (None, "") else check_model(model)
         changed.plugins = [*self.plugins, *([plugins] if isinstance(plugins, str) else plugins)]
@@ -182,6 +192,7 @@ class Agent(Generic[S]):
             origin=functools.partial(self._site.locate, self),
             deps=self._deps,
             undo_on_failure=self._undo_on_failure,
+            migrate=self._migrate,
         )
 
 

@@ -101,7 +101,7 @@ async def test_only_passing_failures_are_retried(client, risk, status, requests,
     assert "hunter2" not in result.text and (kind != "refused" or "no name" in result.text)
 
 
-async def test_a_write_that_was_never_sent_is_retried_and_a_secret_is_masked(monkeypatch):
+async def test_a_write_that_says_it_was_never_sent_is_retried_and_a_secret_is_masked(monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "a-very-secret-token")
     tries, port = [], free_port()
 
@@ -109,7 +109,10 @@ async def test_a_write_that_was_never_sent_is_retried_and_a_secret_is_masked(mon
     def send():
         tries.append(1)
         if len(tries) == 1:
-            httpx.post(f"http://127.0.0.1:{port}")
+            try:
+                httpx.post(f"http://127.0.0.1:{port}")
+            except httpx.ConnectError:
+                raise ToolError("The shop can't be reached.", retry=True) from None
         raise ToolError("a-very-secret-token is wrong", hint="Get a new one.")
 
     result = await caller(Guard([send]))("send")

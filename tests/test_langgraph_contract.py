@@ -6,8 +6,9 @@ from typing import Annotated, TypedDict
 from langchain_core.runnables import RunnableLambda
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Interrupt, interrupt
 
 import scoregraph as sg
 from scoregraph.core.db import langgraph_internals as internals
@@ -65,7 +66,8 @@ async def test_a_checkpoint_names_its_next_node_and_a_subgraph_takes_its_number(
 
     async def outer(state):
         subgraphs = internals.Subgraphs.of_current_node()
-        seen.append((subgraphs.is_resuming, await subgraphs.input_of(7)))
+        saved = await subgraphs.latest(7)
+        seen.append((subgraphs.is_resuming, saved and saved.checkpoint["channel_values"]["text"]))
         return await inner.ainvoke(state, {"configurable": subgraphs.configurable(7)})
 
     graph = graph_of(Text, outer, saver)
@@ -73,4 +75,17 @@ async def test_a_checkpoint_names_its_next_node_and_a_subgraph_takes_its_number(
     assert internals.pending_nodes(saver.get_tuple(config).checkpoint) == ["act"]
     assert await graph.ainvoke(Command(resume="b"), config) == {"text": "b"}
     assert internals.pending_nodes(saver.get_tuple(config).checkpoint) == []
-    assert seen == [(False, None), (True, {"text": "a"})]
+    assert seen == [(False, None), (True, "a")]
+
+
+def test_an_interrupt_with_its_own_id_gets_a_named_or_a_plain_resume_value():
+    def node(state):
+        if (value := internals.resume_value(id)) is None:
+            raise GraphInterrupt((Interrupt("?", id=id),))
+        return {"text": value}
+
+    id = uuid.uuid4().hex
+    for resume in ("b", {id: "b"}):
+        graph, config = graph_of(Text, node, InMemorySaver()), new_thread()
+        graph.invoke({"text": "a"}, config)
+        assert graph.invoke(Command(resume=resume), config) == {"text": "b"}

@@ -91,7 +91,7 @@ async def test_a_thread_keeps_its_history():
 
 async def test_a_todo_and_a_memory_are_there():
     assert "Write a welcome note" in (await sg.run("secretary", "status")).output["answer"]
-    (found,) = await sg.Memory(user="mei").search("Where do I live?")
+    (found,) = await sg.Memory(user="mei").search("Where do I live?", kinds=["fact"])
     assert found.text == "I live in Oslo"
 
 

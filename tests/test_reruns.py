@@ -262,7 +262,7 @@ async def test_w10_changed_code_is_refused_and_the_run_stays_resumable(office, c
     approval = run.waiting[0]["id"]
     if change == "inner step":
         refused = await sg.approve(approval, agent=around(renamed))
-        assert refused.status == "failed" and "step work" in refused.error
+        assert refused.status == "waiting" and "step work" in refused.error
     elif change == "call":
         (wait,) = (await sg.approve(approval, agent=agent_of(lambda job: None))).waiting
         assert "no longer makes that call" in wait["question"]

@@ -91,6 +91,7 @@ def test_no_route_shows_or_changes_another_tenants_things(service):
         "GET /memories/{memory_id}/picture": {"ids": {"memory_id": pictured}},
         "DELETE /memories/{memory_id}": {},
         "POST /approvals/{approval_id}": {"json": {"decision": "reject"}},
+        "POST /runs/{run_id}/signals/{name}": {},
         "POST /runs/{run_id}/resume": {},
         "POST /runs/{run_id}/cancel": {},
         "DELETE /files/{name}": {},

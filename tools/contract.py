@@ -73,7 +73,7 @@ class Tool(Generic[P, R]):
             try.
         timeout: Seconds allowed for each attempt.
         per_minute: The maximum number of calls a minute, across processes.
-        cache: Seconds to cache a read's result for its tenant.
+        cache: Seconds to cache a read's result for its tenant and user.
         probe: A cheap function that is called first. If it returns a message, the call is refused
             with it.
         idempotent: Whether the call is safe to repeat.

@@ -12,7 +12,9 @@ from pydantic import BaseModel
 
 from scoregraph.core.base.backoff import transient
 from scoregraph.core.base.errors import InputError, ScoregraphError, describe
+from scoregraph.core.base.secrets import mask_error
 from scoregraph.core.base.storable import storable
+from scoregraph.tools.shorten import shorten
 
 Kind = Literal[
     "unknown_tool", "invalid_arguments", "precondition", "forbidden", "quota", "rate_limited",
@@ -62,7 +64,7 @@ class ToolResult(BaseModel):
     Attributes:
         tool: The tool's name.
         arguments: The arguments that it ran with, which a person may have edited.
-        value: What the tool returned, as plain JSON data, shortened if it was long.
+        value: What the tool returned, as plain JSON data. `Guard.call` gives all of it.
         error: The failure, or None if the call succeeded.
         note: A remark from the guard, such as that the result came from the cache.
     """
@@ -72,14 +74,28 @@ class ToolResult(BaseModel):
     value: Any = None
     error: ToolFailure | None = None
     note: str | None = None
+    _most: int | None = None
 
     @property
     def text(self) -> str:
-        """The result as text for a model."""
-        shown = {"error": self.error.model_dump(exclude_none=True)} if self.error else self.value
+        """The result as text for a model, shortened to the guard's `result_characters`."""
+        value = for_model(self).value
+        shown = {"error": self.error.model_dump(exclude_none=True)} if self.error else value
         text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
         text = "Done." if shown is None else text
         return f"{text}\n({self.note})" if self.note else text
+
+
+def limited(result: ToolResult, most: int) -> ToolResult:
+    """Set how much of the result a model is shown, and return it."""
+    result._most = most  # noqa: SLF001
+    return result
+
+
+def for_model(result: ToolResult) -> ToolResult:
+    """Return the result with its value shortened as its guard says."""
+    most = result._most  # noqa: SLF001
+    return result.model_copy(update={"value": shorten(result.value, most)}) if most else result
 
 
 def skipped_notes(results: Iterable[ToolResult]) -> list[str]:
@@ -125,7 +141,8 @@ def diagnose(error: BaseException, known: Any) -> Diagnosis:
     causes = _causes(error)
     unsent = (ConnectionRefusedError, socket.gaierror, httpx.ConnectError, httpx.ConnectTimeout)
     if isinstance(causes[-1], unsent) or isinstance(error, unsent):
-        return Diagnosis(_failure("unavailable", "Its service can't be reached.", True), True)
+        # This connection sent nothing, but the tool may have changed something before it.
+        return Diagnosis(_failure("unavailable", "Its service can't be reached.", True), False)
     if any(isinstance(cause, TimeoutError | httpx.TimeoutException) for cause in causes):
         message = str(error) if type(error) is TimeoutError and str(error) else "It timed out."
         return Diagnosis(_failure("timeout", message, True), False, ongoing=True)
@@ -177,7 +194,9 @@ def _failure(kind: Kind, message: str, retry: bool = False, hint: str | None = N
     default_hint = (
         "Try later, or use another tool." if retry else "Correct the call, or use another tool."
     )
-    message = storable(message).partition("Traceback (most recent call last)")[0].strip()
+    message = (
+        storable(mask_error(message)).partition("Traceback (most recent call last)")[0].strip()
+    )
     return ToolFailure(
         kind=kind,
         message=message[:_MAX_MESSAGE_LENGTH],

@@ -8,7 +8,7 @@ from typing import Any
 
 def shorten(value: Any, most: int) -> Any:
     """Return `value` cut to at most about `most` characters of JSON."""
-    if _length(value) <= most:
+    if length(value) <= most:
         return value
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
@@ -17,7 +17,7 @@ def shorten(value: Any, most: int) -> Any:
         return _cut_text(value, max(most - 40, 20))
     room = max(most, 40)
     while room > 10:
-        if _length(cut := _cut(value, room, depth=room // 10 + 1)) <= most:
+        if length(cut := _cut(value, room, depth=room // 10 + 1)) <= most:
             return cut
         room = room * 3 // 4
     return _cut(value, room, depth=0)
@@ -46,5 +46,5 @@ def _cut_text(text: str, most: int) -> str:
     return f"{text[:head]} … {len(text) - head - tail} characters left out … {text[-tail:]}"
 
 
-def _length(value: Any) -> int:
+def length(value: Any) -> int:
     return len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

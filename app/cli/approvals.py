@@ -61,8 +61,9 @@ def ask_inline(run: Run, show: Listener) -> Run:
     """Prompt for each thing that the run waits for, until it ends or the user postpones."""
     from scoregraph import InputError, blocking
     from scoregraph.app import display
+    from scoregraph.core.db.runs import UNATTENDED
 
-    while run.status == "waiting" and run.waiting[0]["kind"] != "timer":
+    while run.status == "waiting" and run.waiting[0]["kind"] not in UNATTENDED:
         display.show_wait(run.waiting[0], display.err)
         try:
             if not (work := _prompt_for_decision(run, run.waiting[0], show)):
@@ -83,7 +84,9 @@ def _prompt_for_decision(run: Run, wait: dict[str, Any], show: Listener) -> Any:
 
     if wait["kind"] == "question":
         answer = read_line("Your answer (empty for later): ")
-        return answer and api.resume(run.run_id, answer=text_or_json(answer), on_event=show)
+        return answer and api.resume(
+            run.run_id, answer=text_or_json(answer), question=wait["id"], on_event=show
+        )
     choices = ["yes", "no", "edit"] if wait["kind"] == "approval" else ["happened", "again", "no"]
     question = "Run it?" if wait["kind"] == "approval" else "Did it happen, or run it again?"
     menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in [*choices, "later"])

@@ -103,7 +103,8 @@ def run_and_exit(
     else:
         display.show_run(run)
     failure = BAD_INPUT if run.error_kind == "input" else FAILED
-    raise typer.Exit({"succeeded": 0, "external": 0, "waiting": WAITING}.get(run.status, failure))
+    codes = {"waiting": WAITING, "failed": failure, "cancelled": failure}
+    raise typer.Exit(codes.get(run.status, 0))
 
 
 def text_or_json(text: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from scoregraph.app.cli.common import (
+    FAILED,
     AgentName,
     By,
     Folder,
@@ -79,18 +80,25 @@ def resume(
         str | None, typer.Argument(metavar="[RUN]", help="By default, every run whose time is due.")
     ] = None,
     answer: Annotated[str | None, typer.Option(help="The answer to the run's question.")] = None,
+    question: Annotated[
+        str | None, typer.Option(metavar="ID", help="The question's id; a late answer is refused.")
+    ] = None,
     by: By = None,
     as_json: Json = False,
 ) -> None:
     """Resume a run from its last finished step, or retry the step that failed."""
     from scoregraph.app import api
 
+    if question and answer is None:
+        raise typer.BadParameter("--question goes with --answer.")
     if run is None:
         if answer is not None:
             raise typer.BadParameter("An answer needs its RUN.")
         _resume_due(as_json)
     given = None if answer is None else text_or_json(answer)
-    run_and_exit(lambda show: api.resume(run, answer=given, by=by, on_event=show), as_json)
+    run_and_exit(
+        lambda show: api.resume(run, answer=given, question=question, by=by, on_event=show), as_json
+    )
 
 
 def _resume_due(as_json: bool) -> NoReturn:
@@ -110,6 +118,50 @@ def _resume_due(as_json: bool) -> NoReturn:
     else:
         display.show_runs(resumed) if resumed else display.line("No run was resumed.")
     raise typer.Exit
+
+
+@app.command()
+def signal(
+    run: RunArgument,
+    name: Annotated[str, typer.Argument(help="The name that the run gives to `receive`.")],
+    value: Annotated[str | None, typer.Argument(help="Plain text, or a JSON object.")] = None,
+    key: Annotated[str | None, typer.Option(help="Your id for it; a repeat counts once.")] = None,
+    by: By = None,
+    as_json: Json = False,
+) -> None:
+    """Send a run a signal. It is kept until the run waits for it."""
+    from scoregraph.app import api
+
+    given = True if value is None else text_or_json(value)
+    run_and_exit(lambda show: api.signal(run, name, given, key=key, by=by, on_event=show), as_json)
+
+
+@app.command()
+def check(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[AGENT]...", help="By default, each run's agent as it is now."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Before a deploy, check that every unfinished run can go on with the new code."""
+    from scoregraph import Settings, blocking
+    from scoregraph.app import deploys
+    from scoregraph.app.display import line
+
+    with reporting_errors(), redirect_stdout(sys.stderr):
+        found = blocking(deploys.check(agents or (), Settings()))
+    if as_json:
+        print(json.dumps(vars(found)))
+    else:
+        for verdict, listed in (
+            ("was not checked", found.unchecked),
+            ("would refuse", found.refused),
+        ):
+            for run in listed:
+                line(f"Run {run['run_id']} of {run['agent']} {verdict}. {run['reason']}")
+        line(f"{found.fit} of {found.fit + len(found.refused)} unfinished runs can go on.")
+    raise typer.Exit(FAILED if found.refused else 0)
 
 
 @app.command()

@@ -81,7 +81,7 @@ async def _run_task(task: Task, agent: Any, tools: Any, folder: Path, run_id: st
     run = await sg.run(agent, given, tools=tools, run_id=run_id, **options)  # type: ignore[arg-type]
     events, resume_options = await sg.explain(run_id), {"agent": agent, "tools": tools}
     for reply in task.replies[sum(event.kind in ("approval", "answer") for event in events) :]:
-        if not run.waiting or run.waiting[0]["kind"] == "timer":
+        if not run.waiting or run.waiting[0]["kind"] in ("timer", "signal"):
             break
         wait = run.waiting[0]
         if wait["kind"] == "question":

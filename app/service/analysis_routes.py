@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -33,7 +34,9 @@ class Data(Body):
 @router.post("/suggestions")
 async def suggest_questions(body: Data, context: Runner) -> list[str]:
     """List a few questions that these uploads can answer."""
-    workspace = await _open(context, QuestionState(question="summary", **dict(body)))
+    workspace = await _open(
+        context.reading_scope(), QuestionState(question="summary", **dict(body))
+    )
     return (await in_thread(exploration.summary, workspace))[1]
 
 
@@ -64,20 +67,24 @@ async def _write_rows(context: RequestContext, run: Run, path: Path) -> None:
     state = QuestionState(
         **{k: values[k] for k in ("question", "sources", "options") if k in values}
     )
-    uploads = await Files(context.database, run.tenant).listed()
-    unchanged = {file["name"] for file in uploads if file["created_at"] <= run.created_at}
-    if "role" not in run.origin or any(Path(s).name not in unchanged for s in state.sources):
-        raise HTTPException(
-            409, "The data of this answer has been replaced, or is not an upload. Ask it again."
-        )
-    dataset = (await _open(context, state)).dataset
+    await _require_unchanged(context, run, state)
+    scope = replace(context.reading_scope(), user=run.user)
+    dataset = (await _open(scope, state)).dataset
+    await _require_unchanged(context, run, state)  # again, as one may have come meanwhile
     await in_thread(
         dataset.read, run.output["sql"], lambda _, rows: write_rows(path, columns, rows)
     )
 
 
-async def _open(context: RequestContext, state: QuestionState) -> Workspace:
-    """Open the sources as a run of this caller would, so that only uploads can be named."""
-    caller, settings = context.caller, context.service.settings
-    with Scope("", settings, tenant=caller.tenant, origin={"role": caller.role}).activate():
+async def _require_unchanged(context: RequestContext, run: Run, state: QuestionState) -> None:
+    uploads = await Files(context.database, run.tenant, user=run.user).listed()
+    unchanged = {file["name"] for file in uploads if file["created_at"] <= run.created_at}
+    if "role" not in run.origin or any(Path(s).name not in unchanged for s in state.sources):
+        raise HTTPException(
+            409, "The data of this answer has been replaced, or is not an upload. Ask it again."
+        )
+
+
+async def _open(scope: Scope, state: QuestionState) -> Workspace:
+    with scope.activate():
         return await in_thread(open_workspace, state)

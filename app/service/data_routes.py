@@ -17,13 +17,19 @@ from starlette.requests import ClientDisconnect
 from scoregraph.app import alerts, api, metrics
 from scoregraph.app.inspection import Inspection, inspect_sources
 from scoregraph.app.service import schedules, uploaded_data
-from scoregraph.app.service.request_context import Body, MaxDepth, Name, Reader, Runner
+from scoregraph.app.service.request_context import (
+    Body,
+    MaxDepth,
+    Name,
+    Reader,
+    RequestContext,
+    Runner,
+)
 from scoregraph.app.service.run_routes import Input
 from scoregraph.core.base.errors import InputError, SetupError
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db.database import as_json
-from scoregraph.core.db.files import Files
-from scoregraph.core.runtime.scope import Scope
+from scoregraph.core.db.files import Files, drop_stale_copies
 
 router = APIRouter()
 _MAX_SCHEDULES = 1000
@@ -69,6 +75,7 @@ class Schedule(BaseModel):
     cron: str
     timezone: str
     next_at: datetime
+    stopped: bool = Field(description="Whether the key that made it has been revoked.")
 
 
 @router.put("/files/{name}", status_code=201, openapi_extra={"requestBody": BINARY})
@@ -77,6 +84,7 @@ async def upload_file(
     request: Request,
     context: Runner,
     check: Annotated[bool, Query(description="Refuse it unless it holds a table.")] = False,
+    user: Name | None = None,
 ) -> File:
     """Upload the body as a file that a run's input can name. It replaces one of the same name."""
     if (
@@ -84,34 +92,41 @@ async def upload_file(
         or len(name.encode()) > 200
     ):
         raise InputError("A file's name has up to 200 bytes, no slash, and no dot at its start.")
-    uploads = Files(context.database, context.caller.tenant)
+    uploads = context.uploads(user)
     require_table = partial(uploaded_data.require_table, uploads, context.service.settings)
     try:
         size = await uploads.put(name, request.stream(), require_table if check else None)
     except ClientDisconnect:
         raise HTTPException(400, "The upload was cut off.") from None
+    await _drop_copies(context)
     return File(name=name, size=size)
 
 
 @router.get("/files")
-async def list_files(context: Reader) -> list[File]:
-    """List the tenant's uploads, the newest first."""
-    return [File(**row) for row in await Files(context.database, context.caller.tenant).listed()]
+async def list_files(context: Reader, user: Name | None = None) -> list[File]:
+    """List the user's own uploads and those that the tenant shares, the newest first."""
+    return [File(**row) for row in await context.uploads(user).listed()]
 
 
 @router.delete("/files/{name}", status_code=204)
-async def delete_file(name: str, context: Runner) -> None:
+async def delete_file(name: str, context: Runner, user: Name | None = None) -> None:
     """Delete an upload."""
-    if not await Files(context.database, context.caller.tenant).delete(name):
+    if not await context.uploads(user).delete(name):
+        if await context.uploads(user).listed(name):
+            raise HTTPException(403, "That file is shared. Deleting it takes a key with no user.")
         raise HTTPException(404, "There is no such file.")
+    await _drop_copies(context)
+
+
+async def _drop_copies(context: RequestContext) -> None:
+    await drop_stale_copies(context.database, context.service.settings.home / "uploads")
 
 
 @router.post("/inspect")
 async def inspect_files(body: Inspect, context: Runner) -> Inspection:
     """Show how uploads are read: their tables, columns and links, and the rows left out."""
     tenant, settings = context.caller.tenant, context.service.settings
-    # As in a run, this scope lets a source name only the tenant's uploads.
-    with Scope("inspect", settings, tenant=tenant, origin={"role": context.caller.role}).activate():
+    with context.reading_scope().activate():
         return await inspect_sources(storable(body.sources), body.options, tenant, settings)
 
 
@@ -193,18 +208,19 @@ async def delete_schedule(schedule_id: str, context: Runner) -> None:
 async def read_stats(
     context: Reader, hours: Annotated[float, Query(gt=0, le=8784)] = 24
 ) -> dict[str, Any]:
-    """Get the tenant's metrics, in total and for each agent, and the alerts that are firing."""
+    """Get the caller's metrics, in total and for each agent, and the alerts that are firing."""
     tenant, limits = context.caller.tenant, context.service.settings.alerts
-    found = await metrics.measure(context.database, tenant, hours * 60)
-    recent = await metrics.measure(context.database, tenant, limits.minutes)
+    user = context.caller.restricted_to
+    found = await metrics.measure(context.database, tenant, hours * 60, user)
+    recent = await metrics.measure(context.database, tenant, limits.minutes, user)
     return {"agents": found, "alerts": list(alerts.breaches(recent, limits).values())}
 
 
 @router.get("/metrics", response_class=Response)
 async def read_metrics(context: Reader) -> Response:
-    """Get the tenant's metrics in Prometheus's format, over the alerts' time window."""
-    tenant = context.caller.tenant
-    found = await metrics.measure(context.database, tenant, context.service.settings.alerts.minutes)
+    """Get the caller's metrics in Prometheus's format, over the alerts' time window."""
+    tenant, minutes = context.caller.tenant, context.service.settings.alerts.minutes
+    found = await metrics.measure(context.database, tenant, minutes, context.caller.restricted_to)
     return Response(metrics.exposition(tenant, found), media_type="text/plain; version=0.0.4")
 
 

@@ -37,7 +37,9 @@ class ApprovalView(BaseModel):
     arguments: dict[str, Any]
     accepts: dict[str, Any] = Field(description="The JSON schema of the tool's arguments.")
     expires_at: datetime | None
-    verdict: str | None = Field(description="The decision or `expired`, or null while it is open.")
+    verdict: str | None = Field(
+        description="The decision, `expired`, `withdrawn`, or null if open."
+    )
     edited: dict[str, Any] | None
     reason: str | None
     decided_by: str | None
@@ -55,6 +57,9 @@ async def read_inbox(context: Reader, limit: Annotated[int, Query(ge=0, le=1000)
     """Count the runs that wait for a person, and list the oldest of them."""
     tenant, user = context.caller.tenant, context.caller.restricted_to
     total, oldest = await runs.waiting_for_people(context.database, tenant, user, limit)
+    for run in oldest:
+        if run.status != "waiting":  # it has ended, but an undo has an unknown outcome
+            run.waiting = [a.wait for a in await approvals.open_undos(context.database, run.run_id)]
     return Inbox(total=total, runs=[context.view(run) for run in oldest])
 
 

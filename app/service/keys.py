@@ -53,8 +53,15 @@ async def create(database: Database, caller: Caller) -> str:
 
 
 async def revoke(database: Database, tenant: str, name: str) -> None:
-    update = "UPDATE scoregraph.api_keys SET revoked = true WHERE (tenant, name) = (%s, %s)"
-    if not await database.fetch(f"{update} RETURNING 1", (tenant, name)):
+    """Revoke a key, and stop the schedules that it made."""
+    if not await database.fetch(
+        """UPDATE scoregraph.schedules SET stopped = true
+           WHERE tenant = %(tenant)s AND origin ->> 'by' = %(name)s
+             AND %(name)s IN (SELECT name FROM scoregraph.api_keys WHERE tenant = %(tenant)s);
+           UPDATE scoregraph.api_keys SET revoked = true
+           WHERE (tenant, name) = (%(tenant)s, %(name)s) RETURNING 1""",
+        {"tenant": tenant, "name": name},
+    ):
         raise InputError(f"Tenant {tenant} has no key {name}. `scoregraph keys list` shows them.")
 
 

@@ -85,5 +85,5 @@ async def _picture_in(request: Request) -> bytes:
 
 
 def _memory_of(context: RequestContext, user: str | None) -> Memory:
-    owner = {"tenant": context.caller.tenant, "user": context.user(user) or "default"}
+    owner = {"tenant": context.caller.tenant, "user": context.owner(user) or "default"}
     return Memory(**owner, settings=context.service.settings)

@@ -11,7 +11,8 @@ from procrastinate.connector import BaseAsyncConnector, BaseConnector, Notify
 from procrastinate.exceptions import NoResult
 from procrastinate.schema import SchemaManager
 
-from scoregraph.core.db.database import Database, as_json
+from scoregraph.core.db.database import Database, Statement
+from scoregraph.core.db.runs import HAS_ITS_SIGNAL
 from scoregraph.core.db.schemas import SET_PATH
 
 QUEUE = "scoregraph"
@@ -75,24 +76,19 @@ async def prepare(database: Database) -> procrastinate.App:
     return procrastinate.App(connector=Connector(database))
 
 
-def wake_statement(run_id: str, reply: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+def wake_statement(run_id: str, if_signalled: bool = False) -> Statement:
     """Return the SQL that enqueues a run if it can resume. It returns a row if it did."""
+    signalled = f"AND status = 'waiting' AND {HAS_ITS_SIGNAL}" if if_signalled else ""
     return (
-        """UPDATE scoregraph.runs AS run
-           SET status = 'running', waiting = '[]', error = NULL, error_kind = NULL, deaths = 0,
-               reply = %(reply)s, job = scoregraph.enqueue(id), updated_at = now()
-           WHERE id = %(id)s AND (status IN ('waiting', 'failed')
-                                  OR status = 'running' AND %(plain)s)
-             AND (%(plain)s OR strpos(waiting::text, %(asked)s) > 0)
-             AND NOT EXISTS (SELECT FROM scoregraph.runs
-                             WHERE thread = run.thread AND number > run.number AND started)
-           RETURNING 1""",
-        {
-            "id": run_id,
-            "reply": reply and as_json(reply),
-            "plain": not reply,
-            "asked": next(iter(reply or ()), ""),
-        },
+        f"""UPDATE scoregraph.runs AS run
+            SET status = 'running', waiting = '[]', deaths = 0, job = scoregraph.enqueue(id),
+                error = CASE WHEN undoing THEN error END, updated_at = now(),
+                error_kind = CASE WHEN undoing THEN error_kind END
+            WHERE id = %s AND status IN ('waiting', 'failed', 'running') {signalled}
+              AND NOT EXISTS (SELECT FROM scoregraph.runs
+                              WHERE thread = run.thread AND number > run.number AND started)
+            RETURNING 1""",
+        (run_id,),
     )
 
 
@@ -130,7 +126,7 @@ async def sweep(database: Database) -> None:
 async def wake_due(database: Database) -> None:
     """Enqueue the waiting runs whose time has come, unless only their own program can run them."""
     wake = f"""UPDATE scoregraph.runs
-        SET status = 'running', waiting = '[]', job = scoregraph.enqueue(id), updated_at = now()
+        SET status = 'running', job = scoregraph.enqueue(id), updated_at = now()
         WHERE id IN (
             SELECT id FROM scoregraph.runs WHERE status = 'waiting' AND wake_at <= now()
               AND {_LOADABLE} ORDER BY wake_at LIMIT {_WAKE_BATCH} FOR NO KEY UPDATE SKIP LOCKED)
@@ -140,7 +136,7 @@ async def wake_due(database: Database) -> None:
 
 
 async def left_to_undo(database: Database) -> list[str]:
-    """The cancelled runs whose undoing nobody has finished. Others skip them for a minute."""
+    """The ended runs whose undoing nobody has finished. Others skip them for a minute."""
     rows = await database.fetch(
         f"""UPDATE scoregraph.runs SET undo_at = now() + interval '1 minute'
             WHERE undo_at <= now() AND {_LOADABLE} RETURNING id"""

@@ -17,7 +17,9 @@ from scoregraph.core.base.errors import InputError
 from scoregraph.core.db import runs
 from scoregraph.core.db.bus import Bus
 from scoregraph.core.db.database import Database
+from scoregraph.core.db.files import Files
 from scoregraph.core.db.runs import Outcome, Run
+from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.steps.chat import ChatState
 from scoregraph.tools.guard import approvals
 from scoregraph.tools.guard.approvals import Approval
@@ -64,6 +66,7 @@ class RunView(Outcome):
     thread: str
     parent: str | None
     user: str | None
+    ending: dict[str, str] | None = Field(description="Who ended it, and why.")
     replaces: str | None = Field(description="The run whose answer this one corrects.")
     input: dict[str, Any]
     created_at: datetime
@@ -99,6 +102,23 @@ class RequestContext:
         if self.caller.user and named not in (None, self.caller.user):
             raise HTTPException(403, f"This key acts for {self.caller.user} alone.")
         return self.caller.user or named
+
+    def owner(self, named: str | None) -> str | None:
+        """Return the user whose personal data is meant. Only an admin may name another."""
+        if (user := self.user(named)) not in (
+            self.caller.user,
+            "default",
+        ) and self.caller.role != "admin":
+            raise HTTPException(403, "A user's data takes their own key, or an admin's.")
+        return user
+
+    def uploads(self, user: str | None = None) -> Files:
+        return Files(self.database, self.caller.tenant, user=self.owner(user))
+
+    def reading_scope(self) -> Scope:
+        """A scope in which, as in this caller's runs, a source can name only their uploads."""
+        tenant, user, origin = self.caller.tenant, self.caller.user, {"role": self.caller.role}
+        return Scope("", self.service.settings, tenant=tenant, user=user, origin=origin)
 
     def agent(self, name: str) -> tuple[Agent[Any], dict[str, Any]]:
         """Return a served agent, and the origin to store with its run."""

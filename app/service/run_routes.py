@@ -10,7 +10,7 @@ from fastapi import APIRouter, Header, HTTPException, Query
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, Field
 
-from scoregraph.app import api, canary, tool_loading
+from scoregraph.app import api, canary, endings, tool_loading
 from scoregraph.app.corrections import save_correction
 from scoregraph.app.service import queue
 from scoregraph.app.service.request_context import (
@@ -26,8 +26,9 @@ from scoregraph.app.service.request_context import (
 from scoregraph.core.agent import spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import InputError
-from scoregraph.core.db import audit, runs
+from scoregraph.core.db import audit, runs, signals
 from scoregraph.core.db.runs import Run, RunStatus
+from scoregraph.core.runtime import timers
 from scoregraph.core.runtime.recovery import check_resumable
 from scoregraph.core.runtime.scope import NO_OBJECTS
 from scoregraph.tools.guard import approvals
@@ -49,6 +50,11 @@ class Resume(Body):
 
     answer: Annotated[Any, MaxDepth] = None
     question: str | None = None
+
+
+class Signal(Body):
+    value: Annotated[Any, MaxDepth] = True
+    key: str | None = Field(default=None, description="Your id for it. A repeat counts once.")
 
 
 class Verdict(Body):
@@ -77,7 +83,7 @@ async def start_run(
         await context.validate_input(agent, body.input),
         await canary.route(context.database, origin, thread),
     )
-    origin |= {"at": body.at.isoformat()} if body.at else {}
+    origin |= {"at": timers.resolve(body.at, body.at).isoformat()} if body.at else {}
     return await _enqueue(
         context, run_id, thread, agent.name, origin, fields, context.user(body.user)
     )
@@ -149,25 +155,53 @@ async def resume_run(run_id: str, context: Reader, body: Resume | None = None) -
     """Answer a run's question, or resume it after a failure or an expired approval."""
     if not (context.caller.may_run or context.caller.may_approve):
         raise HTTPException(403, "A viewer's key can't resume a run.")
-    run, reply = await _require_resumable(context, run_id), None
+    run = await _require_resumable(context, run_id)
     if runs.is_driven_elsewhere(run):
         raise HTTPException(409, "Only the program that started this run can resume it.")
     if body and body.answer is not None:
-        try:
-            question = await runs.question_to_answer(context.database, run, body.question)
-        except InputError as error:
-            raise HTTPException(409, str(error)) from None
         if isinstance(body.answer, str) and body.answer.isspace():
             raise InputError("The answer is blank.")
-        reply = {question: body.answer, "by": context.caller.name}
-    if not await context.database.transact(queue.wake_statement(run.run_id, reply)):
+        try:
+            answer = (body.question, body.answer, context.caller.name)
+            await runs.answer(context.database, run, *answer, queued=True)
+        except InputError as error:
+            raise HTTPException(409, str(error)) from None
+        return context.view(await context.run(run_id))
+    if run.status == "cancelled" and any(not entry["undone"] for entry in run.undone):
+        await api.resume(run.run_id, settings=context.service.settings)
+    elif not await context.database.transact(queue.wake_statement(run.run_id)):
         raise HTTPException(
-            409, f"The run can't resume: it is {run.status}, or its thread has a later run."
+            409,
+            f"The run has ended: its status is {run.status}."
+            if run.status in ("succeeded", "cancelled")
+            else "The run is still queued."
+            if run.status == "queued"
+            else "This conversation has gone on since. Send the message again.",
         )
-    if not reply:
-        data = {"by": context.caller.name}
-        event = audit.Event(run_id=run.run_id, kind="resume", agent=run.agent, data=data)
-        await context.database.transact(audit.insert(event))
+    data = {"by": context.caller.name}
+    event = audit.Event(run_id=run.run_id, kind="resume", agent=run.agent, data=data)
+    await context.database.transact(audit.insert(event))
+    return context.view(await context.run(run_id))
+
+
+@router.post("/runs/{run_id}/signals/{name}", status_code=202)
+async def signal_run(
+    run_id: str,
+    name: str,
+    context: Runner,
+    body: Signal | None = None,
+    idempotency_key: Annotated[str, Header(max_length=200)] = "",
+) -> RunView:
+    """Send a run a signal. It is kept until the run waits for it. A repeated key counts once."""
+    run, given = await context.run(run_id), body or Signal()
+    key = given.key or idempotency_key or None
+    runs.check_names(signal_name=name, signal_key=key)
+    try:
+        await signals.send(context.database, run, name, given.value, key, context.caller.name)
+    except InputError as error:
+        raise HTTPException(409, str(error)) from None
+    if not runs.is_driven_elsewhere(run):
+        await context.database.transact(queue.wake_statement(run.run_id, if_signalled=True))
     return context.view(await context.run(run_id))
 
 
@@ -189,19 +223,23 @@ async def correct_run(run_id: str, body: Correction, context: Runner) -> RunView
 async def decide(approval_id: str, body: Verdict, context: Approver) -> RunView:
     """Approve, edit or reject a call, or say what became of a write. The first decision counts."""
     approval = await context.approval(approval_id)
-    run = await _require_resumable(context, approval.run_id)
+    run, settings = await _require_resumable(context, approval.run_id), context.service.settings
+    is_for_undo = approval.is_for_undo and run.status not in runs.UNFINISHED
+    stays = is_for_undo or runs.is_driven_elsewhere(run)
     try:
         await approvals.decide(
             *(context.database, approval_id, body.decision),
             **body.model_dump(include={"edit", "remove", "reason"}),
             by=context.caller.name,
-            then=None if runs.is_driven_elsewhere(run) else queue.wake_statement(run.run_id),
+            then=None if stays else queue.wake_statement(run.run_id),
         )
     except InputError as error:
         settled = (await approvals.get(context.database, approval_id)).verdict
         raise HTTPException(
             409 if settled or run.status == "cancelled" else 422, str(error)
         ) from None
+    if is_for_undo:
+        await endings.undo(await endings.undoer_of(run, settings), settings)
     return context.view(await context.run(run.run_id))
 
 

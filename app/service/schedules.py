@@ -1,7 +1,7 @@
 """Starts runs on a cron schedule."""
 
 import hashlib
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from croniter import croniter
@@ -18,10 +18,22 @@ def next_time(cron: str, timezone: str) -> datetime:
         raise InputError("The time zone must be one such as UTC or Europe/Oslo.") from None
     try:
         if len(cron.split()) == 5:
-            return croniter(cron, now).get_next(datetime).astimezone(UTC)
+            return _after(cron, now)
     except Exception:  # the parser raises errors of many kinds
         pass
     raise InputError('cron must have five fields and name some time, as "0 8 * * mon" does.')
+
+
+def _after(cron: str, now: datetime) -> datetime:
+    """A named hour comes once a day, also when the clocks skip it or pass it twice."""
+    if cron.split()[1] in ("*", "*/1"):  # every hour that passes
+        return croniter(cron, now).get_next(datetime).astimezone(UTC)
+    # Starting earlier finds a skipped time, which is due once the clocks have gone forward.
+    on_the_wall = croniter(cron, now.replace(tzinfo=None) - timedelta(hours=3))
+    while True:
+        moment = on_the_wall.get_next(datetime).replace(tzinfo=now.tzinfo).astimezone(UTC)
+        if moment > now.astimezone(UTC):
+            return moment
 
 
 async def fire(database: Database) -> None:
@@ -29,7 +41,8 @@ async def fire(database: Database) -> None:
 
     Every worker may call this, since a run's id is derived from its scheduled time.
     """
-    for due in await database.fetch("SELECT * FROM scoregraph.schedules WHERE next_at <= now()"):
+    select = "SELECT * FROM scoregraph.schedules WHERE next_at <= now() AND NOT stopped"
+    for due in await database.fetch(select):
         run_id = hashlib.sha256(f"{due['id']} {due['next_at'].timestamp()}".encode()).hexdigest()[
             :16
         ]

@@ -12,7 +12,7 @@ from typing import Any
 
 from langgraph.runtime import RunControl
 
-from scoregraph.app import alerts, api, canary, tool_loading
+from scoregraph.app import alerts, canary, endings, tool_loading
 from scoregraph.app.service import queue, schedules, tokens
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import blocking, in_thread
@@ -20,6 +20,8 @@ from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, ScoregraphError, WiringError
 from scoregraph.core.db import pruning, runs
 from scoregraph.core.db.database import Database, connect
+from scoregraph.core.db.endings import fail_unowned
+from scoregraph.core.db.files import drop_stale_copies
 from scoregraph.core.db.runs import Run
 from scoregraph.core.runtime import runner
 
@@ -68,6 +70,7 @@ class Worker:
                 (2, lambda: schedules.fire(self._database)),
                 (15, lambda: canary.review_all(self._database)),
                 (15, lambda: alerts.check(self._database, self._settings)),
+                (60, lambda: drop_stale_copies(self._database, self._settings.home / "uploads")),
                 (3600, lambda: pruning.prune_logs(self._database, self._settings.audit_days)),
             )
         ]
@@ -83,7 +86,8 @@ class Worker:
 
     async def _finish_undoing(self) -> None:
         for run_id in await queue.left_to_undo(self._database):
-            await api.resume(run_id, settings=self._settings)
+            if (run := await runs.get(self._database, run_id)).status in ("failed", "cancelled"):
+                await endings.undo(run, self._settings)
 
     async def advance(self, run_id: str) -> None:
         """Handle one job: resume the run, or isolate or park it if it keeps crashing workers."""
@@ -112,7 +116,12 @@ class Worker:
                 spec = spec_of(agent)
                 ended = await runner.resume_if_free(spec, run, self._settings, tools, control)
         except (InputError, WiringError) as error:
-            await self._fail(run, str(error))
+            if run.status == "queued":
+                await self._fail(run, str(error))
+            else:  # the code has changed under it, and another worker's or a later one may fit
+                log.error("%s", error, extra={"run_id": run.run_id})
+                hold = runs.hold_statement(run.run_id, run.owner, str(error), keep_waits=True)
+                await self._database.transact(hold)
             return True
         finally:
             self._controls.remove(control)
@@ -165,13 +174,7 @@ class Worker:
 
     async def _fail(self, run: Run, reason: str) -> None:
         log.error("%s", reason, extra={"run_id": run.run_id})
-        await self._database.fetch(
-            """UPDATE scoregraph.runs SET status = 'failed', error = %s, error_kind = 'error',
-                   owner = NULL, lease_until = NULL, job = NULL, updated_at = now()
-               WHERE id = %s AND status IN ('queued', 'running')
-                 AND owner IS NOT DISTINCT FROM %s""",
-            (reason, run.run_id, run.owner),
-        )
+        await fail_unowned(self._database, run, reason)
 
 
 async def _every(seconds: float, job: Callable[[], Awaitable[object]]) -> None:

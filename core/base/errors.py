@@ -2,6 +2,8 @@
 
 from pydantic import ValidationError
 
+from scoregraph.core.base.secrets import mask_error
+
 
 class ScoregraphError(Exception):
     """The base class of Scoregraph's errors. Their messages are meant to be shown to users."""
@@ -51,5 +53,5 @@ def describe(error: BaseException) -> str:
             for item in error.errors()
         )
     if isinstance(error, ScoregraphError):
-        return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+        return mask_error(str(error))
+    return mask_error(f"{type(error).__name__}: {error}".removesuffix(": "))

@@ -12,12 +12,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-# Shorter values are placeholders ("none", "ollama"). Masking them would mangle ordinary text.
+MASK = "***secret***"  # unlike any ordinary text, so that a write which holds it can be refused
+# Shorter values may be ordinary words ("none", "postgres"). Masking them would mangle other text.
 _MIN_LENGTH = 12
-_SECRET_NAMES = ("_KEY", "APIKEY", "_TOKEN", "_SECRET", "PASSWORD", "_PASSWD", "_PASS", "_PWD")
+_PASSWORD_NAMES = ("PASSWORD", "_PASSWD", "_PASS", "_PWD")
+_SECRET_NAMES = ("_KEY", "APIKEY", "_TOKEN", "_SECRET")
+_CREDENTIAL = re.compile(r"API|SECRET|ACCESS|AUTH|PRIVATE|LICEN[CS]E|SIGN|CRYPT|MASTER|_TOKEN$")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,4}|[_./:, -])", re.ASCII)
 _URL_NAMES = ("_URL", "_URI", "_DSN")
 _MAX_HOLDERS = 1000
 _MAX_PASSWORDS_EACH = 20
@@ -26,6 +31,12 @@ _MAX_PASSWORDS_EACH = 20
 _URL = re.compile(r'(?<![\w+])([\w+]++)://(?:(?![\w+]{0,30}+://)[^\s"])*+')
 _DATABASE = re.compile(r"sql|postgres|mariadb|mongodb|redis|amqp|oracle|clickhouse", re.IGNORECASE)
 _USER = re.compile(r"[^/:?#\[]*+:(?!\d{1,5}[/?#,;')\]>\\])")  # a colon, but not that of a port
+# A database's password that has a space, a quote or a "?" in it, up to the "@" before the host.
+_UNESCAPED = re.compile(
+    r"(?<![\w+])([\w+]{1,40})://[^\s/:?#\[@]{1,100}:(?!(?:\d{1,5}|port)(?![\w@]))"
+    r"((?:(?!://)[^\n@]){1,200})(?=@[\w\[/])",
+    re.IGNORECASE,
+)
 _QUERY = re.compile(r"\?\w++=")
 _PATH = re.compile(r"[/?#]|@sha256:")
 _PARAMETER = re.compile(r"(?<=[?&])password=([^&]*+)&?|(?<=;)password=([^;]*+);?", re.IGNORECASE)
@@ -41,6 +52,7 @@ class Holder(NamedTuple):
 
 _known: tuple[str, ...] = ()  # the longest first, as one may contain another
 _json_markers: tuple[bytes, ...] = ()
+_short_passwords: set[str] = set()
 _passwords: dict[Holder, dict[str, str]] = {}
 _holder: ContextVar[Holder | None] = ContextVar("holder", default=None)
 _lock = threading.Lock()
@@ -48,8 +60,22 @@ _lock = threading.Lock()
 
 def register(secret: str) -> str:
     """Mask a configured secret wherever it appears from now on, and return it."""
+    if len(secret) >= _MIN_LENGTH:
+        _mask_everywhere(secret)
+    return secret
+
+
+def register_short(password: str) -> None:
+    """As `register`, for a password. One that may be a plain word is masked only in errors."""
+    if len(password) >= _MIN_LENGTH or (len(password) >= 8 and not _is_words(password)):
+        _mask_everywhere(password)
+    elif len(password) > 2:
+        _short_passwords.add(password)
+
+
+def _mask_everywhere(secret: str) -> None:
     global _known, _json_markers
-    if len(secret) >= _MIN_LENGTH and secret not in _known:
+    if secret not in _known:
         # An error may show it as a Python literal, or as part of a URL.
         forms = {secret, repr(secret)[1:-1], quote(secret, safe="", errors="replace")}
         with _lock:
@@ -58,30 +84,55 @@ def register(secret: str) -> str:
                 json.dumps(form, ensure_ascii=False)[1:-1].encode(errors="replace")
                 for form in _known
             )
-    return secret
 
 
 @functools.lru_cache(100)
 def register_password(url: str) -> None:
     """Register the password of a configured URL, if it has one."""
-    register(split_password(url)[1] or "")
+    register_short(split_password(url)[1] or "")
 
 
 def register_environment() -> None:
     """Register the secrets in the environment, since a tool may echo its key in a result."""
     for name in os.environ:
-        if (upper := name.upper()).endswith(_SECRET_NAMES):
-            register(os.environ.get(name, ""))
+        if (upper := name.upper()).endswith(_PASSWORD_NAMES):
+            register_short(os.environ.get(name, ""))
+        elif upper.endswith(_SECRET_NAMES):
+            value = os.environ.get(name, "")
+            if _CREDENTIAL.search(upper) or not _is_words(value):  # unlike SORT_KEY=customer_name
+                register(value)
         elif upper.endswith(_URL_NAMES):
             register_password(os.environ.get(name, ""))
 
 
+@functools.lru_cache(100)
+def _is_words(value: str) -> bool:
+    """Whether a value reads as a name, such as `customerName` or `reports/2030`."""
+    parts = _WORDS.findall(value)
+    changes = sum(
+        a[0].isalnum() and a[0].isdigit() != b[0].isdigit()
+        for a, b in pairwise(parts)
+        if b[0].isalnum()
+    )
+    letters = [part for part in parts if part.isalpha()]
+    is_long = all(len(word) < 15 for word in letters) and len("".join(letters)) > 2.5 * len(letters)
+    return "".join(parts) == value and changes < 2 and is_long and not re.search(r"\d{5}", value)
+
+
+def mask_error(message: str) -> str:
+    """Mask an error's message, and in it also the passwords that are too short for `mask`."""
+    message = mask(message).replace(MASK, "***")
+    for password in sorted(_short_passwords, key=len, reverse=True):
+        message = re.sub(rf"(?<![^\W_]){re.escape(password)}(?![^\W_])", "***", message)
+    return message
+
+
 def mask(text: str) -> str:
-    """Remove the passwords from URLs, and replace registered secrets with `***`."""
+    """Remove the passwords from URLs, and replace registered secrets with `MASK`."""
     if "://" in text and ("@" in text or "assword=" in text):
-        text = _URL.sub(_without_password, text)
+        text = _URL.sub(_without_password, _UNESCAPED.sub(_escaped, text))
     for secret in _known:
-        text = text.replace(secret, "***")
+        text = text.replace(secret, MASK)
     return text
 
 
@@ -94,7 +145,7 @@ def may_contain_secret(as_json: bytes) -> bool:
 
 def split_password(url: str) -> tuple[str, str | None]:
     """Return a URL without its password, and the password."""
-    scheme, separator, rest = url.partition("://")
+    scheme, separator, rest = _UNESCAPED.sub(_escaped, url).partition("://")
     password = None
     if user := _USER.match(rest):
         # People don't escape "/" or "#" in a database's password. In a web address they end it.
@@ -126,6 +177,14 @@ def pass_on(parent: Holder, child: Holder) -> None:
     """Let a delegated or forked run open the databases that its parent's state names."""
     for url, password in dict(_passwords.get(parent, {})).items():
         _keep(child, url, password)
+
+
+def _escaped(found: re.Match[str]) -> str:
+    """Escape what would end a database's URL inside its password."""
+    if not _DATABASE.search(found[1]):
+        return found[0]
+    password = re.sub(r'[\s"?]', lambda character: quote(character[0]), found[2])
+    return found[0].removesuffix(found[2]) + password
 
 
 def _without_password(found: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from scoregraph.core.base.secrets import mask, may_contain_secret
 
+FORGOTTEN = "[forgotten]"  # stands in for a value that a user has had erased
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=lambda _: None)
 _INVALID_CHARACTERS = re.compile("[\x00\ud800-\udfff]")
 

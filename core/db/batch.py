@@ -12,7 +12,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from scoregraph.core.base.storable import is_storable_json, storable
 from scoregraph.core.db.database import Procedure, Statement
 
-Table = Literal["events", "tool_calls", "pieces", "blobs", "checkpoints", "writes"]
+Table = Literal["events", "tool_calls", "pieces", "blobs", "checkpoints", "writes", "journal"]
 Rows = list[tuple[Table, dict[str, Any]]]
 Encoded = tuple[Table, bytes]
 
@@ -32,10 +32,13 @@ def store_statement(
     tables: dict[str, list[bytes]] = {table: [] for table in get_args(Table)}
     for table, row in rows:
         tables[table].append(row)
-    lists = (f"[{b','.join(group).decode()}]" if group else None for group in tables.values())
-    return Procedure(
-        "SELECT scoregraph.store(%s, %s, %s, %s, %s, %s, %s, %s)", (run_id, owner, *lists)
+    *lists, journal = (
+        f"[{b','.join(rows).decode()}]" if rows else None for rows in tables.values()
     )
+    call = "SELECT scoregraph.store(%s, %s, %s, %s, %s, %s, %s, %s)"
+    if journal:
+        return Procedure(f"{call}, scoregraph.store_journal(%s)", (run_id, owner, *lists, journal))
+    return Procedure(call, (run_id, owner, *lists))
 
 
 def _json(row: dict[str, Any]) -> bytes:

@@ -25,7 +25,7 @@ from psycopg_pool import AsyncConnectionPool
 from scoregraph.core.base.concurrency import in_thread, on_service_loop, service_loop
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, SetupError
-from scoregraph.core.base.secrets import mask, register
+from scoregraph.core.base.secrets import mask, register_short
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db.migrate import connect_options, migrate
 from scoregraph.core.db.schemas import SET_PATH, Schemas
@@ -74,7 +74,7 @@ class Database:
     def prepare(self) -> None:
         self._url = self._locate()
         try:
-            register(str(psycopg.conninfo.conninfo_to_dict(self._url).get("password", "")))
+            register_short(str(psycopg.conninfo.conninfo_to_dict(self._url).get("password", "")))
         except psycopg.Error:
             raise InputError(
                 "SCOREGRAPH_DATABASE_URL must look like postgresql://user:password@host/database."

@@ -48,12 +48,21 @@ def pending_nodes(checkpoint: Checkpoint) -> list[str]:
     return [node for _, _, node in triggers if node]
 
 
+def resume_value(interrupt_id: str) -> Any:
+    """What the graph was resumed with, for this interrupt or for none in particular, or None."""
+    configurable = (var_child_runnable_config.get() or {})["configurable"]
+    named = configurable.get("__pregel_resume_map") or {}
+    if interrupt_id in named:
+        return named[interrupt_id]
+    return configurable["__pregel_scratchpad"].get_null_resume(True)
+
+
 class Subgraphs:
     """The subgraphs of the current node. Each has a number, which names its checkpoints."""
 
     def __init__(self, configurable: dict[str, Any]) -> None:
         self._configurable = configurable
-        self._saver: BaseCheckpointSaver[Any] = configurable["__pregel_checkpointer"]
+        self.saver: BaseCheckpointSaver[Any] = configurable["__pregel_checkpointer"]
         self.is_resuming = bool(configurable.get("__pregel_resuming"))
 
     @classmethod
@@ -69,12 +78,7 @@ class Subgraphs:
         return {**self._configurable, "__pregel_scratchpad": numbered}
 
     async def latest(self, number: int) -> CheckpointTuple | None:
-        return await self._saver.aget_tuple(self._place(number))
-
-    async def input_of(self, number: int) -> Any:
-        """What the subgraph was started with, or None if it never was."""
-        found = [saved async for saved in self._saver.alist(self._place(number))]
-        return found[-1].checkpoint["channel_values"].get(START, {}) if found else None
+        return await self.saver.aget_tuple(self._place(number))
 
     def _place(self, number: int) -> RunnableConfig:
         namespace = self._configurable["checkpoint_ns"] + f"|{number}" * bool(number)

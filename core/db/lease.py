@@ -37,12 +37,14 @@ class Lease:
         self.owner = owner or f"{process_name()} {uuid.uuid4().hex[:8]}"
         self.job: int | None = None  # the run's queue job at the time of the claim
         self.reply: dict[str, Any] | None = None
+        self.is_undoing = False  # its writes are being taken back, so it can't go on
         self.is_new = False  # nothing has ever run on its thread
         self.is_first_owner = False  # the run was created for this owner
         self.extra_statements: Sequence[Statement] = ()  # sent with the next transaction
         self.lost = self._write_rejected = False
         self._sending: asyncio.Task[None] | None = None
         self._buffered: dict[int, batch.Encoded] = {}
+        self._first_unsent = 0
         self._numbers, self._key_prefix = itertools.count(), uuid.uuid4().hex[:24]
         self._flushing_on: asyncio.AbstractEventLoop | None = None
 
@@ -56,7 +58,8 @@ class Lease:
             rows = await self.database.fetch(
                 """UPDATE scoregraph.runs AS run
                    SET owner = %(owner)s, lease_until = now() + %(seconds)s * interval '1 s',
-                       status = 'running', started = true, updated_at = now(),
+                       status = 'running', started = true, updated_at = now(), undo_at = NULL,
+                       ending = CASE WHEN undoing THEN ending END,
                        deaths = deaths + (owner IS NOT NULL AND owner != %(owner)s)::int
                    WHERE id = %(id)s AND status = ANY(%(statuses)s)
                      AND (owner IS NULL OR owner IN (%(owner)s, %(dead)s) OR lease_until < now())
@@ -64,7 +67,7 @@ class Lease:
                          SELECT FROM scoregraph.runs WHERE thread = run.thread AND CASE run.status
                              WHEN 'queued' THEN number < run.number AND status = 'queued'
                              WHEN 'failed' THEN number > run.number AND started END)
-                   RETURNING job, reply, NOT EXISTS (
+                   RETURNING job, reply, undoing, NOT EXISTS (
                        SELECT FROM scoregraph.runs WHERE thread = run.thread AND started)""",
                 {
                     "id": self.run_id,
@@ -77,7 +80,7 @@ class Lease:
         except psycopg.errors.UniqueViolation:  # another run has the thread
             return False
         if rows:
-            self.job, self.reply, self.is_new = rows[0].values()
+            self.job, self.reply, self.is_undoing, self.is_new = rows[0].values()
         return bool(rows)
 
     async def write(self, *statements: Statement) -> list[Row]:
@@ -85,6 +88,7 @@ class Lease:
         # A row stays buffered until a transaction that includes it has ended. So overlapping
         # transactions each include all earlier rows, in order, and neither waits for the other.
         buffered, extra_statements = self._buffered.copy(), self.extra_statements
+        self._first_unsent = next(self._numbers)
         fence = batch.store_statement(buffered.values(), self.run_id, self.owner)
         try:
             rows = await self.database.transact(fence, *extra_statements, *statements)
@@ -103,14 +107,21 @@ class Lease:
             self.extra_statements = ()
         return rows
 
-    def buffer(self, *rows: tuple[batch.Table, dict[str, Any]]) -> None:
-        """Buffer `rows`, to be stored with the next transaction, or shortly if there is none."""
-        for row in batch.encoded(rows):
-            self._buffered[next(self._numbers)] = row
+    def buffer(self, *rows: tuple[batch.Table, dict[str, Any]]) -> list[int]:
+        """Buffer `rows` for the next transaction, or a timer's, and return their numbers."""
+        numbered = {next(self._numbers): row for row in batch.encoded(rows)}
+        self._buffered |= numbered
         loop = asyncio.get_running_loop()
         if self._flushing_on is not loop:
             self._flushing_on = loop
             loop.call_later(_MAX_BUFFER_SECONDS, self._flush_if_buffered)
+        return list(numbered)
+
+    def withdraw(self, numbers: Sequence[int]) -> bool:
+        """Take rows out of the buffer. Returns False if some may have been stored already."""
+        for number in numbers:
+            self._buffered.pop(number, None)
+        return all(number > self._first_unsent for number in numbers)
 
     async def flush(self, wait: bool = True) -> None:
         """Store the buffered rows.
@@ -161,6 +172,9 @@ class Lease:
         """Renew the lease while the block runs, and cancel the block if the run is lost."""
         task, active = asyncio.current_task(), _active_leases(self.database)
         assert task
+        if self in active:  # an enclosing block renews it
+            yield
+            return
 
         def stop() -> None:
             if self in active:

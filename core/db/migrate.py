@@ -1,6 +1,8 @@
 """Applies the migrations, safely even when several processes start together."""
 
+import importlib
 import sys
+from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
@@ -10,12 +12,12 @@ from scoregraph.core.base.errors import SetupError
 from scoregraph.core.db import schemas
 
 _LOCK = 0x5C02E62A
+Script = str | Callable[[psycopg.Connection[Any]], None]
 
 
 def migrate(url: str) -> schemas.Schemas:
     """Bring the tables up to date, and return where the libraries' own are."""
-    folder = files(__package__) / "migrations"
-    ours = {int(f.name[:3]): f.read_text() for f in folder.iterdir() if f.name.endswith(".sql")}
+    ours = _scripts()
     with psycopg.connect(url, prepare_threshold=None, **connect_options(url)) as connection:
         if (found := _version(connection, "scoregraph.migrations")) > max(ours):
             raise SetupError("This database was set up by a newer Scoregraph. Upgrade to use it.")
@@ -26,7 +28,9 @@ def migrate(url: str) -> schemas.Schemas:
 
         # The checkpointer's own `setup` takes no lock, and builds its indexes in a way that would
         # deadlock with a process waiting for ours.
-        theirs = {v: sql.replace("CONCURRENTLY", "") for v, sql in enumerate(MIGRATIONS)}
+        theirs: dict[int, Script] = {
+            v: sql.replace("CONCURRENTLY", "") for v, sql in enumerate(MIGRATIONS)
+        }
         their_version = _version(connection, f"{located.home}.checkpoint_migrations")
         if found == max(ours) and their_version >= max(theirs):
             return located
@@ -42,7 +46,23 @@ def migrate(url: str) -> schemas.Schemas:
         return schemas.find(connection)
 
 
-def _upgrade(connection: psycopg.Connection[Any], table: str, scripts: dict[int, str]) -> None:
+def _scripts() -> dict[int, Script]:
+    """Each migration by its number: SQL, or a Python module with a function `upgrade`."""
+
+    def upgrade_of(name: str) -> Script:
+        module = f"{__package__}.migrations.{name.removesuffix('.py')}"
+        return lambda connection: importlib.import_module(module).upgrade(connection)
+
+    return {
+        int(file.name[:3]): file.read_text()
+        if file.name.endswith(".sql")
+        else upgrade_of(file.name)
+        for file in (files(__package__) / "migrations").iterdir()
+        if file.name.endswith((".sql", ".py"))
+    }
+
+
+def _upgrade(connection: psycopg.Connection[Any], table: str, scripts: dict[int, Script]) -> None:
     if (found := _version(connection, table)) < 0:
         connection.execute(f"CREATE TABLE IF NOT EXISTS {table} (v integer PRIMARY KEY)")
     for version in sorted(scripts):
@@ -51,9 +71,9 @@ def _upgrade(connection: psycopg.Connection[Any], table: str, scripts: dict[int,
             connection.execute(f"INSERT INTO {table} VALUES ({version})")
 
 
-def _apply(connection: psycopg.Connection[Any], script: str) -> None:
+def _apply(connection: psycopg.Connection[Any], script: Script) -> None:
     try:
-        connection.execute(script)
+        connection.execute(script) if isinstance(script, str) else script(connection)
     except psycopg.Error as error:
         if '"vector"' not in str(error) and "halfvec" not in str(error):
             raise

@@ -51,6 +51,11 @@ async def prune_logs(database: Database, days: float | None) -> int:
 
 async def prune(database: Database, days: float) -> int:
     """Delete old checkpoints and return how many. Runs, audit logs and memories are kept."""
+    await database.fetch(
+        f"""DELETE FROM scoregraph.journal USING scoregraph.runs run
+            WHERE run.id = run_id AND {_ENDED_FOR_GOOD}""",
+        {"days": days},
+    )
     threads = await database.fetch(
         """SELECT thread_id FROM checkpoints
            WHERE EXISTS (SELECT FROM scoregraph.runs WHERE thread = thread_id

@@ -1,7 +1,8 @@
 """The runs table: each run's input, status and outcome, and where to find its agent."""
 
 import hashlib
-from datetime import datetime
+import uuid
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, TypeVar
 
 import psycopg
@@ -10,16 +11,27 @@ from pydantic_core import to_json
 
 from scoregraph.core.base.errors import InputError, describe
 from scoregraph.core.base.storable import storable
-from scoregraph.core.db.database import Database, Row, as_json
+from scoregraph.core.db import audit
+from scoregraph.core.db.database import Database, Row, Statement, as_json
 from scoregraph.core.db.lease import LEASE_SECONDS, Lease
 from scoregraph.core.steps.state import FailureKind, Usage
 
 T = TypeVar("T")
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "external"]
+UNFINISHED = ("queued", "running", "waiting")
+UNATTENDED = ("timer", "signal")  # the waits that need no person
 _MAX_NAME_LENGTH = 200
+_HOLD = timedelta(minutes=1)
 WAITS_FOR_PERSON = """(status = 'waiting' AND EXISTS (
-    SELECT FROM json_array_elements(waiting) wait WHERE wait ->> 'kind' != 'timer'))"""
-_VISIBLE = "tenant = %(tenant)s AND (%(user)s IS NULL OR user_id = %(user)s)"
+    SELECT FROM json_array_elements(waiting) wait
+    WHERE wait ->> 'kind' NOT IN ('timer', 'signal')))"""
+HAS_ITS_SIGNAL = """EXISTS (
+    SELECT FROM json_array_elements(waiting) wait JOIN scoregraph.signals ON name = wait ->> 'name'
+    WHERE run_id = id AND slot IS NULL)"""
+_HAS_OPEN_UNDO = """id IN (
+    SELECT run_id FROM scoregraph.approvals
+    WHERE decision IS NULL AND starts_with(slot, 'undo/'))"""
+VISIBLE = "tenant = %(tenant)s AND (%(user)s IS NULL OR user_id = %(user)s)"
 
 
 class Outcome(BaseModel):
@@ -43,10 +55,11 @@ class Run(Outcome):
             or `external` if your own program drives it and only uses a guard.
         output: The agent's output, as plain JSON data. A failed run keeps its output so far.
         waiting: What it waits for. Each entry has an `id` and a `kind`: `question`, `approval`,
-            `unknown_outcome` or `timer`.
+            `unknown_outcome`, `timer` or `signal`.
         undone: With `undo_on_failure`, each write of a failed or cancelled run, the latest first:
             its `tool` and `arguments`, whether it is `undone`, and if not the `reason`.
-        error: Why the run failed, if it did.
+        error: Why the run failed, or why today's code has refused to go on with it.
+        ending: For a failed or cancelled run, who ended it (`by`) and, unless they asked, `why`.
         error_kind: `input`, `limit`, `model`, `timeout` or `error`, if the run failed.
         usage: The steps, tokens, cost and time that it has used.
         agent: The agent's name.
@@ -63,6 +76,9 @@ class Run(Outcome):
     thread: str
     parent: str | None
     created_at: datetime
+    ending: dict[str, str] | None = None
+    undoing: bool = Field(default=False, exclude=True, repr=False)
+    undo_within: list[str] = Field(default=[], exclude=True, repr=False)
     input: dict[str, Any] = Field(exclude=True, repr=False)
     origin: dict[str, Any] = Field(exclude=True, repr=False)
     tenant: str = Field(exclude=True, repr=False)
@@ -125,9 +141,17 @@ async def create(
         "owner": owner,
         "lease": owner and f"{LEASE_SECONDS} s",
     }
+    # The lock keeps the parent from ending between the check and the insert.
+    is_child = "parent" in origin and "fork" not in origin
+    lock_parent = "SELECT FROM scoregraph.runs WHERE id = %(parent)s FOR SHARE;" * is_child
+    parent_lives = (
+        """AND NOT EXISTS (SELECT FROM scoregraph.runs
+        WHERE id = %(parent)s AND status IN ('failed', 'cancelled'))"""
+        * is_child
+    )
     try:
         rows = await database.fetch(
-            f"""SELECT pg_advisory_xact_lock(hashtextextended(%(thread)s, 1));
+            f"""{lock_parent} SELECT pg_advisory_xact_lock(hashtextextended(%(thread)s, 1));
                 INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin, input,
                     parent, canary, status, started, owner, lease_until, job)
                 SELECT %(id)s, %(tenant)s, %(user)s, %(thread)s, %(agent)s, %(origin)s, %(input)s,
@@ -137,7 +161,7 @@ async def create(
                 WHERE NOT EXISTS (SELECT FROM scoregraph.runs WHERE id = %(id)s) AND coalesce((
                     SELECT (agent, tenant, coalesce(user_id, 'default'))
                            = (%(agent)s, %(tenant)s, coalesce(%(user)s, 'default'))
-                    FROM scoregraph.runs WHERE thread = %(thread)s LIMIT 1), true)
+                    FROM scoregraph.runs WHERE thread = %(thread)s LIMIT 1), true) {parent_lives}
                 ON CONFLICT (id) DO NOTHING RETURNING *""",
             values,
         )
@@ -248,7 +272,7 @@ async def waiting_for_people(
 ) -> tuple[int, list[Run]]:
     """Return how many runs wait for a person, and the oldest of them."""
     values = {"tenant": tenant, "user": user, "limit": limit}
-    waiting = f"FROM scoregraph.runs WHERE {_VISIBLE} AND {WAITS_FOR_PERSON}"
+    waiting = f"FROM scoregraph.runs WHERE {VISIBLE} AND ({WAITS_FOR_PERSON} OR {_HAS_OPEN_UNDO})"
     (counted,) = await database.fetch(f"SELECT count(*) {waiting}", values)
     oldest = f"SELECT * {waiting} ORDER BY number LIMIT %(limit)s"
     rows = await database.fetch(oldest, values) if limit else []
@@ -263,7 +287,7 @@ async def threads(
         f"""SELECT thread, agent, input, turns, last_at FROM scoregraph.runs JOIN (
                 SELECT min(number) AS number, max(number) AS last, count(*) AS turns,
                        max(created_at) AS last_at
-                FROM scoregraph.runs WHERE {_VISIBLE} AND parent IS NULL
+                FROM scoregraph.runs WHERE {VISIBLE} AND parent IS NULL
                   AND (%(agents)s::text[] = '{{}}' OR agent = ANY(%(agents)s::text[]))
                 GROUP BY thread ORDER BY last DESC LIMIT %(limit)s OFFSET %(offset)s
             ) used USING (number) ORDER BY last DESC""",
@@ -273,7 +297,7 @@ async def threads(
     )
 
 
-async def store_outcome(lease: Lease, result: Outcome) -> Run:
+async def store_outcome(lease: Lease, result: Outcome, drop_journal: bool = False) -> Run:
     """Store the run's outcome, and release it. Raises LostRun if it has another owner."""
     # A job that was queued during the run, as by an early approval, must still be processed.
     has_new_job = "(%(status)s = 'waiting' AND job IS DISTINCT FROM %(job)s AND job IS NOT NULL)"
@@ -287,33 +311,38 @@ async def store_outcome(lease: Lease, result: Outcome) -> Run:
     values = storable(result.model_dump()) | {"id": lease.run_id, "job": lease.job}
     values |= {name: as_json(values[name]) for name in ("output", "waiting", "usage", "undone")}
     values["moments"] = [wait.get("until") or wait.get("expires_at") for wait in result.waiting]
-    return Run(**(await lease.write((update, values)))[0])
+    statements: list[Statement] = [(update, values)]
+    if drop_journal:
+        statements.insert(0, ("DELETE FROM scoregraph.journal WHERE run_id = %(id)s", values))
+    if any(wait["kind"] == "signal" for wait in result.waiting):  # it may have come meanwhile
+        wake = f"""UPDATE scoregraph.runs SET wake_at = CASE WHEN {HAS_ITS_SIGNAL} THEN now()
+                   ELSE wake_at END WHERE id = %(id)s RETURNING *"""
+        statements.append((wake, values))
+    return Run(**(await lease.write(*statements))[0])
 
 
-_CANCEL = """UPDATE scoregraph.runs
-             SET status = 'cancelled', waiting = '[]', owner = NULL, lease_until = NULL,
-                 job = NULL, updated_at = now(),
-                 undo_at = CASE WHEN origin ->> 'undo' = 'true' THEN now() + interval '1 minute' END
-             WHERE """
+def hold_statement(run_id: str, owner: str | None, reason: str, keep_waits: bool) -> Statement:
+    """Return the SQL that leaves a run waiting, as this code can't go on with it.
 
-
-async def cancel(database: Database, run_id: str, by: str) -> Run:
-    """Cancel a run that is unfinished or has failed, and log who did."""
-    await database.fetch(
-        f"""WITH cancelled AS (
-                {_CANCEL} status IN ('queued', 'running', 'waiting', 'failed') AND id = %s
-                RETURNING id, agent)
-            INSERT INTO scoregraph.events (key, run_id, at, kind, agent, data)
-            SELECT gen_random_uuid(), id, now(), 'cancel', agent, %s FROM cancelled""",
-        (storable(run_id), as_json({"by": by})),
+    A worker tries it again in a minute, when the code may fit.
+    """
+    until = (datetime.now(UTC) + _HOLD).isoformat()
+    return (
+        """UPDATE scoregraph.runs
+           SET status = 'waiting', error = %(why)s, owner = NULL, lease_until = NULL, job = NULL,
+               waiting = CASE WHEN %(keep)s AND reply IS NULL AND json_array_length(waiting) > 0
+                              THEN waiting ELSE %(timer)s END,
+               wake_at = %(until)s, updated_at = now()
+           WHERE id = %(id)s AND status = 'running' AND owner IS NOT DISTINCT FROM %(owner)s""",
+        {
+            "id": run_id,
+            "owner": owner,
+            "why": storable(reason),
+            "keep": keep_waits,
+            "timer": as_json([{"id": "code", "kind": "timer", "until": until}]),
+            "until": until,
+        },
     )
-    return await get(database, run_id)
-
-
-async def store_undone(database: Database, run_id: str, report: list[dict[str, Any]]) -> Run:
-    """Store what was undone of a cancelled run."""
-    update = "UPDATE scoregraph.runs SET undone = %s, undo_at = NULL WHERE id = %s RETURNING *"
-    return Run(**(await database.fetch(update, (as_json(report), run_id)))[0])
 
 
 async def due(database: Database, tenant: str | None = None) -> list[str]:
@@ -326,24 +355,45 @@ async def due(database: Database, tenant: str | None = None) -> list[str]:
     return [row["id"] for row in rows]
 
 
-async def question_to_answer(database: Database, run: Run, named: str | None = None) -> str:
-    """The id of the run's first open question, or the `named` one. Raises InputError if none is."""
+async def answer(
+    database: Database, run: Run, named: str | None, value: Any, by: str | None, queued: bool
+) -> audit.Event:
+    """Store the answer to the `named` question, or to the run's first, and make the run go on.
+
+    Only one answer is taken, and only while its question is open. Raises InputError otherwise.
+    """
     questions = [w for w in run.waiting if w["kind"] == "question" and named in (None, w["id"])]
     if not questions or run.status != "waiting":
         raise InputError(f"Run {run.run_id} is not waiting for {'that' if named else 'an'} answer.")
-    if deadline := questions[0].get("expires_at"):
-        (row,) = await database.fetch(
-            "SELECT %s <= scoregraph.now(%s) AS late", (deadline, run.tenant)
-        )
-        if row["late"]:
-            raise InputError(f"The question of run {run.run_id} has expired. Resume it to go on.")
-    return str(questions[0]["id"])
-
-
-async def supersede(database: Database, thread: str, owner: str) -> None:
-    """Cancel the unfinished run of a thread that another program drives, as new input came."""
-    await database.fetch(
-        f"""{_CANCEL} status IN ('queued', 'running', 'waiting') AND thread = %s
-            AND (owner IS NULL OR owner = %s OR lease_until < now())""",
-        (thread, owner),
+    asked, receipt = questions[0], uuid.uuid4().hex
+    data = {
+        "answer": storable(value),
+        "by": by,
+        "question": asked["id"],
+        "asked": asked["question"],
+    }
+    event = audit.Event(run_id=run.run_id, kind="answer", agent=run.agent, data=data)
+    values = {"id": run.run_id, "asked": asked["id"], "deadline": asked.get("expires_at")}
+    values["reply"] = as_json({"question": asked["id"], "answer": value, "receipt": receipt})
+    is_taken = "EXISTS (SELECT FROM scoregraph.runs WHERE id = %s AND reply ->> 'receipt' = %s)"
+    (row,) = await database.transact(
+        (
+            f"""UPDATE scoregraph.runs
+                SET status = 'running', waiting = '[]', error = NULL, reply = %(reply)s, deaths = 0,
+                    job = {"scoregraph.enqueue(id)" if queued else "job"}, updated_at = now()
+                WHERE id = %(id)s AND status = 'waiting'
+                  AND waiting::jsonb @> jsonb_build_array(jsonb_build_object('id', %(asked)s))
+                  AND coalesce(%(deadline)s > scoregraph.now(tenant), true)""",
+            values,
+        ),
+        audit.insert(event, is_taken, (run.run_id, receipt)),
+        (
+            f"SELECT {is_taken} AS taken, %s <= scoregraph.now(%s) AS late",
+            (run.run_id, receipt, values["deadline"], run.tenant),
+        ),
     )
+    if row["taken"]:
+        return event
+    if row["late"]:
+        raise InputError(f"The question of run {run.run_id} has expired. Resume it to go on.")
+    raise InputError(f"Run {run.run_id} is no longer waiting for that answer.")

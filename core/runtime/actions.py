@@ -54,6 +54,7 @@ async def call_action(
         exhausted = tries >= step.retry.attempts or attempts[step.name] >= runtime.limits.attempts
         if abandoned or exhausted or not isinstance(error, step.retry.on):
             raise error
+        runtime.scope.remember("failure", execution.key, {"final": False})
         await runtime.record("retry", attempt=tries, error=describe(error), execution=execution.key)
         await asyncio.sleep(delay(tries, step.retry.wait))
 

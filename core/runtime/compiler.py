@@ -11,18 +11,17 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Send
 
 from scoregraph.core.base.concurrency import blocking
-from scoregraph.core.base.errors import ScoreError, ScoregraphError
+from scoregraph.core.base.errors import CodeChanged, ScoreError, ScoregraphError
 from scoregraph.core.db.langgraph_internals import set_entry
-from scoregraph.core.runtime import hosting
+from scoregraph.core.runtime import hosting, upgrading
 from scoregraph.core.runtime.chatting import with_reply
 from scoregraph.core.runtime.context import current_context
 from scoregraph.core.runtime.node import take_step
 from scoregraph.core.runtime.parallel import take_steps
 from scoregraph.core.runtime.scope import current_scope
-from scoregraph.core.runtime.spec import PARALLEL, AgentSpec, last_node
+from scoregraph.core.runtime.spec import PARALLEL, AgentSpec
 from scoregraph.core.steps.chat import ChatState
 from scoregraph.core.steps.state import State, Trail, dump_state
-from scoregraph.core.steps.step import Step
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -37,11 +36,14 @@ def compile_graph(agent: AgentSpec[Any], checkpointer: Checkpointer) -> Graph:
     """Build a graph with a node and a scored edge for each step. Raises WiringError."""
     agent.check_wiring()
     builder: StateGraph[Any] = StateGraph(agent.state)
-    for step in agent.steps:
-        builder.add_node(step.name, _node(agent, step))
+    # Only a run that stopped at a former name comes to its node. It keeps its task that way, and
+    # with the task its answers, its branches and its inner agents.
+    nodes = [*agent.steps_by_name, *agent.former_names]
+    for name in nodes:
+        builder.add_node(name, _node(agent, name))
     if parallel := [PARALLEL] * agent.picker.is_parallel:
         builder.add_node(PARALLEL, _node(agent, None))
-    for after in (None, *agent.steps_by_name, *parallel):
+    for after in (None, *nodes, *parallel):
         successors = [step.name for step in agent.successors(after)]
         successors += parallel * (len(successors) > 1)
         builder.add_conditional_edges(after or START, _edge(agent), [*successors, END])
@@ -72,22 +74,26 @@ def _entry(agent: AgentSpec[Any], to_reset: set[str]) -> Runnable[Any, Any]:
     return _Node(enter, START)
 
 
-def _node(agent: AgentSpec[Any], step: Step | None) -> Runnable[Any, Any]:
+def _node(agent: AgentSpec[Any], name: str | None) -> Runnable[Any, Any]:
     """Return the node of a step or, for None, of the steps that run in parallel."""
 
     async def node(state: State | dict[str, Any], thread: str) -> dict[str, Any]:
         if isinstance(state, dict):  # the edge's `Send` after a ScoreError: raise it again here
-            state = agent.state.model_validate(state)
+            state = agent.state.model_validate(upgrading.fitted(agent, state))
             assert isinstance(state, State)
             async with hosting.scope_of(agent, thread, state):
                 agent.decide(state)
             return {"trail": state.trail.model_dump(mode="json")}
         async with hosting.scope_of(agent, thread, state) as scope:
-            if not step:
+            if agent.former_names:
+                agent.rename_steps(state.trail)
+            for unknown in state.trail.statuses.keys() - agent.steps_by_name.keys():
+                raise CodeChanged(agent.lacks_step(unknown))
+            if not name:
                 return with_reply(agent, state, await take_steps(agent, state, scope))
-            return with_reply(agent, state, await take_step(agent, step, state, scope))
+            return with_reply(agent, state, await take_step(agent, name, state, scope))
 
-    return _Node(node, step.name if step else PARALLEL)
+    return _Node(node, name or PARALLEL)
 
 
 def _edge(agent: AgentSpec[Any]) -> Runnable[Any, Any]:
@@ -98,7 +104,7 @@ def _edge(agent: AgentSpec[Any]) -> Runnable[Any, Any]:
                 try:
                     decision = agent.decide(state)
                 except ScoreError:
-                    if not (last := last_node(state.trail)):
+                    if not (last := agent.last_node(state.trail)):
                         raise
                     # An edge is part of its node's task, so raising here would lose the step's
                     # work and repeat it on resume. Let it be saved, and raise from a new task.

@@ -6,13 +6,14 @@ from typing import Any
 from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
-from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import LostRun, ScoregraphError
 from scoregraph.core.base.storable import storable
-from scoregraph.core.db.lease import Lease
-from scoregraph.core.db.runs import Outcome, Run, store_outcome
+from scoregraph.core.db.endings import RUNTIME, end_statement
+from scoregraph.core.db.runs import UNATTENDED, Outcome, Run, store_outcome
 from scoregraph.core.plugins import base as plugins
+from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.spec import AgentSpec
+from scoregraph.core.runtime.undoing import undo_tree
 from scoregraph.core.steps.state import Failure, State
 
 
@@ -36,7 +37,7 @@ def outcome(
         result.status = "waiting"
         entries = (entry for pause in interrupts for entry in waiting_entries(pause))
         unique = {entry["id"]: entry for entry in entries}
-        result.waiting = sorted(unique.values(), key=lambda entry: entry["kind"] == "timer")
+        result.waiting = sorted(unique.values(), key=lambda entry: entry["kind"] in UNATTENDED)
     elif failure:
         result.status, result.error, result.error_kind = "failed", failure.message, failure.kind
     return result
@@ -48,6 +49,9 @@ def waiting_entries(pause: Interrupt[Any]) -> Iterable[dict[str, Any]]:
         yield from value["approvals"]
     elif isinstance(value, dict) and set(value) == {"until", "resume_with"}:
         yield {"id": pause.id, "kind": "timer", "until": value["until"]}
+    elif isinstance(value, dict) and set(value) == {"signal", "expires_at", "resume_with"}:
+        until = value["expires_at"]
+        yield {"id": pause.id, "kind": "signal", "name": value["signal"], "expires_at": until}
     elif isinstance(value, dict) and set(value) == {"question", "expires_at", "resume_with"}:
         yield {
             "id": pause.id,
@@ -58,10 +62,13 @@ def waiting_entries(pause: Interrupt[Any]) -> Iterable[dict[str, Any]]:
         yield {"id": pause.id, "kind": "question", "question": value}
 
 
-async def finalize(
-    lease: Lease, result: Outcome, agent: AgentSpec[Any], settings: Settings
-) -> Run | None:
-    """Apply the plugins, store the outcome and release the run. Returns None if it was lost."""
+async def finalize(scope: Scope, result: Outcome, agent: AgentSpec[Any]) -> Run | None:
+    """Apply the plugins, store the outcome and release the run. Returns None if it was lost.
+
+    Every failure of a run that has an owner comes here, to end its tree and undo its writes.
+    """
+    lease, settings = scope.lease, scope.settings
+    assert lease
     loaded: list[plugins.Plugin] = []
     try:
         loaded = await agent.load_plugins(settings)
@@ -70,7 +77,12 @@ async def finalize(
     except ScoregraphError as error:  # drop the output: the plugin may have been meant to redact it
         result = Outcome(status="failed", error=str(error), error_kind="error", usage=result.usage)
     try:
-        run = await store_outcome(lease, result)
+        if result.status == "failed":
+            await lease.write(end_statement(scope.run_id, None, RUNTIME, result.error))
+            async with lease.heartbeat():
+                result.undone = await undo_tree(scope, lease.database)
+        drop_journal = result.status == "succeeded" and scope.journal.discard()
+        run = await store_outcome(lease, result, drop_journal)
     except LostRun:
         return None
     if result.status != "waiting":

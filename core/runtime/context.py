@@ -15,7 +15,7 @@ from scoregraph.core.base.concurrency import Done, in_thread
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.storable import storable
 from scoregraph.core.models.model import Model
-from scoregraph.core.runtime import timers
+from scoregraph.core.runtime import timers, waits
 from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.step_runtime import StepRuntime
 from scoregraph.core.steps.limits import Limits
@@ -159,6 +159,9 @@ class Context(Generic[Deps]):
     async def ask(self, question: Any, *, until: datetime | date | timedelta | None = None) -> Any:
         """Pause the run until a person answers a question, or a deadline passes.
 
+        The step then runs again from its top. An answer goes only to the question that it was given
+        for, so a question whose words have changed by then is asked anew.
+
         Args:
             question: Text, or any JSON data.
             until: The deadline, as for `sleep_until`. By default there is none.
@@ -166,7 +169,21 @@ class Context(Generic[Deps]):
         Returns:
             The answer, or None if none came in time.
         """
-        return await timers.ask(self._runtime, question, until)
+        return await waits.ask(self._runtime, question, until)
+
+    async def receive(self, name: str, *, until: datetime | date | timedelta | None = None) -> Any:
+        """Pause the run until it is sent a signal of this name, or a deadline passes.
+
+        A signal that came earlier is taken at once. Each call takes one, the oldest first.
+
+        Args:
+            name: The signal's name, as given to `scoregraph.signal`.
+            until: The deadline, as for `sleep_until`. By default there is none.
+
+        Returns:
+            The signal's value, or None if none came in time.
+        """
+        return await waits.receive(self._runtime, name, until)
 
 
 def runtime_of(context: Context) -> StepRuntime:

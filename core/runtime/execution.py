@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -19,12 +19,20 @@ _PER_NODE = "__scoregraph_executions"
 
 
 class Execution:
-    """`key` starts each of its slots. `parent` is the step, agent call or tool call around it."""
+    """`key` starts each of its slots. `parent` is the step, agent call or tool call around it.
+
+    `item` names the item of `each` that it works on.
+    """
 
     def __init__(
-        self, journal: Journal, key: str, parent: "Execution | None" = None, attempt: int = 1
+        self,
+        journal: Journal,
+        key: str,
+        parent: "Execution | None" = None,
+        attempt: int = 1,
+        item: Callable[[], str] | None = None,
     ) -> None:
-        self.journal, self.key, self.attempt = journal, key, attempt
+        self.journal, self.key, self.attempt, self.item = journal, key, attempt, item
         self.lineage: list[Execution] = [self, *(parent.lineage if parent else ())]
         self.visited: set[str] = set()
         self.calls_in_progress = 0
@@ -37,6 +45,12 @@ class Execution:
     def is_branch(self) -> bool:
         """Whether the caller is a task that the step started, which has no fixed order."""
         return asyncio.current_task() is not self._task
+
+    @property
+    def occasion(self) -> str:
+        """What tells a write from an equal one of the run: another item, or a wait in between."""
+        items = "/".join(execution.item() for execution in self.lineage if execution.item)
+        return f"{items}#{len(self.journal.wakes)}" if self.journal.wakes else items
 
     def next_slot(self, name: str, digest: str) -> str:
         """Return the slot of a call. Equal calls are numbered."""

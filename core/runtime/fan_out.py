@@ -2,12 +2,14 @@
 
 import copy
 import functools
+import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 from scoregraph.core.base.errors import InputError, LostRun, SetupError, WiringError
 from scoregraph.core.base.storable import storable
@@ -34,12 +36,20 @@ async def fan_out(
     attempts = state.trail.attempts
     attempts[step.name], counted = attempts.get(step.name, 0) + 1, set[str]()
 
+    identities = functools.cache(functools.partial(_identities, items))
+
+    def identity_of(index: int) -> str:
+        return identities()[index]
+
     async def work(name: str) -> dict[str, Any]:
         counted.add(name)
         own = Context[Any](runtime.scope, runtime.agent, step.name, runtime.limits, Usage())
         runtime_of(own).timeouts = runtime.timeouts[:1]
         key = f"{execution.key}/{name}:item"
-        new_execution = functools.partial(Execution, execution.journal, key, execution)
+        identity = functools.partial(identity_of, int(name))
+        new_execution = functools.partial(
+            Execution, execution.journal, key, execution, item=identity
+        )
         token, item = current_context.set(own), functools.partial(copy.deepcopy, items[int(name)])
         try:
             result = {"value": _as_data(await call_action(step, item, own, new_execution, {}))}
@@ -74,14 +84,25 @@ async def run_unfinished(
     work: Work,
     limit: int,
 ) -> dict[str, Any]:
-    """Run the branches. If one has a "failure", the log keeps the others' results for a retry."""
+    """Run the branches. If one has a "failure", the journal keeps the others for a retry."""
     slot = f"{execution.key}/branches"
     finished = (execution.journal.result(slot) or {}).get("finished", {})
     rest = [name for name in names if name not in finished]
     results = finished | await run_branches(slot, rest, work, limit)
     if len(finished := {n: r for n, r in results.items() if "failure" not in r}) < len(results):
-        await scope.record("branches", agent, step, slot=slot, finished=finished)
+        scope.remember("kept", slot, {"finished": finished})
+        await scope.record("branches", agent, step, slot=slot, finished=sorted(finished))
     return dict(results)
+
+
+def _identities(items: Sequence[Any]) -> list[str]:
+    """Name each item by its value, and by how many equal items come before it."""
+    counts, names = Counter[str](), []
+    for item in items:
+        value = hashlib.sha256(to_json(item, bytes_mode="hex", fallback=str)).hexdigest()[:12]
+        counts[value] += 1
+        names.append(f"{value}.{counts[value]}")
+    return names
 
 
 def _as_data(value: Any) -> Any:

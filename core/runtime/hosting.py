@@ -14,15 +14,16 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
-from scoregraph.core.base.errors import LostRun, ScoregraphError
+from scoregraph.core.base.errors import CodeChanged, InputError, LostRun, ScoregraphError
 from scoregraph.core.base.secrets import Holder, held_by, register_environment
-from scoregraph.core.db import runs
+from scoregraph.core.db import endings, runs
 from scoregraph.core.db.checkpoints import hosted_threads
 from scoregraph.core.db.lease import Lease, process_name
 from scoregraph.core.runtime.completion import finalize, outcome
+from scoregraph.core.runtime.journal import Journal
 from scoregraph.core.runtime.scope import NO_OBJECTS, Scope, current_scope
 from scoregraph.core.runtime.spec import AgentSpec
-from scoregraph.core.runtime.undoing import undo_writes
+from scoregraph.core.runtime.undoing import undo_tree
 from scoregraph.core.steps.state import Failure, State
 
 
@@ -38,7 +39,9 @@ async def register(agent: AgentSpec[Any], thread: str, run_id: str, given: Any) 
         if graph := _enclosing_node():  # a node's runs may be parallel, so each has its own thread
             thread = f"{thread[:150]}/{hashlib.sha256(graph.encode()).hexdigest()[:16]}"
             origin["nested"] = True
-        await runs.supersede(host.database, thread, await in_thread(process_name))
+        for old in await endings.supersede(host.database, thread, await in_thread(process_name)):
+            objects = await agent.with_defaults(NO_OBJECTS)
+            await undo_tree(Scope(old.run_id, settings, objects=objects), host.database)
         await runs.create(host.database, run_id, thread, agent.name, origin, fields)
     return fields
 
@@ -61,38 +64,38 @@ async def scope_of(agent: AgentSpec[Any], thread: str, state: State) -> AsyncIte
     lease = Lease(host.database, run_id, await in_thread(process_name))
     if not await lease.claim():
         raise LostRun(f"Run {run_id} has ended, or another process is running it.")
+    scope = Scope(
+        *(run_id, agent.apply_model(host.settings), lease),
+        hosted=state,
+        thread=thread,
+        journal=Journal(lease=lease),
+        objects=objects,
+        plugins=agent.plugins,
+    )
     try:
+        if lease.is_undoing:
+            raise InputError(f"Run {run_id} has failed, and its writes have been undone.")
         async with lease.heartbeat():
-            with Scope(
-                run_id,
-                agent.apply_model(host.settings),
-                lease,
-                hosted=state,
-                thread=thread,
-                objects=objects,
-                plugins=agent.plugins,
-            ).activate() as scope:
+            with scope.activate():
                 yield scope
             await lease.flush()
     except GraphInterrupt as pause:
-        await finalize(lease, outcome(agent, state, pause.args[0]), agent, host.settings)
+        await finalize(scope, outcome(agent, state, pause.args[0]), agent)
+        raise
+    except CodeChanged as error:
+        await lease.write(runs.hold_statement(run_id, lease.owner, str(error), keep_waits=True))
         raise
     except (GraphBubbleUp, LostRun):
         raise
     except Exception as error:
-        await finalize(
-            lease, outcome(agent, state, failure=Failure.of(error)), agent, host.settings
-        )
+        await finalize(scope, outcome(agent, state, failure=Failure.of(error)), agent)
         raise
 
 
 async def finish(agent: AgentSpec[Any], state: State, scope: Scope) -> None:
     """Store the outcome of a hosted run, if `state` is that of its outermost agent."""
     if scope.lease and scope.hosted is state:
-        result = outcome(agent, state)
-        if agent.undo_on_failure and state.trail.failure:
-            result.undone = await undo_writes(agent.name, scope, scope.lease.database)
-        await finalize(scope.lease, result, agent, scope.settings)
+        await finalize(scope, outcome(agent, state), agent)
 
 
 def shown(error: ScoregraphError) -> ScoregraphError:

@@ -23,13 +23,12 @@ from scoregraph.core.steps.state import Failure, State, Trail
 from scoregraph.core.steps.step import Step
 
 
-async def take_step(
-    agent: AgentSpec[Any], step: Step, state: State, scope: Scope
-) -> dict[str, Any]:
+async def take_step(agent: AgentSpec[Any], name: str, state: State, scope: Scope) -> dict[str, Any]:
     """Return the node's update: what the step set, and the trail."""
+    step = agent.step_named(name)
     trail, fields, update = state.trail, dumped(state), dict[str, Any]()
     if not is_stopped(agent, step, trail, fields):
-        update = await perform(agent, step, state, fields, scope, enclosing_execution(scope))
+        update = await perform(agent, name, state, fields, scope, enclosing_execution(scope))
         trail.together = []
     if trail.stopped:
         await scope.record("limit", agent.name, step.name, reason=trail.stopped)
@@ -52,21 +51,27 @@ def enclosing_execution(scope: Scope) -> Execution | None:
 
 async def perform(
     agent: AgentSpec[Any],
-    step: Step,
+    name: str,
     state: State,
     fields: dict[str, Any],
     scope: Scope,
     outer: Execution | None,
 ) -> dict[str, Any]:
-    """Run the step, log it, and update the trail. Returns what it set."""
-    trail, limits = state.trail, agent.limits
+    """Run the step, log it, and update the trail. Returns what it set.
+
+    `name` is the step's name, or a former one under which it began.
+    """
+    step, trail, limits = agent.step_named(name), state.trail, agent.limits
     trail.statuses[step.name] = "running"
     trail.usage.steps += 1
     context = Context(scope, agent.name, step.name, limits, trail.usage)
     runtime = runtime_of(context)
     if scope.lease:
         await scope.journal.load(scope.lease.database, scope.run_id)
-    key = (f"{outer.key}/" if outer else "") + f"{trail.usage.steps}:{step.name}"
+    place = (f"{outer.key}/" if outer else "") + f"{trail.usage.steps}:"
+    key = place + next((old for old in step.formerly if scope.journal.knows(place + old)), name)
+    if not outer:
+        scope.journal.begin(key)
     new_execution = functools.partial(Execution, scope.journal, key, outer)
     unused = [fields]
 
@@ -100,6 +105,8 @@ async def perform(
     seconds = time.monotonic() - began - runtime.paused_seconds
     trail.usage.seconds += seconds
     _update_trail(trail, step, error)
+    if error:
+        scope.remember("failure", key, {"final": True})
     await runtime.record(
         "step",
         status=trail.status(step.name),

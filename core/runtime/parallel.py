@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from scoregraph.core.base.errors import WiringError
+from scoregraph.core.runtime import upgrading
 from scoregraph.core.runtime.actions import dumped
 from scoregraph.core.runtime.execution import Execution
 from scoregraph.core.runtime.fan_out import run_unfinished
@@ -17,34 +18,54 @@ _SUMMED = ("model_calls", "input_tokens", "output_tokens", "cost")
 
 async def take_steps(agent: AgentSpec[Any], state: State, scope: Scope) -> dict[str, Any]:
     """Return the node's update. Each step sees the state as it was before all of them."""
-    decision, trail, fields = agent.decide(state), state.trail, dumped(state)
-    names = decision.parallel or [*filter(None, [decision.chosen])]
-    if any(is_stopped(agent, agent.steps_by_name[name], trail, fields) for name in names):
-        await scope.record("limit", agent.name, PARALLEL, reason=trail.stopped)
-        return {"trail": trail.model_dump(mode="json")}
+    trail, fields, outer = state.trail, dumped(state), enclosing_execution(scope)
     if scope.lease:
         await scope.journal.load(scope.lease.database, scope.run_id)
-    outer = enclosing_execution(scope)
     key = (f"{outer.key}/" if outer else "") + f"{trail.usage.steps + 1}:{PARALLEL}"
+    if not outer:
+        scope.journal.begin(key)
+    if begun := scope.journal.result(f"{key}/steps"):  # today's code might choose others
+        names: list[str] = begun["names"]
+    else:
+        decision = agent.decide(state)
+        names = decision.parallel or [*filter(None, [decision.chosen])]
+        scope.remember("kept", f"{key}/steps", {"names": names})
+    steps = {name: agent.step_named(name) for name in names}
+    if any(is_stopped(agent, step, trail, fields) for step in steps.values()):
+        await scope.record("limit", agent.name, PARALLEL, reason=trail.stopped)
+        return {"trail": trail.model_dump(mode="json")}
     execution = Execution(scope.journal, key, outer)
 
     async def work(name: str) -> dict[str, Any]:
         own = state.model_copy(deep=True)
         own.trail.usage.steps += names.index(name)
-        step = agent.steps_by_name[name]
-        update = await perform(agent, step, own, copy.deepcopy(fields), scope, execution)
-        failed = {} if own.trail.status(name) == "success" else {"failure": True}
+        update = await perform(agent, name, own, copy.deepcopy(fields), scope, execution)
+        failed = {} if own.trail.status(steps[name].name) == "success" else {"failure": True}
         return {"update": update, "trail": own.trail.model_dump(mode="json"), **failed}
 
     results = await run_unfinished(scope, agent.name, PARALLEL, execution, names, work, len(names))
-    _join_trails(agent, trail, {name: Trail(**results[name]["trail"]) for name in names})
+    trails = {step.name: Trail(**results[name]["trail"]) for name, step in steps.items()}
+    updates = {step.name: _fitted(agent, fields, results[n]["update"]) for n, step in steps.items()}
+    for branch in trails.values():
+        agent.rename_steps(branch)
+    _join_trails(agent, trail, trails)
     try:
-        update = _join_updates(agent, {name: results[name]["update"] for name in names})
+        update = _join_updates(agent, updates)
     except WiringError as error:
-        update, trail.statuses[names[-1]] = {}, "failure"
-        trail.failures[names[-1]] = Failure.of(error)
+        update, trail.statuses[trail.together[-1]] = {}, "failure"
+        trail.failures[trail.together[-1]] = Failure.of(error)
         await scope.record("note", agent.name, PARALLEL, message=str(error))
     return {**update, "trail": trail.model_dump(mode="json")}
+
+
+def _fitted(
+    agent: AgentSpec[Any], fields: dict[str, Any], update: dict[str, Any]
+) -> dict[str, Any]:
+    """A branch that finished before a deploy may have set a field that has been renamed since."""
+    if update.keys() <= fields.keys():
+        return update
+    new = upgrading.fitted(agent, fields | update)
+    return {name: value for name, value in new.items() if name in update or value != fields[name]}
 
 
 def _join_trails(agent: AgentSpec[Any], trail: Trail, branches: dict[str, Trail]) -> None:

@@ -1,22 +1,27 @@
-"""Checks that a stored run fits today's code, and takes a failed run back to its failed step."""
+"""Checks that a stored run can go on, and takes a failed run back to its failed step."""
 
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import Checkpoint
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.constants import START
-from pydantic import ValidationError
 
 from scoregraph.core.base.config import Settings
-from scoregraph.core.base.errors import CodeChanged, InputError, describe
+from scoregraph.core.base.errors import InputError
+from scoregraph.core.db import endings
 from scoregraph.core.db.checkpoints import Checkpoints
-from scoregraph.core.db.database import connect
+from scoregraph.core.db.database import Database, connect
 from scoregraph.core.db.langgraph_internals import pending_nodes
 from scoregraph.core.db.lease import Lease
-from scoregraph.core.db.runs import Run
+from scoregraph.core.db.runs import UNFINISHED, Run
+from scoregraph.core.runtime import upgrading
+from scoregraph.core.runtime.journal import Journal
 from scoregraph.core.runtime.scope import RunObjects
-from scoregraph.core.runtime.spec import PARALLEL, AgentSpec, last_node
+from scoregraph.core.runtime.spec import PARALLEL, AgentSpec
 from scoregraph.core.steps.state import Trail
+
+_OWN_WRITES = """SELECT 1 FROM scoregraph.writes WHERE run_id = ANY(%s) AND status != 'failed'
+                 AND call_id NOT IN ('inherited', 'undo') AND NOT undone LIMIT 1"""
 
 
 def belongs_to(run: Run, values: dict[str, Any]) -> bool:
@@ -27,61 +32,71 @@ def belongs_to(run: Run, values: dict[str, Any]) -> bool:
 async def check_resumable(
     agent: AgentSpec[Any], run: Run, settings: Settings, objects: RunObjects
 ) -> None:
-    """Raise InputError if the run lacks an object that it needs, or its agent no longer fits."""
+    """Raise InputError if the run lacks an object that it needs, or can't go on with this agent."""
     has = [*objects.names, *["deps"] * bool(agent.deps)]
     if missing := [f"{name}=" for name in run.origin.get("needs", ()) if name not in has]:
         raise InputError(
             f"Run {run.run_id} was started with {' and '.join(missing)}, which is not stored. "
             "Resume it from Python, passing that again."
         )
-    if run.status == "cancelled":
+    if run.status in ("cancelled", "succeeded") or run.undoing:
         return
+    if run.status == "failed":
+        await _check_retry(await connect(settings), run)
+    await check_fits(agent, run, settings)
+
+
+async def check_fits(agent: AgentSpec[Any], run: Run, settings: Settings) -> CheckpointTuple | None:
+    """Raise CodeChanged unless the run fits the agent. Returns its checkpoint, if it has one."""
     database = await connect(settings)
     saver = Checkpoints(database, settings, Lease(database, run.run_id))
     saved = await saver.aget_tuple({"configurable": {"thread_id": run.thread}})
-    if saved and belongs_to(run, saved.checkpoint["channel_values"]):
-        check_compatible(agent, saved.checkpoint)
+    if not (saved and belongs_to(run, values := saved.checkpoint["channel_values"])):
+        upgrading.fitted(agent, run.origin.get("fork") or run.input)
+        return None
+    upgrading.fitted_checkpoint(agent, saved)
+    if PARALLEL in pending_nodes(saved.checkpoint):
+        await (journal := Journal()).load(database, run.run_id)
+        begun = journal.result(f"{values['trail']['usage']['steps'] + 1}:{PARALLEL}/steps")
+        for name in begun["names"] if begun else ():
+            agent.step_named(name)
+    return saved
 
 
-def check_compatible(agent: AgentSpec[Any], checkpoint: Checkpoint) -> None:
-    """Raise CodeChanged if a step or the state no longer fits. LangGraph would just end the run."""
-    values = checkpoint["channel_values"]
-    for step in pending_nodes(checkpoint):
-        if step not in agent.steps_by_name and not (step == PARALLEL and agent.picker.is_parallel):
-            raise _no_step(agent, step)
-    try:
-        if "trail" in values:
-            known = agent.state.model_fields
-            agent.state.model_validate({k: v for k, v in values.items() if k in known})
-    except ValidationError as error:
-        raise CodeChanged(
-            f"The stored state no longer fits agent {agent.name}. {describe(error)}. Give a new "
-            "field a default, or restore the old type, and then resume the run."
-        ) from None
+async def _check_retry(database: Database, run: Run) -> None:
+    """A failed run can't be tried again once its parent has given up, or a fork has gone on."""
+    for parent in (await endings.lineage(database, run.run_id))[:-1] if run.parent else ():
+        if parent.status == "cancelled" or parent.undoing:
+            raise InputError(f"Run {run.run_id} worked for run {parent.run_id}, which has ended.")
+    for fork in await endings.forks(database, run.run_id):
+        tree = await endings.tree(database, fork)
+        if any(each.status in UNFINISHED for each in tree) or await database.fetch(
+            _OWN_WRITES, ([each.run_id for each in tree],)
+        ):
+            raise InputError(
+                f"Run {run.run_id} was forked as {fork}, whose writes it could repeat. Go on with "
+                "the fork."
+            )
 
 
 async def rewind_if_failed(
-    agent: AgentSpec[Any], graph: Any, config: RunnableConfig, run: Run, last: Checkpoint
+    agent: AgentSpec[Any], graph: Any, config: RunnableConfig, run: Run, last: CheckpointTuple
 ) -> None:
     """If the run ended in failure, add a checkpoint with the state from before the failed step."""
-    if pending_nodes(last) or not Trail(**last["channel_values"]["trail"]).failure:
+    failure = Trail(**last.checkpoint["channel_values"]["trail"]).failure
+    if pending_nodes(last.checkpoint) or not failure:
         return
     config = {**config, "configurable": {**config["configurable"], "checkpoint_ns": ""}}
     async for saved in graph.checkpointer.alist(config):
-        values = saved.checkpoint["channel_values"]
-        if not belongs_to(run, values):
+        if not belongs_to(run, values := saved.checkpoint["channel_values"]):
             return
-        if not (trail := Trail(**values["trail"])).failure:
-            if trail.last and trail.last not in agent.steps_by_name:
-                raise _no_step(agent, trail.last)
+        if not Trail(**values["trail"]).failure:
+            await upgrading.rewrite(
+                graph.checkpointer, saved, values := upgrading.fitted(agent, values)
+            )
+            trail = Trail(**values["trail"])
             trail.seen = []  # or the second attempt would count as a cycle
             update = {"trail": trail.model_dump(mode="json")}
-            await graph.aupdate_state({**config, **saved.config}, update, last_node(trail) or START)
+            node = agent.last_node(trail) or START
+            await graph.aupdate_state({**config, **saved.config}, update, node)
             return
-
-
-def _no_step(agent: AgentSpec[Any], step: str) -> CodeChanged:
-    return CodeChanged(
-        f"The run stopped at step {step}, which agent {agent.name} no longer has. Give that step "
-        f'its old name, as in Step(..., name="{step}"), and then resume the run.'
-    )

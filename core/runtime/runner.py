@@ -17,25 +17,24 @@ from langgraph.types import Command
 
 from scoregraph.core.base import tracing
 from scoregraph.core.base.config import Settings
-from scoregraph.core.base.errors import InputError, LostRun, SetupError
+from scoregraph.core.base.errors import CodeChanged, InputError, LostRun, SetupError
 from scoregraph.core.base.secrets import Holder, held_by, register_environment
-from scoregraph.core.base.storable import storable
-from scoregraph.core.db import runs
+from scoregraph.core.db import endings, runs, signals
 from scoregraph.core.db.checkpoints import Checkpoints
 from scoregraph.core.db.database import Database, connect
 from scoregraph.core.db.lease import LEASE_SECONDS, Lease, has_died
 from scoregraph.core.db.runs import Run
-from scoregraph.core.runtime import timers
+from scoregraph.core.runtime import timers, upgrading
 from scoregraph.core.runtime.compiler import graph_of
-from scoregraph.core.runtime.completion import finalize, outcome, waiting_entries
+from scoregraph.core.runtime.completion import finalize, outcome
 from scoregraph.core.runtime.context import current_context
 from scoregraph.core.runtime.execution import current_execution
 from scoregraph.core.runtime.journal import Journal
 from scoregraph.core.runtime.recovery import belongs_to, check_resumable, rewind_if_failed
 from scoregraph.core.runtime.scope import NO_OBJECTS, Listener, RunObjects, Scope, current_scope
-from scoregraph.core.runtime.spec import AgentSpec, last_node
+from scoregraph.core.runtime.spec import AgentSpec
 from scoregraph.core.runtime.tokens import token_listener
-from scoregraph.core.runtime.undoing import has_begun_undoing, undo_writes
+from scoregraph.core.runtime.undoing import undo_tree
 from scoregraph.core.steps.state import Failure, State, Trail
 
 T = TypeVar("T")
@@ -72,10 +71,11 @@ async def start(
     )
     if run.owner == lease.owner:
         lease.is_new, lease.is_first_owner = is_new, True
-        ended = await _run_as_owner(
-            agent, run, settings, lease, tools, objects, None, listener, None
-        )
-        return ended or await runs.get(database, run_id)
+        return await _run_on(agent, run, settings, lease, tools, objects, listener)
+    if "parent" in origin and run.status == "cancelled":
+        run = await endings.revive(database, run)
+    if "parent" in origin and run.status == "succeeded" and run.undoing:
+        raise InputError(f"The writes of run {run_id} have been undone. Use a new run id.")
     if run.status == "failed":
         return run
     return await resume(
@@ -111,24 +111,20 @@ async def resume(
         raise InputError(f"Run {run.run_id} belongs to agent {run.agent}, not {agent.name}.")
     register_environment()
     database = await connect(settings)
-    if answer is not None:
-        question = await runs.question_to_answer(database, run, question)
     await check_resumable(agent, run, settings, objects)
     objects = await agent.with_defaults(objects)
-    if run.status == "cancelled":
-        return await undo_cancelled(agent, run, settings, tools, objects)
+    if answer is not None:
+        event = await runs.answer(database, run, question, answer, by, queued=False)
+        if listener:
+            listener(event)
+    elif run.status == "cancelled":
+        return await undo_ended(agent, run, settings, tools, objects)
     lease = Lease(database, run.run_id)
-    ended = None
-    if await _take_over(database, lease, run, wait_for_owner):
-        answers = lease.reply if answer is None else {str(question): storable(answer), "by": by}
-        if by and answer is None:
-            await Scope(run.run_id, settings, lease, listener).record(
-                "resume", run.agent, None, by=by
-            )
-        ended = await _run_as_owner(
-            agent, run, settings, lease, tools, objects, answers, listener, None
-        )
-    return ended or await runs.get(database, run.run_id)
+    if not await _take_over(database, lease, run, wait_for_owner or answer is not None):
+        return await runs.get(database, run.run_id)
+    if by and answer is None:
+        await Scope(run.run_id, settings, lease, listener).record("resume", run.agent, None, by=by)
+    return await _run_on(agent, run, settings, lease, tools, objects, listener)
 
 
 async def resume_if_free(
@@ -147,22 +143,22 @@ async def resume_if_free(
         run.owner if run.owner and has_died(run.owner) else None, include_stopped=False
     ):
         return None
-    ended = await _run_as_owner(
-        agent, run, settings, lease, tools, objects, lease.reply, None, control
-    )
+    ended = await _run_as_owner(agent, run, settings, lease, tools, objects, None, control)
     return ended or await runs.get(lease.database, run.run_id)
 
 
-async def undo_cancelled(
-    agent: AgentSpec[Any], run: Run, settings: Settings, tools: tuple[Any, ...], objects: RunObjects
+async def undo_ended(
+    agent: AgentSpec[Any] | None,
+    run: Run,
+    settings: Settings,
+    tools: tuple[Any, ...],
+    objects: RunObjects,
 ) -> Run:
-    """Undo a cancelled run's writes. The ledger keeps two callers from undoing one twice."""
-    if not agent.undo_on_failure:
-        return run
+    """Undo the tree of a run that nobody owns. The ledger keeps two callers from undoing twice."""
     database = await connect(settings)
-    scope = _scope(agent, run, settings, None, tools, await agent.with_defaults(objects), None)
-    report = await _apart(undo_writes(agent.name, scope, database))
-    return await runs.store_undone(database, run.run_id, report)
+    objects = await agent.with_defaults(objects) if agent else objects
+    await _apart(undo_tree(_scope(agent, run, settings, None, tools, objects, None), database))
+    return await runs.get(database, run.run_id)
 
 
 async def last_values(run: Run, settings: Settings) -> dict[str, Any]:
@@ -180,9 +176,27 @@ async def states(
     async for saved in saver.alist(config, filter={"run": run.run_id}, limit=limit):
         values = saved.checkpoint["channel_values"]
         if (trail := values.get("trail", {})).get("run_id") == run.run_id:
-            fields = {k: v for k, v in values.items() if k.isidentifier() and k[0] != "_"}
-            found.setdefault(trail["usage"]["steps"], fields)
+            found.setdefault(trail["usage"]["steps"], upgrading.fields_of(values))
     return found
+
+
+async def _run_on(
+    agent: AgentSpec[Any],
+    run: Run,
+    settings: Settings,
+    lease: Lease,
+    tools: tuple[Any, ...],
+    objects: RunObjects,
+    listener: Listener | None,
+) -> Run:
+    """Execute a run, and go on if a signal came while it was beginning to wait for it."""
+    database = lease.database
+    while now := await _run_as_owner(agent, run, settings, lease, tools, objects, listener, None):
+        if not await signals.has_arrived(database, now):
+            return now
+        if not await (lease := Lease(database, run.run_id)).claim():
+            break
+    return await runs.get(database, run.run_id)
 
 
 async def _run_as_owner(
@@ -192,16 +206,18 @@ async def _run_as_owner(
     lease: Lease,
     tools: tuple[Any, ...],
     objects: RunObjects,
-    answers: dict[str, Any] | None,
     listener: Listener | None,
     control: RunControl | None,
 ) -> Run | None:
-    """Execute a run whose lease is held. Returns None if the run was lost or drained."""
+    """Execute a run whose lease is held. Returns None if it was lost, drained or refused."""
     saver = Checkpoints(lease.database, settings, lease)
     saver.is_empty = lease.is_new
     scope = _scope(agent, run, settings, lease, tools, objects, listener)
     try:
-        return await _apart(_drive(agent, run, scope, lease, saver, answers or {}, control))
+        return await _apart(_drive(agent, run, scope, lease, saver, control))
+    except CodeChanged as error:
+        with suppress(LostRun):
+            await lease.write(runs.hold_statement(run.run_id, lease.owner, str(error), False))
     except (LostRun, GraphDrained):
         await lease.release()
     except asyncio.CancelledError:
@@ -212,7 +228,7 @@ async def _run_as_owner(
 
 
 def _scope(
-    agent: AgentSpec[Any],
+    agent: AgentSpec[Any] | None,
     run: Run,
     settings: Settings,
     lease: Lease | None,
@@ -220,14 +236,15 @@ def _scope(
     objects: RunObjects,
     listener: Listener | None,
 ) -> Scope:
+    settings = agent.apply_model(settings) if agent else settings
     return Scope(
-        *(run.run_id, agent.apply_model(settings), lease, listener, run.tenant, tools, run.origin),
+        *(run.run_id, settings, lease, listener, run.tenant, tools, run.origin),
         on_text=getattr(listener, "on_text", None),
         thread=run.thread,
         user=run.user,
-        journal=Journal(is_loaded=bool(lease and (lease.is_first_owner or lease.is_new))),
+        journal=Journal(bool(lease and (lease.is_first_owner or lease.is_new)), lease),
         objects=objects,
-        plugins=agent.plugins,
+        plugins=agent.plugins if agent else (),
     )
 
 
@@ -262,7 +279,6 @@ async def _drive(
     scope: Scope,
     lease: Lease,
     saver: Checkpoints,
-    answers: dict[str, Any],
     control: RunControl | None,
 ) -> Run | None:
     graph = graph_of(agent).copy({"checkpointer": saver})
@@ -279,12 +295,15 @@ async def _drive(
                     scope
                 ):
                     interrupts = [timers.timer_interrupt(run.run_id, at)]
-                elif agent.undo_on_failure and await has_begun_undoing(lease.database, run.run_id):
+                elif lease.is_undoing:
+                    ended = await runs.get(lease.database, run.run_id)
+                    why = (ended.ending or {}).get("why") or run.error or "It has been undone."
+                    failure = Failure(kind=run.error_kind or "error", message=why)
                     values, interrupts = (await graph.aget_state(config)).values, []
                 else:
-                    given = await _graph_input(agent, graph, config, run, scope, answers)
+                    given = await _graph_input(agent, graph, config, run, scope, lease)
                     values, interrupts = await _stream_to_end(graph, given, config, control)
-            except (LostRun, GraphDrained):
+            except (LostRun, GraphDrained, CodeChanged):
                 raise
             except Exception as error:
                 failure, interrupts = Failure.of(error), []
@@ -297,11 +316,7 @@ async def _drive(
                 state = agent.state.model_validate(values)
             except ValueError as error:
                 failure, interrupts = failure or Failure.of(error), []
-        result = outcome(agent, state, interrupts, failure)
-        if agent.undo_on_failure and state and state.trail.failure and not interrupts:
-            async with lease.heartbeat():
-                result.undone = await undo_writes(agent.name, scope, lease.database)
-        return await finalize(lease, result, agent, scope.settings)
+        return await finalize(scope, outcome(agent, state, interrupts, failure), agent)
 
 
 async def _stream_to_end(
@@ -321,30 +336,37 @@ async def _graph_input(
     config: RunnableConfig,
     run: Run,
     scope: Scope,
-    answers: dict[str, Any],
+    lease: Lease,
 ) -> Any:
-    """Return the input that makes the graph start or resume the run.
-
-    `answers` has an answer for each question's id, and under "by" who gave them.
-    """
-    saved = await graph.checkpointer.aget_tuple(config)
+    """Return the input that makes the graph start or resume the run, with today's code."""
+    saver = graph.checkpointer
+    saved = await saver.aget_tuple(config)
     if saved and belongs_to(run, saved.checkpoint["channel_values"]):
-        await rewind_if_failed(agent, graph, config, run, saved.checkpoint)
-        by, answers = answers.get("by"), {id: text for id, text in answers.items() if id != "by"}
-        pauses = (await graph.aget_state(config)).interrupts if answers else ()
-        asked = {w["id"]: w.get("question") for pause in pauses for w in waiting_entries(pause)}
-        for id, answer in answers.items():
-            await scope.journal.load(graph.checkpointer.database, run.run_id)
-            about = {"question": id, "asked": asked.get(id)}
-            await scope.record("answer", run.agent, None, answer=answer, by=by, **about)
-        if answers and scope.lease and scope.lease.reply:
-            # Clear it with the next write, or after a crash it would answer a later question too.
-            clear_reply = "UPDATE scoregraph.runs SET reply = NULL WHERE id = %s"
-            scope.lease.extra_statements = [(clear_reply, (run.run_id,))]
-        return Command(resume=answers) if answers else None
+        await upgrading.rewrite(saver, saved, upgrading.fitted_checkpoint(agent, saved) or {})
+        await rewind_if_failed(agent, graph, config, run, saved)
+        return await _hand_over_answer(scope, lease)
+    if saved:
+        try:
+            carried = upgrading.carried_over(agent, saved.checkpoint["channel_values"])
+        except CodeChanged as error:  # nothing has run, so there is nothing to keep waiting
+            raise InputError(f"The thread can't go on. {error}") from None
+        await upgrading.rewrite(saver, saved, carried)
     if not (forked := run.origin.get("fork")):
-        return run.input
-    if last := last_node(Trail(**forked["trail"])):
+        return run.input if lease.is_first_owner else upgrading.fitted(agent, run.input)
+    if last := agent.last_node(Trail(**(forked := upgrading.fitted(agent, forked))["trail"])):
         await graph.aupdate_state(config, forked, as_node=last)
         return None
     return {name: value for name, value in forked.items() if name != "trail"}
+
+
+async def _hand_over_answer(scope: Scope, lease: Lease) -> Command[Any] | None:
+    """Put the run's answer in the journal or, if it is for a plain `interrupt`, in a command."""
+    if not (reply := lease.reply):
+        return None
+    await scope.journal.load(lease.database, scope.run_id)
+    # It is cleared with the next write, or after a crash it would answer a later interrupt too.
+    clear_reply = "UPDATE scoregraph.runs SET reply = NULL WHERE id = %s"
+    lease.extra_statements = [(clear_reply, (scope.run_id,))]
+    if scope.journal.answer(reply["question"], reply["answer"]):
+        return None
+    return Command(resume={reply["question"]: reply["answer"]})

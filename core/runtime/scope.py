@@ -20,7 +20,7 @@ from scoregraph.core.db.database import connect
 from scoregraph.core.db.files import Files
 from scoregraph.core.db.lease import Lease
 from scoregraph.core.plugins.base import PluginLike
-from scoregraph.core.runtime.journal import Journal
+from scoregraph.core.runtime.journal import Journal, Kind
 from scoregraph.core.steps.state import State
 
 Listener = Callable[[audit.Event], None]
@@ -104,7 +104,7 @@ class Scope:
             )
 
     async def _upload(self, name: str) -> Path:
-        uploads = Files(await connect(self.settings), self.tenant)
+        uploads = Files(await connect(self.settings), self.tenant, user=self.user)
         return await uploads.local_copy(name, self.settings.home / "uploads")
 
     @contextmanager
@@ -117,6 +117,11 @@ class Scope:
         finally:
             current_scope.reset(token)
 
+    def remember(self, kind: Kind, slot: str, data: dict[str, Any] | None = None) -> None:
+        """Add an entry to the journal, if the run is stored."""
+        if self.lease:
+            self.journal.add(kind, slot, data)
+
     async def record(self, kind: str, agent: str, step: str | None, **data: Any) -> None:
         """Add an event to the audit log, and pass it to the listener."""
         self.record_now(kind, agent, step, data)
@@ -128,7 +133,6 @@ class Scope:
         event: dict[str, Any] = {"run_id": self.run_id, "at": datetime.now(UTC), "kind": kind}
         event |= {"agent": agent, "step": step, "data": data}
         if self.lease:
-            self.journal.observe(kind, agent, step, data)
             self.lease.buffer(("events", {"key": self.lease.new_key(), **event}))
         if self.listener:
             self.listener(audit.Event(**storable(event)))

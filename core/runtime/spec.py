@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from scoregraph.core.base.concurrency import call, in_thread
+from scoregraph.core.base.concurrency import call, in_thread, is_async
 from scoregraph.core.base.config import Settings
-from scoregraph.core.base.errors import InputError, WiringError, describe
+from scoregraph.core.base.errors import CodeChanged, InputError, WiringError, describe
 from scoregraph.core.base.storable import storable
 from scoregraph.core.plugins import base as plugins
 from scoregraph.core.plugins.base import Plugin, PluginLike
@@ -58,11 +58,6 @@ class Decision:
         }
 
 
-def last_node(trail: Trail) -> str | None:
-    """The node that ran last, whose edge makes the next decision."""
-    return PARALLEL if trail.together else trail.last
-
-
 @dataclass(eq=False)
 class AgentSpec(Generic[S]):
     """An Agent's attributes. `origin()` says where another process can find that agent."""
@@ -81,11 +76,49 @@ class AgentSpec(Generic[S]):
     origin: Callable[[], dict[str, Any]]
     deps: Callable[[], Any] | None = None
     undo_on_failure: bool = False
+    migrate: Callable[[dict[str, Any]], Any] | None = None
     graph: Any = None  # set by the compiler on first use
 
     @functools.cached_property
     def steps_by_name(self) -> dict[str, Step]:
         return {step.name: step for step in self.steps}
+
+    @functools.cached_property
+    def former_names(self) -> dict[str, Step]:
+        return {name: step for step in self.steps for name in step.formerly}
+
+    @functools.cached_property
+    def carried_fields(self) -> set[str]:
+        """The fields that a thread's next run starts with: those kept, and those with a reducer."""
+        fields = self.state.model_fields
+        return {*self.keep, *(name for name in fields if any(map(callable, fields[name].metadata)))}
+
+    def step_named(self, name: str) -> Step:
+        """The step that a stored run knows by this name. Raises CodeChanged if there is none."""
+        if not (step := self.steps_by_name.get(name) or self.former_names.get(name)):
+            raise CodeChanged(self.lacks_step(name))
+        return step
+
+    def lacks_step(self, name: str) -> str:
+        return (
+            f"The run has come to step {name}, which agent {self.name} no longer has. If it was "
+            f'renamed, say so with Step(..., formerly="{name}"), and then resume the run.'
+        )
+
+    def rename_steps(self, trail: Trail) -> None:
+        """Give the steps in a stored trail today's names."""
+
+        def renamed(name: str) -> str:
+            return self.former_names[name].name if name in self.former_names else name
+
+        trail.last = trail.last and renamed(trail.last)
+        trail.together = [renamed(name) for name in trail.together]
+        for part in ("statuses", "attempts", "failures"):
+            setattr(trail, part, {renamed(k): v for k, v in getattr(trail, part).items()})
+
+    def last_node(self, trail: Trail) -> str | None:
+        """The node that ran last, whose edge makes the next decision."""
+        return PARALLEL if trail.together else trail.last and self.step_named(trail.last).name
 
     @property
     def recursion_limit(self) -> int:
@@ -132,7 +165,7 @@ class AgentSpec(Generic[S]):
     def successors(self, after: str | None) -> Sequence[Step]:
         if after == PARALLEL and self.picker.is_parallel:
             return self.steps
-        names = self.start if after is None else self.steps_by_name[after].then
+        names = self.start if after is None else self.step_named(after).then
         return self.steps if names is None else [self.steps_by_name[name] for name in names]
 
     def decide(self, state: S) -> Decision:
@@ -216,7 +249,14 @@ class AgentSpec(Generic[S]):
         self.require_known("inputs", "field", self.inputs, fields)
         if self.picker.is_parallel and PARALLEL in self.steps_by_name:
             raise WiringError(f"With its picker, agent {self.name} can't name a step {PARALLEL}.")
+        if self.migrate and (not callable(self.migrate) or is_async(self.migrate)):
+            raise WiringError(f"The migrate of agent {self.name} must be a plain function.")
         for step in self.steps:
+            for name in step.formerly:
+                if name in (*self.steps_by_name, PARALLEL) or self.former_names[name] is not step:
+                    raise WiringError(
+                        f"Step {step.name} was formerly {name}, but that name is still in use."
+                    )
             is_property = isinstance(getattr(self.state, step.each or "", None), property)
             lists = filter(None, [None if is_property else step.each, step.into])
             self.require_known(f"step {step.name}", "field", lists, fields)

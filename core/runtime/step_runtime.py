@@ -81,6 +81,11 @@ class StepRuntime:
         return re.sub(r"[^\w-]", lambda match: f"%{ord(match[0]):x}", self.run_id)[:200]
 
     async def record(self, kind: str, **data: Any) -> None:
+        if kind == "model" and data.get("slot"):  # a reply, which the step may need again
+            reply = {
+                name: value for name, value in data.items() if name not in ("prompt", "schema")
+            }
+            self.scope.remember("model", data["slot"], reply)
         await self.scope.record(kind, self.agent, self.step, **data)
 
     async def record_retry(self, model: str, why: str) -> None:
@@ -102,12 +107,11 @@ class StepRuntime:
         return bool(execution and execution.journal.has_failed(execution.key))
 
     def replay_reply(self, prompt: Any, digest: str) -> tuple[str | None, dict[str, Any] | None]:
-        """Return a model request's slot, and its `model` event if an earlier attempt made it."""
+        """Return a model request's slot, and its reply if an earlier attempt made it."""
         if not (execution := current_execution.get()):
             return None, None
-        slot, journal = execution.next_slot("model", digest), execution.journal
-        event = journal.result(slot) or journal.unslotted_reply(self.agent, self.step, prompt, slot)
-        return slot, event
+        slot = execution.next_slot("model", digest)
+        return slot, execution.journal.result(slot)
 
     def with_ancestors(self) -> Iterator["StepRuntime"]:
         """Yield this step and each enclosing step."""

@@ -1,19 +1,21 @@
-"""Durable time: a step that sleeps, or asks a question with a deadline, pauses its run."""
+"""Durable time: a step that sleeps pauses its run."""
 
 import hashlib
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from langgraph.errors import GraphInterrupt
-from langgraph.types import Interrupt, interrupt
+from langgraph.types import Interrupt
 
-from scoregraph.core.base.errors import WiringError
-from scoregraph.core.runtime.execution import current_execution
+from scoregraph.core.base.errors import InputError, WiringError
+from scoregraph.core.runtime.execution import Execution, current_execution
 from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.step_runtime import StepRuntime
 
 Moment = datetime | date | timedelta
 _SAME_DURATION_SECONDS = 5
+_YEARS = range(2, 9999)  # the first and the last don't exist in every time zone
 
 
 async def now(scope: Scope) -> datetime:
@@ -29,10 +31,12 @@ def resolve(moment: Moment, present: datetime) -> datetime:
     """A duration counts from `present`. A date, or a time with no zone, is local."""
     if not isinstance(moment, date | timedelta):
         raise WiringError(f"A moment is a datetime, a date or a timedelta, not {moment!r}.")
-    if isinstance(moment, timedelta):
-        return present + moment
-    exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-    return exact.astimezone(UTC)
+    with suppress(OverflowError, ValueError):
+        day = present + moment if isinstance(moment, timedelta) else moment
+        exact = day if isinstance(day, datetime) else datetime.combine(day, time())
+        if (exact := exact.astimezone(UTC)).year in _YEARS:
+            return exact
+    raise InputError(f"A moment must be in the years 2 to 9998, and {moment} is not.")
 
 
 def timer_interrupt(name: str, until: str) -> Interrupt[Any]:
@@ -42,45 +46,37 @@ def timer_interrupt(name: str, until: str) -> Interrupt[Any]:
 
 
 async def sleep_until(runtime: StepRuntime, moment: Moment) -> None:
-    timer, is_due = await _timer(runtime, moment)
+    timer, is_due = await timer_for(runtime, moment)
     if not is_due:
         raise GraphInterrupt((timer_interrupt(runtime.run_id + timer["slot"], timer["until"]),))
+    wake(runtime, timer["slot"])
 
 
-async def ask(runtime: StepRuntime, question: Any, deadline: Moment | None) -> Any:
-    if deadline is None:
-        return interrupt(question)
-    timer, is_due = await _timer(runtime, deadline)
-    if is_due and not timer.get("answered"):
-        if not timer.get("expired"):
-            await runtime.record("timer", **timer, expired=True)
-        return None
-    try:
-        answer = interrupt(
-            {"question": question, "expires_at": timer["until"], "resume_with": "the answer"}
-        )
-    except GraphInterrupt as pause:
-        if "question" not in timer:  # so that an answer in time counts, however late it is run
-            await runtime.record("timer", **timer, question=pause.args[0][0].id)
-        raise
-    if not timer.get("answered"):
-        await runtime.record("timer", **timer, answered=True)
-    return answer
+def wake(runtime: StepRuntime, slot: str) -> None:
+    """Note that a wait has ended. A write after it is a new one, even if it equals an earlier."""
+    if slot not in runtime.scope.journal.wakes:
+        runtime.scope.remember("woke", slot)
 
 
-async def _timer(runtime: StepRuntime, moment: Moment) -> tuple[dict[str, Any], bool]:
+def running_step() -> Execution:
+    if not (execution := current_execution.get()):
+        raise WiringError("A context can wait only while its step is running.")
+    return execution
+
+
+async def timer_for(runtime: StepRuntime, moment: Moment) -> tuple[dict[str, Any], bool]:
     """Return the timer as the step first set it, and whether it is due.
 
     A step that runs again may compute a later moment, so its timers are matched in order. Those of
     tasks that it starts have no order, and are matched by their moment or their duration.
     """
-    execution, present = current_execution.get(), await now(runtime.scope)
-    if not execution:
-        raise WiringError("A context can wait only while its step is running.")
+    execution, present = running_step(), await now(runtime.scope)
     until = resolve(moment, present)
     new: dict[str, Any] = {"until": until.isoformat(), "seconds": (until - present).total_seconds()}
     known = execution.journal.timers(execution.key)
     free = [timer for timer in known if timer["slot"] not in execution.visited]
+    if not execution.journal.asks_in_order(execution.key):  # the others were questions' deadlines
+        free = [timer for timer in free if "question" not in timer]
     if execution.is_branch:
         free = [timer for timer in free if timer["until"] == new["until"]] or [
             t for t in free if abs(t["seconds"] - new["seconds"]) < _SAME_DURATION_SECONDS
@@ -88,5 +84,6 @@ async def _timer(runtime: StepRuntime, moment: Moment) -> tuple[dict[str, Any], 
     timer = free[0] if free else {"slot": f"{execution.key}/timer.{len(known) + 1}", **new}
     execution.visited.add(timer["slot"])
     if not free:
+        runtime.scope.remember("kept", timer["slot"], timer)
         await runtime.record("timer", **timer)
     return timer, datetime.fromisoformat(timer["until"]) <= present

@@ -1,28 +1,81 @@
-"""The runtime's side of undoing a run's writes. The guard, a layer above, does the work."""
+"""Works out which writes of a run's tree to undo. The guard, a layer above, undoes them."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
+from scoregraph.core.base.concurrency import in_thread
+from scoregraph.core.base.errors import ScoregraphError
+from scoregraph.core.db import endings
 from scoregraph.core.db.database import Database
-from scoregraph.core.runtime.context import Context
+from scoregraph.core.db.runs import Run
 from scoregraph.core.runtime.scope import Scope
-from scoregraph.core.steps.limits import Limits
-from scoregraph.core.steps.state import Usage
+from scoregraph.core.runtime.spec import AgentSpec
 
 Report = list[dict[str, Any]]
-# The guard adds its function when it is imported. Without a guard, a run has made no writes.
-undoers: list[Callable[[Context, Database], Awaitable[Report]]] = []
 
 
-async def undo_writes(agent: str, scope: Scope, database: Database) -> Report:
-    """Undo what can be undone, and return an entry for each of the run's writes, latest first."""
-    with scope.activate():
-        context = Context[Any](scope, agent, "undo", Limits(), Usage())
-        return [entry for undo in undoers for entry in await undo(context, database)]
+@dataclass(frozen=True)
+class Part:
+    """A run's writes whose slots start with one of `prefixes`. If it `ends`, it can't go on."""
+
+    scope: Scope
+    agent: str
+    prefixes: tuple[str, ...] = ("",)
+    ends: bool = True
 
 
-async def has_begun_undoing(database: Database, run_id: str) -> bool:
-    """If so, the run can't go on: its state counts on writes that may be gone."""
-    undos = "SELECT FROM scoregraph.writes WHERE run_id = %s AND slot LIKE 'undo/%%'"
-    (row,) = await database.fetch(f"SELECT EXISTS ({undos})", (run_id,))
-    return bool(row["exists"])
+# The layers above add these when they are imported. The first undoes writes, and gives each one's
+# run and its entry for a report. The second imports a stored run's agent, and with it its tools.
+undoers: list[Callable[[Database, list[Part]], Awaitable[list[tuple[str, dict[str, Any]]]]]] = []
+agent_loaders: list[Callable[[Run], AgentSpec[Any]]] = []
+
+
+async def undo_tree(scope: Scope, database: Database) -> Report:
+    """Undo the writes of an ended run and its children, and return an entry for each, latest first.
+
+    A run's writes are undone if its agent has `undo_on_failure`, or one that it works for has.
+    """
+    tree = await endings.tree(database, scope.run_id)
+    parents, whole, parts = {run.run_id: run.parent for run in tree}, set[str](), list[Part]()
+    for run in tree:
+        is_own = run.run_id == scope.run_id
+        has_ended = is_own or run.status in ("failed", "cancelled")
+        if (has_ended and "undo" in run.origin) or run.parent in whole:
+            whole.add(run.run_id)
+        elif not (has_ended and run.undo_within):
+            continue
+        prefixes = ("",) if run.run_id in whole else tuple(f"{slot}/" for slot in run.undo_within)
+        parts.append(Part(scope if is_own else await _scope_of(run, scope), run.agent, prefixes))
+    if not parts:
+        return []
+    reports: dict[str, Report] = defaultdict(list, {part.scope.run_id: [] for part in parts})
+    for run_id, entry in await undo_parts(database, parts):
+        ancestor: str | None = run_id
+        while ancestor in parents:
+            reports[ancestor].append(entry)
+            ancestor = parents[ancestor]
+    await endings.store_undone(database, reports)
+    return reports[scope.run_id]
+
+
+async def undo_parts(database: Database, parts: list[Part]) -> list[tuple[str, dict[str, Any]]]:
+    return [entry for undo in undoers for entry in await undo(database, parts)]
+
+
+async def _scope_of(child: Run, scope: Scope) -> Scope:
+    objects = scope.objects
+    for load in agent_loaders:
+        with suppress(ScoregraphError):  # the report will name each tool that was not found
+            objects = await (await in_thread(load, child)).with_defaults(objects)
+    return replace(
+        scope,
+        run_id=child.run_id,
+        thread=child.thread,
+        origin=child.origin,
+        lease=None,
+        listener=None,
+        objects=objects,
+    )

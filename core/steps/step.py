@@ -45,6 +45,7 @@ class _Options(TypedDict, total=False):
     retry: Retry | None
     recovers: bool
     durability: Literal["sync", "async", "later"]
+    formerly: str | Sequence[str]
 
 
 C = TypeVar("C", bound=ContextLike, default=Any)
@@ -71,6 +72,7 @@ class Step(Generic[S]):
             in place of the state. `timeout` and `retry` apply to each call.
         into: The list field that gets the results of `each`, in the items' order.
         concurrency: How many items of `each` are worked on at once.
+        formerly: The name or names that the step had before, so that stored runs can go on.
 
     Raises:
         WiringError: If an option or the action's signature is invalid.
@@ -104,6 +106,7 @@ class Step(Generic[S]):
         each: str | None = None,
         into: str | None = None,
         concurrency: int = 10,
+        formerly: str | Sequence[str] = (),
     ) -> None:
         self.name: str = name or getattr(action, "__name__", None) or repr(action)
         if not self.name.isidentifier():
@@ -114,6 +117,9 @@ class Step(Generic[S]):
             raise WiringError(f'The durability of step {self.name} is "sync", "async" or "later".')
         if concurrency < 1 or (into and not each):
             raise WiringError(f"Step {self.name} needs each= for into=, and a concurrency above 0.")
+        self.formerly = [formerly] if isinstance(formerly, str) else list(formerly)
+        if not all(isinstance(old, str) and old.isidentifier() for old in self.formerly):
+            raise WiringError(f"Step {self.name} needs step names for formerly=, not {formerly!r}.")
         self.each, self.into, self.concurrency = each, into, concurrency
         self.action: Callable[..., Any] = action
         self.takes_context = _takes_context(self.name, action)

@@ -35,7 +35,7 @@ from scoregraph.tools.contract import Tool
 from scoregraph.tools.guard import run_calls
 from scoregraph.tools.guard.outcomes import outcomes
 from scoregraph.tools.outline import outline
-from scoregraph.tools.results import skipped_notes
+from scoregraph.tools.results import for_model, skipped_notes
 from scoregraph.tools.selection import on_topic, rank
 from scoregraph.tools.shorten import shorten
 
@@ -60,6 +60,7 @@ __all__ = [
     "describe",
     "dump_state",
     "facts",
+    "for_model",
     "has_memory",
     "in_thread",
     "input_file",

@@ -12,6 +12,7 @@ from scoregraph.graphs.common import memories, rule_calls
 from scoregraph.graphs.common.internals import (
     LimitReached,
     ModelUnavailable,
+    for_model,
     outcomes,
     plain_messages,
     run_calls,
@@ -154,7 +155,9 @@ class ReactSteps:
         if runtime_of(context).is_retry:
             return {"outage": None}
         reads = [name for name, tool in self.guard.tools.items() if tool.risk == "read"]
-        results = await self.guard.call_all(rule_calls.for_task(state.task, reads))
+        results = [
+            *map(for_model, await self.guard.call_all(rule_calls.for_task(state.task, reads)))
+        ]
         if not any(not result.error for result in results):
             raise ModelUnavailable(f"{state.outage} The fallback rules can't answer this.")
         listed = _list_results(results)

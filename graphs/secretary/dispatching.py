@@ -127,7 +127,8 @@ class DispatchSteps:
                 act: Any = sg.reject if option == "reject" else sg.approve
                 await act(decision.wait, reason=more or None, by=context.user, **outcome, **found)
             elif is_waiting:
-                await sg.resume(child.run_id, answer=more, **found)
+                asked = next(wait for wait in child.waiting if wait_key(wait) == decision.wait)
+                await sg.resume(child.run_id, answer=more, question=asked["id"], **found)
             else:
                 raise InputError(f"Todo {todo.id} no longer waits for that answer.")
         except InputError as error:

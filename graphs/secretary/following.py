@@ -16,7 +16,7 @@ _ENDED: dict[str, Status] = {"succeeded": "review", "failed": "failed", "cancell
 async def follow(todos: Todos) -> None:
     """Update the todos whose child run has moved on."""
     for todo, child in await todos.with_children():
-        waits = {wait_key(wait): wait for wait in child.waiting if wait["kind"] != "timer"}
+        waits = {wait_key(w): w for w in child.waiting if w["kind"] not in ("timer", "signal")}
         status = _ENDED.get(child.status, "waiting" if waits else "dispatched")
         asked = {_end_key(child)} if child.status in _ENDED else set(waits)
         if ended := [d for d in child.decisions if d.wait in asked and _is_review(d)]:

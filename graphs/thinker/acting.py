@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from scoregraph import Context, Guard, ModelError
 from scoregraph.graphs.common import memories
-from scoregraph.graphs.common.internals import ModelUnavailable, Tool, runtime_of
+from scoregraph.graphs.common.internals import ModelUnavailable, Tool, for_model, runtime_of
 from scoregraph.graphs.common.questions import Verdict
 from scoregraph.graphs.thinker import (
     arguments,
@@ -149,7 +149,7 @@ class ActingSteps:
     async def act(self, state: ThinkerState) -> Update:
         assert state.chosen
         result = await self.guard.call(state.chosen.tool, state.chosen.arguments or {})
-        return {"result": result, "chosen": None, "avoided": []}
+        return {"result": for_model(result), "chosen": None, "avoided": []}
 
     async def reflect(self, state: ThinkerState, context: Context) -> Update:
         assert state.result

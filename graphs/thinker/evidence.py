@@ -5,7 +5,7 @@ from typing import Any
 
 from scoregraph import Choice, Guard, prompts
 from scoregraph.graphs.common.choices import choose
-from scoregraph.graphs.common.internals import Tool
+from scoregraph.graphs.common.internals import Tool, for_model
 from scoregraph.graphs.thinker import remedies
 from scoregraph.graphs.thinker.options import is_repeat
 from scoregraph.graphs.thinker.progress import Progress, call_text, result_text
@@ -47,7 +47,8 @@ async def judge(progress: Progress, attempt: Attempt, guard: Guard) -> None:
 async def look_again(progress: Progress, attempt: Attempt, guard: Guard) -> bool:
     """Repeat the latest look-ups, as the attempt's evidence. Return whether any has changed."""
     before = list(progress.looks.values())[-_LOOKS_AGAIN:]
-    after = await guard.call_all([(seen.tool, seen.arguments) for seen in before])
+    looks = await guard.call_all([(seen.tool, seen.arguments) for seen in before])
+    after = [for_model(look) for look in looks]
     attempt.evidence = [seen for seen in after if not seen.error]
     return any(old.value != new.value for old, new in zip(before, after, strict=True))
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         remove_definition,
         resume,
         run,
+        signal,
     )
     from scoregraph.app.history import fork, replay
     from scoregraph.app.streaming import stream
@@ -77,7 +78,7 @@ if TYPE_CHECKING:
 # Each name is imported when first used, so that the command line starts quickly.
 _MODULES = {
     "app.api": "approve ask cancel correct definitions delegate explain get_run query reject"
-    " remove_definition resume run",
+    " remove_definition resume run signal",
     "app.history": "fork replay",
     "app.streaming": "stream",
     "core.agent": "Agent",
@@ -117,7 +118,8 @@ __all__ = [
     "first", "fixed", "fork", "get_run", "highest", "judged", "linear", "max_of", "missing",
     "not_run", "power", "probability", "product", "publisher", "query", "react", "reflection",
     "reject", "remove_definition", "replay", "resume", "run", "scorer", "script_scorer",
-    "secretary", "sigmoid", "stream", "sum_of", "thinker", "threshold", "tool", "weighted", "when",
+    "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold", "tool",
+    "weighted", "when",
 ]  # fmt: skip
 
 

@@ -54,6 +54,22 @@ async def store():
         await sg.correct(asked.run_id, "SELECT region, MAX(revenue) FROM sales GROUP BY region")
 
 
+async def store_workflows():
+    """What the second release added."""
+    with ScriptedModel("Dear Eve", "Dear Flo"):
+        await sg.run(f"{SHOP}:reminder", "eve", run_id="asleep", tenant="asleep")
+        await sg.run(f"{SHOP}:both", "flo", run_id="parallel")
+    await sg.run(f"{SHOP}:interviewer", "A coat", run_id="deadline")
+    await sg.resume("deadline", answer="M")
+    items = await sg.run(f"{SHOP}:batch", {"names": ["gus", "hal"]}, run_id="items")
+    await sg.approve(next(w["id"] for w in items.waiting if w["arguments"]["to"] == "gus"))
+    for run_id in ("booked", "counts-on-it"):
+        await sg.run(f"{SHOP}:booking", "12A", run_id=run_id)
+    await sg.run(f"{SHOP}:manager", "ida", run_id="delegated")
+    with ScriptedModel(otherwise="In Norway."):
+        await sg.run("react", "Where do I live?", user="mei", run_id="recalled")
+
+
 def killed():
     with ScriptedModel(lambda request: os._exit(0)):
         sg.blocking(sg.ask(SALES, "What is the total revenue?", run_id="killed"))
@@ -64,6 +80,7 @@ if __name__ == "__main__" and sys.argv[1] == "killed":
 elif __name__ == "__main__":
     copy_files()
     sg.blocking(store())
+    sg.blocking(store_workflows())
     subprocess.run([sys.executable, __file__, "killed"], check=True)
     sg.blocking(sg.query("UPDATE scoregraph.runs SET owner = NULL, lease_until = NULL"))
     key = command("keys", "create", "old")

@@ -1,5 +1,6 @@
 """The user's code behind the stored runs. Each write adds a line to the file `done`."""
 
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -73,3 +74,58 @@ payer = sg.Agent("payer", Job, [sg.Step(reserve), sg.Step(settle)])
 payroll = sg.Agent("payroll", Job, [sg.Step(settle_both)])
 asker = sg.Agent("asker", Job, [sg.Step(ask)])
 greeter = sg.Agent("greeter", Job, [sg.Step(greet)])
+
+# What follows is for the second release, which added timers, parallel steps and undo.
+CENTURY = timedelta(days=36500)
+
+
+@sg.tool(risk="write", key=lambda seat: seat, undo=lambda seat: done(f"release {seat}"))
+def hold(seat: str):
+    return done(f"hold {seat}")
+
+
+class Batch(sg.State):
+    names: list[str] = []
+    paid: list[str] = []
+
+
+async def remind(job, context):
+    await guard.call("mail", {"text": await context.model.text(f"Remind {job.text}")})
+    await context.sleep_until(CENTURY)
+    await guard.call("mail", {"text": "again"})
+
+
+async def interview(job, context):
+    size = await context.ask("Which size?", until=CENTURY)
+    return {"reply": f"{size} {await context.ask('Which colour?', until=CENTURY)}"}
+
+
+async def pay_one(name):
+    return (await guard.call("pay", {"to": name})).value
+
+
+async def welcome(job, context):
+    await guard.call("mail", {"text": await context.model.text(f"Greet {job.text}")})
+
+
+async def confirm(job, context):
+    return {"reply": await context.ask("Go on?")}
+
+
+async def book(job, context):
+    await sg.Guard([hold]).call("hold", {"seat": job.text})
+    if context.run_id == "booked":
+        await context.ask("Pay now?")
+
+
+async def hand_over(job, context):
+    await sg.delegate(payer, job.text, run_id="child")
+    await context.ask("Is it paid?")
+
+
+reminder = sg.Agent("reminder", Job, [sg.Step(remind)])
+interviewer = sg.Agent("interviewer", Job, [sg.Step(interview)])
+batch = sg.Agent("batch", Batch, [sg.Step(pay_one, each="names", into="paid")])
+both = sg.Agent("both", Job, [sg.Step(welcome), sg.Step(confirm)], picker=sg.every())
+booking = sg.Agent("booking", Job, [sg.Step(book)], undo_on_failure=True)
+manager = sg.Agent("manager", Job, [sg.Step(hand_over)])

@@ -39,7 +39,7 @@ class Guard:
         corrections: How many more turns a model gets to correct a failing call before a person is
             asked.
         approval_seconds: Seconds until a request for approval expires. By default, it never does.
-        result_characters: The length to which a result is shortened.
+        result_characters: The length to which a result is shortened for a model and the log.
         tenant: The tenant, for calls outside a Scoregraph run.
         settings: The settings, for calls outside a Scoregraph run.
 
@@ -118,7 +118,7 @@ class Guard:
         """
         task = (graph_task() or "")[-12:]
         proposals = [(f"{task}.{n}", name, given) for n, (name, given) in enumerate(calls, 1)]
-        return await self._executor.run(proposals, self.tools, run_id)
+        return await self._executor.run(proposals, self.tools, run_id, whole=True)
 
     def middleware(self) -> AgentMiddleware[Any, Any]:
         """Return this guard as middleware for LangChain's `create_agent`.

@@ -27,6 +27,14 @@ _SELECT = """SELECT a.*, run.status AS run_status,
                     coalesce(decision, CASE WHEN expires_at <= scoregraph.now(a.tenant)
                                             THEN 'expired' END) AS verdict
              FROM scoregraph.approvals a JOIN scoregraph.runs run ON run.id = run_id WHERE """
+# A request that has no slot yet goes to the first call with its arguments.
+_ASSIGN = """
+    UPDATE scoregraph.approvals SET slot = %(slot)s, fingerprint = %(print)s WHERE id = (
+        SELECT id FROM scoregraph.approvals
+        WHERE (run_id, kind, tool) = (%(run)s, %(kind)s, %(tool)s) AND slot IS NULL
+          AND arguments::jsonb = %(arguments)s::jsonb ORDER BY asked_at LIMIT 1)
+      AND NOT EXISTS (
+          SELECT FROM scoregraph.approvals WHERE (run_id, slot) = (%(run)s, %(slot)s))"""
 
 
 class Approval(BaseModel):
@@ -41,12 +49,16 @@ class Approval(BaseModel):
     accepts: dict[str, Any] = Field(validation_alias="schema")
     message: str
     expires_at: datetime | None
-    verdict: Decision | Literal["expired"] | None
+    verdict: Decision | Literal["expired", "withdrawn"] | None
     edited: dict[str, Any] | None
     reason: str | None
     decided_by: str | None
     decided_at: datetime | None
     receipt: uuid.UUID | None
+
+    @property
+    def is_for_undo(self) -> bool:
+        return (self.slot or "").startswith("undo/")
 
     @property
     def wait(self) -> dict[str, Any]:
@@ -81,17 +93,16 @@ async def ask(
     about: list[Any],
     message: str,
     seconds: float | None = None,
-    old_about: list[Any] | None = None,
+    is_first: bool = False,
 ) -> Approval:
     """Return the request for a decision, creating it if it is new.
 
-    `about` identifies the one attempt that it applies to, and `old_about` is what an older version
-    would have used. A rejection also applies to the run's later calls with the same arguments.
+    `about` identifies the one attempt that it applies to. For the call's first attempt, so does its
+    slot. A rejection also applies to the run's later calls with the same arguments.
     """
     values = {
         "id": digest(caller.run_id, kind, about)[:12],
-        "old_id": digest(caller.run_id, kind, old_about)[:12],
-        "old_print": call.old_fingerprint,
+        "first": is_first,
         "slot": call.slot,
         "kind": kind,
         "tenant": caller.tenant,
@@ -104,9 +115,15 @@ async def ask(
         "seconds": seconds,
     }
     settled = """(run_id = %(run)s AND kind = %(kind)s AND (
-        fingerprint IN (%(print)s, %(old_print)s) AND decision = 'reject'
-        OR a.id = %(old_id)s AND slot IS NULL))"""
+        fingerprint = %(print)s AND decision = 'reject' OR %(first)s AND slot = %(slot)s))"""
     (row,) = await caller.write(
+        (_ASSIGN, values),
+        (
+            f"""UPDATE scoregraph.approvals a
+                SET decision = NULL, decided_by = NULL, decided_at = NULL
+                WHERE decision = 'withdrawn' AND (a.id = %(id)s OR {settled})""",
+            values,
+        ),
         (
             f"""INSERT INTO scoregraph.approvals (id, kind, tenant, run_id, tool, arguments,
                     fingerprint, schema, message, expires_at, slot)
@@ -117,7 +134,7 @@ async def ask(
                 ON CONFLICT DO NOTHING""",
             values,
         ),
-        (f"{_SELECT} a.id = %(id)s OR {settled} ORDER BY a.id != %(id)s LIMIT 1", values),
+        (f"{_SELECT} a.id = %(id)s OR {settled} ORDER BY a.id != %(id)s, asked_at LIMIT 1", values),
     )
     return Approval(**row)
 
@@ -131,6 +148,12 @@ async def get(database: Database, approval_id: str) -> Approval:
     ids = ", ".join(row["id"] for row in undecided)
     hint = f"That is a run, which waits for {ids}." if ids else "`scoregraph runs` lists the ids."
     raise InputError(f"There is no approval {approval_id}. {hint}")
+
+
+async def open_undos(database: Database, run_id: str) -> list[Approval]:
+    """The run's undos whose outcome a person has yet to settle."""
+    where = "run_id = %s AND decision IS NULL AND starts_with(slot, 'undo/')"
+    return [Approval(**row) for row in await database.fetch(_SELECT + where, (run_id,))]
 
 
 async def decide(
@@ -196,14 +219,15 @@ def _require_open(approval: Approval) -> None:
     resume *= approval.run_status == "waiting"
     if approval.verdict == "expired":
         raise InputError(f"{approval.id} has expired, and its call will not run.{resume}")
+    if approval.verdict == "withdrawn":
+        raise InputError(f"{approval.id} belongs to run {approval.run_id}, which has ended.")
     if approval.verdict and approval.decided_at:
         raise InputError(
             f"{approval.id} was already decided by {approval.decided_by} at "
             f"{approval.decided_at.astimezone():%Y-%m-%d %H:%M:%S}: {approval.verdict}. "
             f"Nothing was changed.{resume}"
         )
-    is_undo = (approval.slot or "").startswith("undo/")
-    if approval.run_status in ("succeeded", "cancelled") and not is_undo:
+    if approval.run_status in ("succeeded", "cancelled") and not approval.is_for_undo:
         raise InputError(f"{approval.id} belongs to run {approval.run_id}, which has ended.")
 
 

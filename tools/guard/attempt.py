@@ -18,10 +18,11 @@ from scoregraph.tools.agent_tool import AgentCall
 from scoregraph.tools.contract import call_with
 from scoregraph.tools.guard.call import Call
 from scoregraph.tools.guard.caller import Caller
-from scoregraph.tools.results import Diagnosis, diagnose
-from scoregraph.tools.shorten import shorten
+from scoregraph.tools.results import Diagnosis, ToolError, diagnose
+from scoregraph.tools.shorten import length
 
-_STORED_CHARACTERS = 1_000_000
+_MAX_RESULT_CHARACTERS = 20_000_000
+_TOO_LONG = f"Its result has over {_MAX_RESULT_CHARACTERS:,} characters, and is not kept."
 _NEEDS_GRAPH = "outside of a runnable context|^'__pregel_"
 
 
@@ -62,14 +63,18 @@ async def _in_own_task(caller: Caller, call: Call, key: str) -> Any:
 
 async def _call(caller: Caller, call: Call, key: str, execution_key: str) -> Any:
     with Execution(caller.execution.journal, execution_key, caller.execution).activate():
-        return plain_result(await call_with(call.tool, call.tool.function, call.sent, key))
+        result = plain_result(await call_with(call.tool, call.tool.function, call.sent, key))
+    if result is _TOO_LONG and call.tool.risk == "read":
+        raise ToolError(_TOO_LONG, hint="Ask for less at a time.")
+    return result
 
 
 def plain_result(value: Any) -> Any:
     """Convert a result to JSON. Never raises: a completed write must not be reported as failed."""
     try:
         plain = to_jsonable_python(value, fallback=_plain, bytes_mode="base64")
-        return shorten(storable(plain), _STORED_CHARACTERS)
+        plain = storable(plain)
+        return plain if length(plain) <= _MAX_RESULT_CHARACTERS else _TOO_LONG
     except Exception:
         return f"A {type(value).__name__} that can't be shown."
 

@@ -4,7 +4,6 @@ import difflib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -24,7 +23,8 @@ _MAX_ARGUMENTS_LENGTH = 1_000_000
 class Call:
     """`sent` is what the tool receives. `arguments` is what is shown and stored: it has no secrets.
 
-    `id` is the caller's name for the call, and `slot` its place in the step's journal.
+    `id` is the caller's name for the call, and `slot` its place in the step's journal. Equal
+    writes of a run are one write unless their `occasion` differs. It is None where it can't matter.
     """
 
     id: str
@@ -33,23 +33,14 @@ class Call:
     arguments: dict[str, Any]
     fingerprint: str
     slot: str = ""
+    occasion: str | None = None
 
     def key(self, caller: Caller, is_repeat: bool = False) -> str:
         """Return the idempotency key. It survives a crash, whatever id a model gives the call."""
-        scopes = {"call": [caller.run_id, self.slot], "run": [caller.run_id], "ever": []}
+        run = [caller.run_id, *filter(None, [self.occasion])]
+        scopes = {"call": [caller.run_id, self.slot], "run": run, "ever": []}
         once = "call" if is_repeat else self.tool.once
         return digest(caller.tenant, scopes[once], self.fingerprint)
-
-    @cached_property
-    def old_fingerprint(self) -> str:
-        """The fingerprint that the first released version gave this call."""
-        return digest(self.tool.name, storable(self.tool.signature.with_all_defaults(self.sent)))
-
-    def old_key(self, caller: Caller) -> str | None:
-        """The key that the first released version gave it. That took equal calls for one."""
-        scopes = {"call": [caller.run_id, self.id], "run": [caller.run_id], "ever": []}
-        key = digest(caller.tenant, scopes[self.tool.once], self.old_fingerprint)
-        return key if self.slot.endswith(".1") else None
 
     def with_arguments(self, stored: dict[str, Any]) -> "Call":
         """This call with stored or edited arguments. Secrets that they mask are put back."""
@@ -57,7 +48,8 @@ class Call:
             return self
         sent = _unmasked(stored, self.arguments, self.sent)
         given = {k: v for k, v in sent.items() if v is not None or k in self.sent}
-        return replace(read_call({"": self.tool}, self.id, "", given), slot=self.slot)
+        changed = read_call({"": self.tool}, self.id, "", given)
+        return replace(changed, slot=self.slot, occasion=self.occasion)
 
 
 def read_call(tools: Mapping[str, Tool], call_id: str, name: str, arguments: Any) -> Call:

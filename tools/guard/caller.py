@@ -22,6 +22,7 @@ from scoregraph.core.runtime.execution import (
     graph_task,
     node_execution,
 )
+from scoregraph.core.runtime.journal import Kind
 from scoregraph.core.runtime.step_runtime import StepRuntime
 from scoregraph.tools.results import ToolResult
 
@@ -44,6 +45,15 @@ class Caller:
         """Whether the call is made outside any graph, where there is no step to replay."""
         return not self.execution.key
 
+    @property
+    def user(self) -> str | None:
+        return self.step.scope.user if self.step else None
+
+    @property
+    def heir(self) -> str:
+        """The run whose inherited writes this one has: a fork that it works for, or itself."""
+        return str((self.step.scope.origin if self.step else {}).get("inherits", self.run_id))
+
     async def write(self, *statements: Statement) -> list[Row]:
         """Run one transaction. Raises LostRun if the run has another owner."""
         return await (self.lease.write if self.lease else self.database.transact)(*statements)
@@ -52,7 +62,7 @@ class Caller:
         """Add the call to its tool's statistics, unless the tool didn't cause the outcome."""
         if result.note or (result.error and result.error.kind not in _TOOL_FAILURES):
             return
-        owner = owner_of(self.tenant, self.step.scope.user if self.step else None)
+        owner = owner_of(self.tenant, self.user)
         row = {"key": uuid.uuid4(), "owner": owner, "tool": result.tool, "ok": not result.error}
         rows: batch.Rows = [("tool_calls", {**row, "seconds": seconds})]
         if self.lease:
@@ -65,14 +75,19 @@ class Caller:
             return nullcontext()
         return tracing.span(self.step.settings, f"tool {tool}", run_id=self.run_id)
 
+    def remember(self, kind: Kind, slot: str, data: dict[str, Any]) -> None:
+        """Add an entry to the journal. With no lease, it is stored with the next event."""
+        if not self.is_script:
+            self.execution.journal.add(kind, slot, data)
+
     async def record(self, kind: str, **data: Any) -> None:
         if self.step:
             await self.step.record(kind, **data)
         if not self.lease:
-            if not self.is_script:
-                self.execution.journal.observe(kind, "guard", None, data)
+            journal = self.execution.journal
+            entries, journal.unsaved = batch.encoded(journal.unsaved), []
             event = audit.Event(run_id=self.run_id, kind=kind, agent="guard", data=storable(data))
-            await self.write(audit.insert(event))
+            await self.write(*[batch.store_statement(entries)] * bool(entries), audit.insert(event))
 
 
 async def find_caller(

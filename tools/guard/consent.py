@@ -63,7 +63,7 @@ class Consent:
             if asks_again
             else " ".join(tool.effects) or tool.description.partition("\n")[0],
             self._rules.approval_seconds,
-            old_about=None if entry or self.is_repeat else [call.old_key(caller), 0],
+            is_first=not (entry or self.after),
         )
         if not approval.verdict:
             return approval
@@ -106,8 +106,6 @@ class Consent:
 def _approved_call(call: Call, approval: Approval) -> Call:
     """The call as the person saw or edited it. Raises Refusal unless they approved it."""
     _require_approved(approval)
-    if approval.edited is None and not approval.slot:  # an older version's, for exactly this call
-        return call
     return call.with_arguments(approval.arguments if approval.edited is None else approval.edited)
 
 

@@ -22,7 +22,7 @@ from scoregraph.tools.guard.call import Call, read_call
 from scoregraph.tools.guard.caller import Caller, find_caller
 from scoregraph.tools.guard.identity import digest
 from scoregraph.tools.guard.writes import Write
-from scoregraph.tools.results import Refusal, ToolFailure, ToolResult
+from scoregraph.tools.results import Refusal, ToolFailure, ToolResult, limited
 from scoregraph.tools.shorten import shorten
 
 Proposal = tuple[str, str, Any]  # a call's id, its tool's name, and its arguments
@@ -60,8 +60,13 @@ class CallExecutor:
     _scripts: dict[str, Execution] = field(default_factory=dict)
 
     async def run(
-        self, proposals: Sequence[Proposal], tools: Mapping[str, Tool], run_id: str | None = None
+        self,
+        proposals: Sequence[Proposal],
+        tools: Mapping[str, Tool],
+        run_id: str | None = None,
+        whole: bool = False,
     ) -> list[ToolResult]:
+        """Return the results, shortened for a model unless they are wanted `whole`."""
         caller = await find_caller(run_id, self.tenant, self.settings, self._script_execution)
         if not caller.lease:  # a Scoregraph run has done it
             register_environment()
@@ -71,7 +76,7 @@ class CallExecutor:
             while rest := items[len(results) :]:
                 next_reads = itertools.takewhile(lambda item: not item.writes, rest)
                 batch = list(next_reads)[:_PARALLEL_READS] or rest[:1]
-                outcomes = await _gather([self._execute(caller, tools, item) for item in batch])
+                outcomes = await _gather([self._execute(caller, tools, i, whole) for i in batch])
                 if not isinstance(first := outcomes[0], Approval):
                     results += outcomes
                     continue
@@ -92,19 +97,20 @@ class CallExecutor:
         return execution
 
     async def _execute(
-        self, caller: Caller, tools: Mapping[str, Tool], item: _Item
+        self, caller: Caller, tools: Mapping[str, Tool], item: _Item, whole: bool
     ) -> ToolResult | Approval:
         """Return the journal's result if an earlier attempt has one, or else make the call."""
         journal, call = caller.execution.journal, item.call
         if logged := journal.result(item.slot):
             caller.execution.visit(logged.get("replaces") or item.slot)
-            return ToolResult(**copy.deepcopy(logged))
+            return limited(ToolResult(**copy.deepcopy(logged)), self.result_characters)
         began, about = time.monotonic(), {"call": item.id, "slot": item.slot}
         write = Write(self.rules, caller, call) if isinstance(call, Call) and item.writes else None
         try:
             if isinstance(call, Refusal):
                 raise call
             if not journal.has_logged(item.slot):
+                caller.remember("call", item.slot, {"writes": item.writes})
                 await caller.record(
                     "call", **about, tool=item.name, arguments=item.arguments, writes=item.writes
                 )
@@ -119,15 +125,18 @@ class CallExecutor:
             result = ToolResult(tool=item.name, arguments=arguments, error=refusal.failure)
         if isinstance(result, Approval):
             if not journal.has_logged(item.slot, result.id):
+                caller.remember("waiting", item.slot, {"id": result.id})
                 await caller.record("waiting", **about, id=result.id, on=result.kind)
             return result
-        result.value = shorten(result.value, self.result_characters)
+        shown = shorten(result.value, self.result_characters)
+        result.value = result.value if whole else shown
         seconds = time.monotonic() - began
         await caller.record_statistics(result, seconds)
         if write and write.replaced:
             about["replaces"] = write.replaced
-        await caller.record("tool", **about, **result.model_dump(), seconds=seconds)
-        return result
+        caller.remember("tool", item.slot, data := {**about, **result.model_dump()})
+        await caller.record("tool", **{**data, "value": shown}, seconds=seconds)
+        return limited(result, self.result_characters)
 
     async def _request_approvals(self, caller: Caller, items: Sequence[_Item]) -> list[Approval]:
         """Request the approvals of later calls now, so that a person sees all of them at once."""
@@ -147,7 +156,10 @@ def _read(caller: Caller, tools: Mapping[str, Tool], proposal: Proposal) -> _Ite
         slot = caller.execution.next_slot("refused", digest(name, refusal.failure.message))
         return _Item(call_id, slot, name, arguments, refusal)
     slot = caller.execution.next_slot(name, call.fingerprint)
-    return _Item(call_id, slot, name, call.arguments, replace(call, slot=slot))
+    tool = call.tool
+    has_occasion = tool.risk != "read" and tool.once == "run" and not tool.key
+    occasion = caller.execution.occasion if has_occasion else None
+    return _Item(call_id, slot, name, call.arguments, replace(call, slot=slot, occasion=occasion))
 
 
 async def _gather(work: list[Any]) -> list[Any]:

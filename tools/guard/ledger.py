@@ -1,11 +1,13 @@
 """The ledger: each write's intent, stored before it starts, and its result after."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from scoregraph.core.base.storable import FORGOTTEN, storable
 from scoregraph.core.db.database import Database, as_json
 from scoregraph.core.db.lease import process_name
 from scoregraph.tools.contract import Tool, undo_id
@@ -18,27 +20,33 @@ from scoregraph.tools.guard.identity import fingerprint, version_of
 Status = Literal["started", "unknown", "done", "failed", "dropped"]
 
 
-INHERITED = "inherited"  # the call id of a write that a fork has from its parent
+INHERITED = "inherited"  # the call id of a copy of the entry of a write that was made elsewhere
+LOCK_WRITE = "SELECT FROM scoregraph.writes WHERE key = %(write)s FOR NO KEY UPDATE"
+HOLDERS = """SELECT run_id FROM scoregraph.writes WHERE (key = %(write)s OR source = %(write)s)
+    AND slot IS NOT NULL AND NOT released"""
 _SAME_THREAD = """run_id IN (SELECT id FROM scoregraph.runs
     WHERE thread = (SELECT thread FROM scoregraph.runs WHERE id = %(run)s))"""
 # The rows that a call may turn out to be the same as.
-_IN_REACH = f"""(%(once)s = 'ever' OR run_id = %(run)s
+_IN_REACH = f"""(%(once)s = 'ever' OR run_id = %(run)s OR run_id = %(heir)s AND slot IS NULL
     OR status IN ('started', 'unknown') AND {_SAME_THREAD})"""
 _FIND = f"""
     WITH found AS (
         SELECT key FROM scoregraph.writes WHERE run_id = %(run)s AND slot = %(slot)s
-        UNION SELECT key FROM scoregraph.writes WHERE key IN (%(key)s, %(old_key)s)
+        UNION SELECT key FROM scoregraph.writes WHERE key = %(key)s
         UNION SELECT key FROM scoregraph.writes
-              WHERE tenant = %(tenant)s AND fingerprint IN (%(print)s, %(loose)s, %(old_print)s)
+              WHERE tenant = %(tenant)s AND fingerprint IN (%(print)s, %(loose)s)
                 AND (fingerprint = %(print)s OR NOT as_sent) AND {_IN_REACH}
-                AND (%(once)s != 'call' OR run_id != %(run)s OR slot IS NULL)
+                AND (run_id != %(run)s OR slot IS NULL OR right(slot, 32) = key
+                     OR %(once)s != 'call' AND occasion = coalesce(%(occasion)s, occasion))
         UNION (SELECT key FROM scoregraph.writes
                WHERE tenant = %(tenant)s AND tool = %(tool)s AND {_IN_REACH}
                  AND (signature < %(signature)s OR signature > %(signature)s) LIMIT 1000))
     SELECT w.*, extract(epoch FROM deadline - now()) AS seconds_left,
            EXISTS (SELECT FROM scoregraph.writes WHERE run_id = w.run_id AND status = 'done'
                    AND updated_at > w.updated_at AND fingerprint != w.fingerprint
-                   AND (slot IS NOT NULL OR call_id != '{INHERITED}')) AS overtaken
+                   AND slot IS NOT NULL AND NOT undone AND call_id != 'undo') AS overtaken,
+           CASE WHEN undo IS NULL OR undone THEN false ELSE NOT EXISTS (
+               {HOLDERS.replace("%(write)s", "coalesce(w.source, w.key)")}) END AS is_being_undone
     FROM scoregraph.writes w JOIN found USING (key) ORDER BY updated_at"""
 
 
@@ -54,6 +62,8 @@ class Entry(BaseModel):
     as_sent: bool
     undo: str | None
     undone: bool
+    source: str | None
+    released: bool
     status: Status
     round: int
     attempt: str
@@ -61,30 +71,40 @@ class Entry(BaseModel):
     result: Any
     seconds_left: float = 0
     overtaken: bool = False  # a different write of the run has succeeded since
+    is_being_undone: bool = False
+
+    @property
+    def write(self) -> str:
+        """The key of the write's own entry, of which this may be a copy."""
+        return self.source or self.key
 
 
 async def find(caller: Caller, call: Call) -> Entry | None:
     """Return the call's own entry or, failing that, the latest one of the same write.
 
-    An entry that is this call's but doesn't say so yet is assigned to it: one from an older
-    version, one that a fork inherited, or one that an earlier run of the thread left unfinished.
+    An entry that is this call's but doesn't say so yet is assigned to it: one with no real slot,
+    as a fork inherits them, or one that an earlier run of the thread left unfinished.
     """
     entries = await _candidates(caller, call)
     if own := [entry for entry in entries if is_own(caller, call, entry)]:
         return own[0]
-    for entry in entries:
-        if entry.run_id == caller.run_id:
-            is_unassigned = not entry.slot and entry.call_id in (call.id, INHERITED)
+    for entry in (entry for entry in entries if not entry.undone):
+        if entry.run_id in (caller.run_id, caller.heir) and not entry.slot:
+            is_unassigned = True
+        elif entry.run_id == caller.run_id:
+            is_unassigned = entry.call_id == call.id and (entry.slot or "").endswith(entry.key)
         else:
             is_unassigned = call.tool.once != "ever" and entry.status in ("started", "unknown")
+        if is_unassigned and entry.is_being_undone:
+            return entry
         if is_unassigned:
             return await _assign(caller, call, entry) or await find(caller, call)
-    same = [] if call.tool.once == "call" else entries
+    same = [entry for entry in entries if call.tool.once != "call" or entry.slot == call.slot]
     return max(reversed(same), key=lambda e: (not e.undone, e.status != "failed"), default=None)
 
 
 def is_own(caller: Caller, call: Call, entry: Entry) -> bool:
-    return (entry.run_id, entry.slot) == (caller.run_id, call.slot)
+    return (entry.run_id, entry.slot) == (caller.run_id, call.slot) and not entry.released
 
 
 async def _candidates(caller: Caller, call: Call) -> list[Entry]:
@@ -97,10 +117,10 @@ async def _candidates(caller: Caller, call: Call) -> list[Entry]:
         "once": tool.once,
         "signature": version,
         "key": call.key(caller),
-        "old_key": call.old_key(caller),
+        "heir": caller.heir,
+        "occasion": call.occasion,
         "print": call.fingerprint,
-        "loose": fingerprint(tool, call.sent, loose=True),
-        "old_print": call.old_fingerprint,
+        "loose": _loose_fingerprint(call),
     }
     while True:
         entries = [Entry(**row) for row in await caller.database.fetch(_FIND, values)]
@@ -113,10 +133,17 @@ async def _candidates(caller: Caller, call: Call) -> list[Entry]:
         )
 
 
+def _loose_fingerprint(call: Call) -> str:
+    """The fingerprint of an entry that was not stored as it was sent, and so has no secrets."""
+    with suppress(Exception):  # a user's own validator may refuse a masked value
+        return fingerprint(call.tool, storable(call.sent), loose=True)
+    return call.fingerprint
+
+
 def _fingerprint_now(tool: Tool, entry: Entry) -> str:
     """The entry's fingerprint under today's definition of its tool, if its arguments allow one."""
     text = json.dumps(entry.arguments)
-    if "[forgotten]" not in text and not (entry.as_sent and "***" in text):
+    if FORGOTTEN not in text and not (entry.as_sent and "***" in text):
         known = tool.signature.schema["properties"] or entry.arguments
         with suppress(Exception):  # a user's own validator or key function can raise anything
             arguments = {name: value for name, value in entry.arguments.items() if name in known}
@@ -127,48 +154,32 @@ def _fingerprint_now(tool: Tool, entry: Entry) -> str:
 async def _assign(caller: Caller, call: Call, entry: Entry) -> Entry | None:
     """None if a parallel call took the entry first."""
     call_id = INHERITED if entry.call_id == INHERITED else call.id
+    values = {"run": caller.run_id, "slot": call.slot, "call": call_id, "key": entry.key}
+    values |= {"write": entry.write, "occasion": call.occasion or "", "was": entry.slot or ""}
+    is_held = f"AND EXISTS ({HOLDERS})" if entry.source and entry.undo else ""
     rows = await caller.write(
+        (LOCK_WRITE, values),
         (
-            """UPDATE scoregraph.writes SET run_id = %(run)s, slot = %(slot)s, call_id = %(call)s,
-                   updated_at = CASE WHEN call_id = %(inherited)s THEN now() ELSE updated_at END
-               WHERE key = %(key)s AND (slot IS NULL OR run_id != %(run)s OR slot = %(slot)s)
-               RETURNING 1""",
-            {
-                "run": caller.run_id,
-                "slot": call.slot,
-                "call": call_id,
-                "key": entry.key,
-                "inherited": INHERITED,
-            },
-        )
+            f"""UPDATE scoregraph.writes
+                SET run_id = %(run)s, slot = %(slot)s, call_id = %(call)s, occasion = %(occasion)s,
+                    updated_at = CASE WHEN call_id = '{INHERITED}' THEN now() ELSE updated_at END
+                WHERE key = %(key)s {is_held} AND (
+                    (run_id, slot) = (%(run)s, %(slot)s)
+                    OR run_id = %(from)s AND coalesce(slot, '') = %(was)s) RETURNING 1""",
+            {**values, "from": entry.run_id},
+        ),
     )
-    caller.execution.visit(f"{entry.call_id.partition('.')[0]}/{entry.key}")
+    caller.execution.visit(entry.slot or call.slot)
     assigned = {"run_id": caller.run_id, "slot": call.slot, "call_id": call_id}
     return entry.model_copy(update=assigned) if rows else None
 
 
-async def inherit(database: Database, parent: str, fork: str, step: int) -> None:
-    """Give a fork its parent's finished writes. Those from `step` on wait for a call to match."""
-    await database.fetch(
-        """INSERT INTO scoregraph.writes (key, tenant, run_id, call_id, tool, arguments,
-               fingerprint, status, round, attempt, process, deadline, result, updated_at,
-               signature, as_sent, slot)
-           SELECT md5(key || %(fork)s), tenant, %(fork)s, %(inherited)s, tool, arguments,
-               fingerprint, status, round, attempt, process, deadline, result, updated_at,
-               signature, as_sent,
-               CASE WHEN substring(slot FROM '^([0-9]+):')::int < %(step)s THEN slot END
-           FROM scoregraph.writes WHERE run_id = %(parent)s AND status IN ('done', 'dropped')
-             AND NOT undone AND call_id != 'undo'
-           ON CONFLICT DO NOTHING""",
-        {"parent": parent, "fork": fork, "step": step, "inherited": INHERITED},
-    )
-
-
-async def of_run(database: Database, run_id: str) -> list[Entry]:
+async def of_runs(database: Database, run_ids: list[str], keys: Sequence[str] = ()) -> list[Entry]:
+    """The entries of these runs and those with these keys, the oldest first."""
     rows = await database.fetch(
         """SELECT *, extract(epoch FROM deadline - now()) AS seconds_left
-           FROM scoregraph.writes WHERE run_id = %s ORDER BY updated_at""",
-        (run_id,),
+           FROM scoregraph.writes WHERE run_id = ANY(%s) OR key = ANY(%s) ORDER BY updated_at""",
+        (run_ids, list(keys)),
     )
     return [Entry(**row) for row in rows]
 
@@ -181,11 +192,11 @@ async def begin(
         (
             """INSERT INTO scoregraph.writes AS w (key, tenant, run_id, call_id, tool, arguments,
                    fingerprint, status, round, attempt, process, deadline,
-                   slot, signature, as_sent, undo)
+                   slot, signature, as_sent, undo, occasion)
                VALUES (%(key)s, %(tenant)s, %(run)s, %(call)s, %(tool)s, %(arguments)s, %(print)s,
                    'started', %(round)s + 1, %(attempt)s, %(process)s,
                    now() + %(timeout)s * interval '1 s', %(slot)s, %(signature)s, true,
-                   %(undo)s)
+                   %(undo)s, %(occasion)s)
                ON CONFLICT (key) DO UPDATE SET
                    (run_id, call_id, arguments, fingerprint, status, round, attempt, process,
                     deadline, result, updated_at, slot, signature, as_sent, undo)
@@ -207,6 +218,7 @@ async def begin(
                 "status": last.status if last else "",
                 "attempt": attempt,
                 "slot": call.slot,
+                "occasion": call.occasion or "",
                 "undo": undo_id(call.tool) if call.tool.undo else None,
                 "signature": version_of(call.tool),
                 "process": process_name(),

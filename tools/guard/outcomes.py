@@ -19,7 +19,7 @@ async def outcomes(run_id: str, proposals: Sequence[Proposal], most: int) -> lis
         (run_id,),
     )
     known = {row["data"]["call"]: ToolResult(**row["data"]) for row in logged}
-    for entry in await ledger.of_run(database, run_id):
+    for entry in await ledger.of_runs(database, [run_id]):
         result = known.setdefault(entry.call_id, result_of(entry))
         result.value = shorten(result.value, most)
     not_run = ToolFailure(kind="not_run", message="The run ended before this call.", retry=True)

@@ -51,7 +51,7 @@ async def _cached(caller: Caller, call: Call) -> list[dict[str, object]]:
     return await caller.database.fetch(
         """SELECT result FROM scoregraph.cached_reads
            WHERE tenant = %s AND key = %s AND expires_at > now()""",
-        (caller.tenant, _key(call)),
+        (caller.tenant, _key(caller, call)),
     )
 
 
@@ -61,12 +61,12 @@ async def _store_in_cache(caller: Caller, call: Call, value: object) -> None:
         (
             """INSERT INTO scoregraph.cached_reads VALUES (%s, %s, %s, now() + %s * interval '1 s')
                ON CONFLICT DO NOTHING""",
-            (caller.tenant, _key(call), as_json(value), call.tool.cache),
+            (caller.tenant, _key(caller, call), as_json(value), call.tool.cache),
         ),
     )
 
 
-def _key(call: Call) -> str:
-    """Return a cache key that differs between two programs' tools of the same name."""
+def _key(caller: Caller, call: Call) -> str:
+    """Return a cache key that differs between users, and between two programs' namesakes."""
     code = getattr(call.tool.function, "__code__", None)
-    return digest(code and code.co_filename, call.tool.description, call.fingerprint)
+    return digest(code and code.co_filename, call.tool.description, call.fingerprint, caller.user)

@@ -1,6 +1,7 @@
 """Runs a call that changes something, at most once. docs/tools.md states the guarantee."""
 
 import asyncio
+import json
 import time
 import uuid
 from contextlib import suppress
@@ -8,10 +9,12 @@ from typing import Any
 
 from scoregraph.core.base.concurrency import is_async
 from scoregraph.core.base.errors import describe
+from scoregraph.core.base.secrets import MASK
+from scoregraph.core.base.storable import FORGOTTEN
 from scoregraph.core.db.lease import has_died, is_local
 from scoregraph.core.runtime.journal import Effect
 from scoregraph.tools.contract import call_with
-from scoregraph.tools.guard import approvals, attempt, checks, ledger
+from scoregraph.tools.guard import approvals, attempt, checks, ledger, sharing
 from scoregraph.tools.guard.approvals import Approval
 from scoregraph.tools.guard.call import Call
 from scoregraph.tools.guard.caller import Caller
@@ -60,26 +63,43 @@ class Write:
 
     async def execute(self) -> ToolResult | Approval:
         """Execute the write, and return its result or what a person must decide first."""
+        _refuse_blanks(self._call)
         entry = await self._find()
         was_done = bool(entry and entry.status == "done")
+        deadline = time.monotonic() + self._call.tool.timeout
         while True:
+            step: Call | Approval | None = None
             if self._may_attempt(entry):
                 step = await self._consent.authorize(entry)
             elif entry and entry.status in ("started", "unknown"):
                 step = await self._recover(entry)
-            elif entry:
+            elif entry and await self._counts_on(entry, deadline):
                 return self._result(entry, was_done)
             if isinstance(step, Approval):
                 return step
             entry = await self._attempt_with_retries(step, entry) if step else None
             entry = entry or await self._find()
 
+    async def _counts_on(self, entry: Entry, deadline: float) -> bool:
+        """Whether an ended write's result stands for this call. If not, its undo is under way."""
+        if entry.status != "done" or not entry.undo:
+            return True
+        if ledger.is_own(self._caller, self._call, entry):
+            return True
+        if await sharing.count_on(self._caller, self._call, entry):
+            return True
+        if time.monotonic() > deadline:
+            message = "The same write is being undone, and it is not known yet whether it stands."
+            raise Refusal("unavailable", message, retry=True)
+        await asyncio.sleep(0.1)
+        return False
+
     async def _find(self) -> Entry | None:
         """The call's entry. None also if a different write came since the last equal one."""
         entry = await ledger.find(self._caller, self._call)
         is_other = entry and not ledger.is_own(self._caller, self._call, entry)
         if entry and is_other and entry.undone:
-            self._consent.after = entry.key
+            self._consent.after = entry.write
             return None
         if entry and is_other and entry.status == "done" and self._call.tool.once == "run":
             self._consent.is_repeat |= entry.overtaken
@@ -242,6 +262,16 @@ class Write:
         elif differs:
             result.note = f"A person changed the arguments to {entry.arguments}."
         return result
+
+
+def _refuse_blanks(call: Call) -> None:
+    """What stands in for a secret or a forgotten text is never what was meant to be sent."""
+    text = json.dumps(call.sent)
+    if MASK in text:
+        message = "Its arguments held a secret, which was masked when the run stored it."
+        raise Refusal("invalid_arguments", message, "Let the tool read the secret by itself.")
+    if FORGOTTEN in text:
+        raise Refusal("invalid_arguments", "Its arguments hold text that has been forgotten.")
 
 
 def result_of(entry: Entry) -> ToolResult:

@@ -23,8 +23,11 @@ export async function run(signal, query, id) {
     waits.update([now]);
     if (last === (last = JSON.stringify(now))) return;
     const sleep = now.status === "waiting" && now.waiting.find(({ kind }) => kind === "timer");
+    const awaited = now.status === "waiting" && now.waiting.find(({ kind }) => kind === "signal");
     keepingFocus(facts, () => put(facts, pill(now.status), runActions(now, update)));
     put(outcome, sleep && h("p.card", `It sleeps until ${when(sleep.until)}, and then goes on by itself.`),
+      awaited && h("p.card", `It waits for the signal ${awaited.name}${awaited.expires_at ? `, until ${when(awaited.expires_at)}` : ""}.`),
+      now.status === "waiting" && now.error && h("p.notice", now.error),
       hasEnded(now) && now.status !== "external" && h("section.card",
         correction && h("p.notice", "This answer was replaced by ", runLink(correction.run_id, "a corrected one"), "."), result(now)),
       !isAtWork(now) && h("p.quiet.small", `${counted(now.usage.steps, "step")} · ${cost(now.usage)}`));

@@ -25,8 +25,9 @@ export function waitCards(linked) {
 
   async function update(runs) {
     const listed = new Set();
-    for (const run of runs.filter(({ status }) => status === "waiting")) {
-      for (const wait of run.waiting.filter(({ kind }) => kind !== "timer")) {
+    // An ended run may still ask what became of one of its undos.
+    for (const run of runs.filter((each) => !isAtWork(each))) {
+      for (const wait of run.waiting.filter(({ kind }) => kind !== "timer" && kind !== "signal")) {
         const key = keyOf(run, wait);
         const known = cards.get(key);
         listed.add(key);
@@ -123,6 +124,7 @@ function approval(run, wait, { controls, close, expire }) {
   async function check() {
     const { verdict, edited, reason, decided_by: by, decided_at: at, run_status: status } = await get(path);
     if (verdict === "expired") await expire("This expired before anyone decided, so the call will not be made.");
+    else if (verdict === "withdrawn") close(`Its run ${status === "cancelled" ? "was cancelled" : "failed"}, so nothing is left to decide.`);
     else if (verdict) close(`${VERDICTS[verdict]}${edited ? " with changes" : ""} by ${by}, ${when(at)}${reason ? `: ${reason}` : "."}`);
     else if (["cancelled", "succeeded"].includes(status)) close(`Its run ${status === "cancelled" ? "was cancelled" : "has ended"}, so nothing is left to decide.`);
     else return;
