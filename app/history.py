@@ -143,7 +143,7 @@ async def fork(
 
     Raises:
         InputError: If the run or that step's checkpoint doesn't exist, the edited state is invalid,
-            the run or one of its children is unfinished, the outcome of one of their writes is
+            the run, a child or another fork is unfinished, the outcome of one of their writes is
             unknown, or a write before that step has been undone.
     """
     database = await connect(settings := resolve_settings(settings))
@@ -153,7 +153,8 @@ async def fork(
     if step - 1 not in states:
         span = f"{min(states) + 1} to {max(states) + 1}" if states else "none, as they were pruned"
         raise InputError(f"The steps that run {run_id} can be forked from are {span}.")
-    children = await _children_to_inherit(database, run, step)
+    others = await endings.other_versions(database, run_id)
+    children = await _children_to_inherit(database, run, others, step)
     values = upgrading.fitted(spec_of(agent), states[step - 1])
     try:
         state = agent.state.model_validate({**values, **(edit or {}), "trail": values["trail"]})
@@ -167,13 +168,8 @@ async def fork(
         "fork": forked,
         "inherits": new,
     }
-    siblings = [
-        each.run_id
-        for sibling in await endings.forks(database, run_id)
-        for each in await endings.tree(database, sibling)
-    ]
     # This comes first, so that the run never lacks them.
-    await sharing.inherit(database, run_id, children, siblings, new, step)
+    await sharing.inherit(database, run_id, children, [other.run_id for other in others], new, step)
     fields = {name: forked[name] for name in run.input if name in forked}
     created = await runs.create(
         database, new, new, agent.name, origin, fields, run.tenant, run.user
@@ -189,18 +185,20 @@ async def fork(
     )
 
 
-async def _children_to_inherit(database: Database, run: Run, step: int) -> dict[str, int | None]:
+async def _children_to_inherit(
+    database: Database, run: Run, others: list[Run], step: int
+) -> dict[str, int | None]:
     """Return the step in which each of the run's children began. Raises if it can't be forked."""
     tree, steps = await endings.tree(database, run.run_id), dict[str, int | None]()
-    for each in tree:
+    for each in tree + others:
         if each.status in runs.UNFINISHED:
             raise InputError(
                 f"Run {each.run_id} is {each.status}, and could make the same writes as a fork. "
                 f"Let it end, or end it with `scoregraph cancel {each.run_id}`."
             )
-        if each.run_id != run.run_id:
-            steps[each.run_id] = steps.get(each.parent or "", each.origin.get("step"))
-    if unknown := await database.fetch(_UNKNOWN, ([run.run_id, *steps],)):
+    for each in tree[1:]:
+        steps[each.run_id] = steps.get(each.parent or "", each.origin.get("step"))
+    if unknown := await database.fetch(_UNKNOWN, ([each.run_id for each in tree + others],)):
         raise InputError(
             f"It is not known whether {unknown[0]['tool']} happened. Resolve that first."
         )

@@ -1,5 +1,8 @@
 """Forgetting leaves a user's words in no table, and repeats no write."""
 
+import asyncio
+import uuid
+
 import pytest
 
 import scoregraph as sg
@@ -112,3 +115,73 @@ async def test_a_step_may_forget_everything_and_runs_without_a_user_are_kept(url
     await sg.run(agent, "Timbuktu")
     assert (await sg.run(agent, "Forget me", user="default")).status == "succeeded"
     assert "Zanzibar" not in (stored := everything_stored(url)) and "Timbuktu" in stored
+
+
+async def test_w15_another_conversation_keeps_its_own_words_and_its_waiting_payment(
+    url, agent, sent
+):
+    memory = sg.Memory(user="ann")
+    with remembering("Noted.", "Noted.", calls("mail", {"text": "pay Ann 20 for lunch"}), "Sent."):
+        told, other = [
+            await sg.run(agent, text, user="ann") for text in ("pay Ann 20", "pay Ann 200")
+        ]
+        paying = await sg.run(agent, "Mail: pay Ann 20 for lunch", user="ann")
+        (said,) = [entry for entry in await memory.list() if entry.text == "pay Ann 20"]
+        preview = await memory.preview_forget(said.id)
+        assert (preview.erased, preview.stopped, len(preview.memories)) == ([told.run_id], [], 2)
+        assert (await sg.get_run(told.run_id)).input == told.input
+        await memory.forget(said.id)
+        await sg.approve(paying.waiting[0]["id"], agent=agent)
+    kept = await sg.get_run(other.run_id)
+    assert (kept.input, kept.output, sent) == (other.input, other.output, ["pay Ann 20 for lunch"])
+    assert (await sg.get_run(told.run_id)).input["task"] == "[forgotten]"
+
+
+@pytest.mark.parametrize("turn", [0, 1, 3])
+async def test_a_one_word_message_leaves_its_thread_and_an_equal_one_stays(url, agent, turn):
+    memory, said = sg.Memory(user="ann"), ["Zanzibar", "Yes", "Then", "Yes"]
+    with remembering(*(f"Reply {n}." for n in range(5))) as model:
+        runs = [await sg.run(agent, text, user="ann", thread="t") for text in said]
+        await memory.forget(*(e.id for e in await memory.list() if e.run_id == runs[turn].run_id))
+        assert turn or "Zanzibar" not in everything_stored(url)
+        await sg.run(agent, "And?", thread="t", user="ann")
+    history = next(r for r in model.requests if "tools" in r and "And?" in str(r))["messages"][1:-1]
+    rest = [(text, f"Reply {n}.") for n, text in enumerate(said) if n != turn]
+    assert [message["content"] for message in history] == [text for pair in rest for text in pair]
+
+
+class Parcel(sg.State):
+    to: str = ""
+
+
+@pytest.mark.parametrize("status", ["running", "waiting"])
+async def test_w15_a_run_that_uses_a_memory_is_stopped_and_stores_and_sends_nothing(url, status):
+    memory, shipped, may_go_on = sg.Memory(user="ann"), [], asyncio.Event()
+    guard = sg.Guard([sg.tool(lambda to: shipped.append(to), name="ship", risk="write")])
+
+    async def look(parcel, context):
+        return {"to": (await context.memory.list())[0].text}
+
+    async def ship(parcel, context):
+        await (may_go_on.wait() if status == "running" else context.ask("Ship it?"))
+        await context.note(parcel.to)
+        await guard.call("ship", {"to": parcel.to})
+
+    fact, run_id = await memory.add(FACT), uuid.uuid4().hex
+    agent = sg.Agent("parcels", Parcel, [sg.Step(look), sg.Step(ship)])
+    running = asyncio.create_task(sg.run(agent, {}, user="ann", run_id=run_id))
+    while not await sg.query("SELECT 1 FROM scoregraph.events WHERE step = 'ship'"):
+        await asyncio.sleep(0.01)
+    if status == "waiting":
+        await running
+        assert (
+            f"Will cancel run {run_id}."
+            in cli("memory", "forget", fact.id, "--user", "ann", "--dry-run")[0]
+        )
+        assert f"Cancelled run {run_id}." in cli("memory", "forget", fact.id, "--user", "ann")[0]
+    else:
+        await memory.forget(fact.id)
+    may_go_on.set()
+    await running
+    assert ((await sg.get_run(run_id)).status, shipped) == ("cancelled", [])
+    assert "Zanzibar" not in everything_stored(url)

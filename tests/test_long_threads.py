@@ -121,3 +121,22 @@ async def test_among_many_tools_the_model_sees_three_and_can_ask_for_others():
     assert (len(shown[1]), "taxi" in shown[1]) == (4, True)
     assert shown[3] == set(list(jobs)[:5])
     assert "error" not in json.dumps(run.output["calls"])
+
+
+class Echo(sg.ChatState):
+    text: str
+    answer: str = ""
+
+
+async def test_a_chats_outputs_share_their_messages_and_outlast_a_prune(sql):
+    agent = sg.Agent("echo", Echo, [sg.Step(lambda echo: {"answer": echo.text}, name="echo")])
+    thread, runs, sizes = uuid.uuid4().hex, [], []
+    size = """SELECT (SELECT sum(length(output::text)) FROM scoregraph.runs WHERE thread = %s)
+                   + (SELECT sum(length(blob)) FROM scoregraph.pieces WHERE thread = %s)"""
+    for turn in range(60):
+        runs.append(await sg.run(agent, {"messages": [f"{turn:04}" * 50]}, thread=thread))
+        sizes.append(sql(size, thread, thread)[0][0] or 0)
+    assert sizes[59] - sizes[39] < 1.3 * (sizes[39] - sizes[19])
+    async with sg.checkpointer() as saver:
+        await saver.adelete_thread(thread)
+    assert [(await sg.get_run(run.run_id)).output for run in runs] == [run.output for run in runs]

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,7 @@ def test_no_route_shows_or_changes_another_tenants_things(service):
         "GET /approvals/{approval_id}": {},
         "POST /todos/decisions/{decision_id}": {"json": {"option": "accept"}},
         "GET /memories/{memory_id}/picture": {"ids": {"memory_id": pictured}},
+        "GET /memories/{memory_id}/forgetting": {},
         "DELETE /memories/{memory_id}": {},
         "POST /approvals/{approval_id}": {"json": {"decision": "reject"}},
         "POST /runs/{run_id}/signals/{name}": {},
@@ -260,3 +262,61 @@ def test_schemathesis_finds_no_server_error(service):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert len(service.http.get("/runs", headers=key).json()) > 1
+
+
+def test_personal_data_is_its_owners_and_an_admins(service):
+    ann, bob = (key_for(service, name, "people", "runner", name) for name in ("ann", "bob"))
+    viewer, admin = (key_for(service, role, "people", role) for role in ("viewer", "admin"))
+    http, of_ann = service.http, {"params": {"user": "ann"}}
+    for key, name, rows in ((admin, "all.csv", 1), (ann, "own.csv", 2), (bob, "all.csv", 3)):
+        http.put(f"/files/{name}", content="n\n" + "1\n" * rows, headers=key).raise_for_status()
+
+    def files(key, **options):
+        return {f["name"]: f["size"] for f in http.get("/files", headers=key, **options).json()}
+
+    assert files(ann) == files(admin, **of_ann) == {"all.csv": 4, "own.csv": 6}
+    assert (files(bob), files(viewer)) == ({"all.csv": 8}, {"all.csv": 4})
+    own = {"sources": ["own.csv"]}
+    assert [http.post("/inspect", json=own, headers=k).status_code for k in (ann, bob)] == [
+        200,
+        422,
+    ]
+    assert http.delete("/files/own.csv", headers=bob).status_code == 404
+    assert http.delete("/files/all.csv", headers=ann).status_code == 403
+    for path in ("/files", "/memories"):
+        asked = [http.get(path, headers=key, **of_ann) for key in (ann, admin, bob, viewer)]
+        assert [response.status_code for response in asked] == [200, 200, 403, 403]
+    service.reaches(service.start("relay", "hello", ann), headers=ann)
+    for path in ("/stats", "/metrics"):
+        assert ["relay" in http.get(path, headers=key).text for key in (ann, bob)] == [True, False]
+
+
+def test_uploads_of_one_name_leave_one_file_and_deleting_it_leaves_no_copy(service):
+    key, http = key_for(service, "uploader", "uploads"), service.http
+    with ThreadPoolExecutor(6) as pool:
+        list(
+            pool.map(
+                lambda n: http.put("/files/a.csv", content=f"n\n{n}\n", headers=key), range(24)
+            )
+        )
+    assert service.sql("SELECT count(*) FROM scoregraph.files WHERE tenant = 'uploads'") == [(1,)]
+    http.post("/inspect", json={"sources": ["a.csv"]}, headers=key).raise_for_status()
+    assert len(list(service.folder.rglob("a.csv"))) == 1
+    http.delete("/files/a.csv", headers=key).raise_for_status()
+    assert not list(service.folder.rglob("a.csv"))
+
+
+def test_a_revoked_keys_schedule_stops(service):
+    ids = {}
+    for name in ("leaver", "stayer"):
+        yearly = {"agent": "relay", "input": name, "cron": "0 8 1 1 *"}
+        key = key_for(service, name, "staff")
+        ids[name] = service.http.post("/schedules", json=yearly, headers=key).json()["id"]
+    service.command("keys", "revoke", "leaver", "--tenant", "staff")
+    service.sql("UPDATE scoregraph.schedules SET next_at = now() WHERE tenant = 'staff'")
+    until(lambda: service.recorded("third stayer"))
+    assert [run["input"]["text"] for run in service.http.get("/runs", headers=key).json()] == [
+        "stayer"
+    ]
+    listed = service.http.get("/schedules", headers=key).json()
+    assert [schedule["id"] for schedule in listed if schedule["stopped"]] == [ids["leaver"]]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
-from scoregraph.app.cli.common import Json, Tenant, User, reporting_errors
+from scoregraph.app.cli.common import Json, Tenant, User, at_terminal, reporting_errors
 
 if TYPE_CHECKING:
-    from scoregraph.core.memory.entry import Entry
+    from scoregraph.core.memory.entry import Entry, Forgetting
     from scoregraph.core.memory.store import Memory
 
 app = typer.Typer(help="What agents remember about a user.", no_args_is_help=True)
@@ -116,14 +116,50 @@ def forget(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
     source: Annotated[str | None, typer.Option(help="A file's path, or a thread.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="All of this user's memories.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
     user: User = None,
     tenant: Tenant = "default",
 ) -> None:
-    """Delete memories permanently."""
-    count = _with_memory(
-        lambda memory: memory.forget(*ids or (), source=source, everything=everything), tenant, user
+    """Delete memories permanently, with the runs that they came from and their recalled copies."""
+    from scoregraph.app.display import err, line
+    from scoregraph.core.memory.store import forget_and_report
+    from scoregraph.core.runtime.scope import acting_user
+
+    chosen = ids or ()
+    plan = _with_memory(
+        lambda memory: memory.preview_forget(*chosen, source=source, everything=everything),
+        *(tenant, user),
     )
-    print(f"Deleted {count} {'memory' if count == 1 else 'memories'}.")
+    for sentence in _described(plan, ("Will delete", "Will erase", "Will remove", "Will cancel")):
+        line(sentence) if dry_run else line(sentence, "dim", err)
+    if dry_run:
+        return
+    if plan.stopped and at_terminal():
+        typer.confirm("Go on?", abort=True, err=True)
+    done = _with_memory(
+        lambda memory: forget_and_report(memory, chosen, source, everything, acting_user(None)),
+        *(tenant, user),
+    )
+    for sentence in _described(done, ("Deleted", "Erased", "Removed", "Cancelled")):
+        line(sentence)
+    for write in done.not_undone:
+        what = write["tool"] or "its writes"
+        line(f"Run {write['run_id']} did not undo {what}. {write['reason']}", "yellow")
+
+
+def _described(forgetting: Forgetting, verbs: tuple[str, str, str, str]) -> Iterator[str]:
+    def named(ids: list[str], most: int) -> str:
+        more = f" and {len(ids) - most} more" if len(ids) > most else ""
+        return f"{'run' if len(ids) == 1 else 'runs'} {', '.join(ids[:most])}{more}"
+
+    count, (delete, erase, remove, cancel) = len(forgetting.memories), verbs
+    yield f"{delete} {count} {'memory' if count == 1 else 'memories'}."
+    if forgetting.erased:
+        yield f"{erase} the words of {named(forgetting.erased, 5)}."
+    if forgetting.edited:
+        yield f"{remove} the copies in {named(forgetting.edited, 5)}."
+    if forgetting.stopped:
+        yield f"{cancel} {named(forgetting.stopped, 100)}."
 
 
 @app.command()

@@ -9,9 +9,9 @@ from scoregraph.app.service.data_routes import BINARY
 from scoregraph.app.service.request_context import Limit, Name, Reader, RequestContext, Runner
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.storable import storable
-from scoregraph.core.memory.entry import Entry, Kind
+from scoregraph.core.memory.entry import Entry, Forgetting, Kind
 from scoregraph.core.memory.image_files import MAX_BYTES
-from scoregraph.core.memory.store import KINDS, Memory
+from scoregraph.core.memory.store import KINDS, Memory, forget_and_report
 
 router = APIRouter()
 
@@ -60,11 +60,24 @@ async def get_picture(memory_id: str, context: Reader, user: Name | None = None)
         raise HTTPException(404, "There is no such picture.") from None
 
 
+@router.get("/memories/{memory_id}/forgetting")
+async def preview_forgetting(
+    memory_id: str, context: Runner, user: Name | None = None
+) -> Forgetting:
+    """Say which memories and runs forgetting this one would delete, erase, edit and stop."""
+    memory = _memory_of(context, user)
+    try:
+        return await memory.preview_forget(storable(memory_id))
+    except InputError:
+        raise HTTPException(404, "There is no such memory.") from None
+
+
 @router.delete("/memories/{memory_id}", status_code=204)
 async def forget_memory(memory_id: str, context: Runner, user: Name | None = None) -> None:
-    """Forget a memory and the exchange that it came from, and blank its text in the user's runs."""
+    """Forget a memory, with the runs that it came from and its recalled copies."""
+    memory = _memory_of(context, user)
     try:
-        await _memory_of(context, user).forget(storable(memory_id))
+        await forget_and_report(memory, [storable(memory_id)], None, False, context.caller.name)
     except InputError:
         raise HTTPException(404, "There is no such memory.") from None
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from pydantic_core import PydanticSerializationError, to_json
 
 from scoregraph.core.base.storable import is_storable_json, storable
-from scoregraph.core.db.database import Procedure, Statement
+from scoregraph.core.db.database import Procedure
 
 Table = Literal["events", "tool_calls", "pieces", "blobs", "checkpoints", "writes", "journal"]
 Rows = list[tuple[Table, dict[str, Any]]]
@@ -24,7 +24,7 @@ def encoded(rows: Iterable[tuple[Table, dict[str, Any]]]) -> list[Encoded]:
 
 def store_statement(
     rows: Iterable[Encoded], run_id: str | None = None, owner: str | None = None
-) -> Statement:
+) -> Procedure:
     """Return an idempotent statement that stores the rows.
 
     With an `owner`, the statement fails unless that owner still holds the run.

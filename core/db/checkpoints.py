@@ -1,6 +1,7 @@
 """LangGraph's Postgres checkpointer, on our connections and with fewer round trips."""
 
 import dataclasses
+import random
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
@@ -57,10 +58,19 @@ class Checkpoints(FetchingSaver):
         self.settings = settings
         self.is_empty = False  # the thread is known to be new, so there is nothing to read
         self._lease = lease
-        self._stored: set[str] = set()
+        self._parents_of_skipped: dict[str | None, str | None] = {}
+        self._stored = lease.pieces if lease else set[str]()
 
     async def setup(self) -> None:
         """Do nothing: Scoregraph's migrations create these tables."""
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        """A third as long as the stock saver's, of which a checkpoint holds a dozen.
+
+        Versions are compared as text, so a thread keeps the width that it began with.
+        """
+        number = str(current).partition(".")[0] if current else "0" * 8
+        return f"{int(number) + 1:0{len(number)}}.{random.getrandbits(32):08x}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if not self._lease:
@@ -83,6 +93,11 @@ class Checkpoints(FetchingSaver):
     ) -> RunnableConfig:
         location, parent = _location(config)
         packer, outermost = self._packer(location), self._is_outermost(location)
+        saved_as: RunnableConfig = {"configurable": {**location, "checkpoint_id": checkpoint["id"]}}
+        if outermost and metadata.get("source") == "input":  # the run's row has its input
+            self._parents_of_skipped[checkpoint["id"]] = parent
+            return saved_as
+        parent = self._parents_of_skipped.get(parent, parent)
         inline, rows = dict[str, Any](), batch.Rows()
         for name, given in checkpoint["channel_values"].items():
             # Scalars are stored in every checkpoint, and other values only when they change.
@@ -103,7 +118,7 @@ class Checkpoints(FetchingSaver):
             "metadata": get_serializable_checkpoint_metadata(config, metadata),
         }
         await self._store(packer, [*rows, ("checkpoints", {**location, **row})], defer=outermost)
-        return {"configurable": {**location, "checkpoint_id": checkpoint["id"]}}
+        return saved_as
 
     async def aput_writes(
         self,
@@ -115,6 +130,8 @@ class Checkpoints(FetchingSaver):
         location, checkpoint = _location(config)
         if self._is_outermost(location) and any(name == "trail" for name, _ in writes):
             return  # no other step runs in parallel, so this step's checkpoint follows at once
+        if checkpoint in self._parents_of_skipped:
+            return
         packer, task = self._packer(location), {"task_id": task_id, "task_path": task_path}
         rows: batch.Rows = []
         for index, (name, value) in enumerate(writes):
@@ -125,6 +142,7 @@ class Checkpoints(FetchingSaver):
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self.database.transact(*delete_statements([str(thread_id)]))
+        await pieces.drop_unused(self.database, SERIALIZER, str(thread_id))
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         # The stock saver sets this level, which can't change once our transaction has begun.
@@ -169,10 +187,7 @@ class Checkpoints(FetchingSaver):
 
 def delete_statements(threads: list[str]) -> list[Statement]:
     tables = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
-    return [
-        *((f"DELETE FROM {table} WHERE thread_id = ANY(%s)", (threads,)) for table in tables),
-        ("DELETE FROM scoregraph.pieces WHERE thread = ANY(%s)", (threads,)),
-    ]
+    return [(f"DELETE FROM {table} WHERE thread_id = ANY(%s)", (threads,)) for table in tables]
 
 
 def _storable(written: Any) -> Any:

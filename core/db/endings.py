@@ -21,12 +21,16 @@ _ANCESTORS = """
         UNION ALL SELECT run.* FROM scoregraph.runs run JOIN line ON run.id = line.parent
                   WHERE line.origin -> 'fork' IS NULL)
     SELECT * FROM line ORDER BY number"""
-_FORKS = """
-    WITH RECURSIVE forks AS (
-        SELECT id FROM scoregraph.runs WHERE parent = %s AND origin -> 'fork' IS NOT NULL
-        UNION ALL SELECT run.id FROM scoregraph.runs run JOIN forks ON run.parent = forks.id
-                  WHERE origin -> 'fork' IS NOT NULL)
-    SELECT id FROM forks"""
+_FAMILY = """
+    WITH RECURSIVE line AS (
+        SELECT id, parent, origin FROM scoregraph.runs WHERE id = %s
+        UNION ALL SELECT run.id, run.parent, run.origin FROM scoregraph.runs run
+                  JOIN line ON run.id = line.parent WHERE line.origin -> 'fork' IS NOT NULL),
+    family AS (
+        SELECT * FROM scoregraph.runs
+        WHERE id IN (SELECT id FROM line WHERE origin -> 'fork' IS NULL)
+        UNION ALL SELECT run.* FROM scoregraph.runs run JOIN family ON run.parent = family.id)
+    SELECT * FROM family ORDER BY number"""
 
 
 def end_statement(run_id: str, status: str | None, by: str, why: str | None) -> Statement:
@@ -82,9 +86,10 @@ async def tree(database: Database, run_id: str) -> list[Run]:
     return [Run(**row) for row in await database.fetch(_TREE, (run_id,))]
 
 
-async def forks(database: Database, run_id: str) -> list[str]:
-    """The ids of the run's forks, and of theirs."""
-    return [row["id"] for row in await database.fetch(_FORKS, (run_id,))]
+async def other_versions(database: Database, run_id: str) -> list[Run]:
+    """The runs outside this one's tree that do the same work, as they are related by forks."""
+    own = {run.run_id for run in await tree(database, run_id)}
+    return [Run(**row) for row in await database.fetch(_FAMILY, (run_id,)) if row["id"] not in own]
 
 
 async def lineage(database: Database, run_id: str) -> list[Run]:

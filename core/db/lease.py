@@ -23,7 +23,7 @@ from scoregraph.core.db.database import Database, Row, Statement
 LEASE_SECONDS = 10
 _HEARTBEAT_SECONDS = 2
 _MAX_BUFFER_SECONDS = 0.1
-_NOT_OWNER = "SG001"
+NOT_OWNER = "SG001"
 _RENEW = f"""UPDATE scoregraph.runs SET lease_until = now() + interval '{LEASE_SECONDS} s'
     WHERE (id, owner) IN (SELECT * FROM unnest(%s::text[], %s::text[])) RETURNING id, owner"""
 
@@ -41,6 +41,9 @@ class Lease:
         self.is_new = False  # nothing has ever run on its thread
         self.is_first_owner = False  # the run was created for this owner
         self.extra_statements: Sequence[Statement] = ()  # sent with the next transaction
+        self.pieces: set[str] = (
+            set()
+        )  # the hashes of its thread's pieces that are known to be stored
         self.lost = self._write_rejected = False
         self._sending: asyncio.Task[None] | None = None
         self._buffered: dict[int, batch.Encoded] = {}
@@ -93,11 +96,13 @@ class Lease:
         try:
             rows = await self.database.transact(fence, *extra_statements, *statements)
         except psycopg.Error as error:
-            if error.sqlstate != _NOT_OWNER:
+            if error.sqlstate != NOT_OWNER:
                 raise
             # Store the events anyway, so that a cancelled run's log shows what it did.
             if events := [row for row in buffered.values() if row[0] == "events"]:
-                await self.database.transact(batch.store_statement(events))
+                sql, values = batch.store_statement(events)
+                unless_forgotten = "FROM scoregraph.runs WHERE id = %s AND NOT forgotten FOR SHARE"
+                await self.database.fetch(f"{sql} {unless_forgotten}", [*values, self.run_id])
             self._buffered.clear()
             self._write_rejected = True
             raise self._lost_error() from None

@@ -2,25 +2,28 @@
 
 A checkpoint holds each changed field in full, so a growing list would take quadratic space. Here
 each long string, object in a list, and full block of a list is stored once as a "piece", keyed by
-its hash, and the checkpoint holds a reference to it. References are strings, so a text field stays
-a text field.
+its hash, and the checkpoint holds a reference to it. Blocks of references are pieces in turn, so a
+list of any length needs only a few. References are strings, so a text field stays a text field.
 """
+
+from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
-
-from langgraph.checkpoint.serde.base import SerializerProtocol
+from typing import TYPE_CHECKING, Any
 
 from scoregraph.core.base.errors import SetupError
 from scoregraph.core.db.batch import Rows
 from scoregraph.core.db.database import Database
 
+if TYPE_CHECKING:
+    from langgraph.checkpoint.serde.base import SerializerProtocol
+
 _VALUE, _BLOCK = _MARKS = "\ufdd0", "\ufdd1"  # Unicode noncharacters, meant for internal use
 _MARK_BYTES = _VALUE.encode()[:2]
 _SMALL_VALUE = 1500  # bytes; Postgres stores smaller values inline anyway
 _LONG_TEXT = 400
-_BLOCK_ITEMS = 16
+_BLOCK_ITEMS = 4
 _PLAIN = (str, dict, list, int, float, type(None))
 
 
@@ -45,9 +48,15 @@ class Packer:
             else _VALUE + self._add_piece([item], raw=True)
             for item in value
         ]
-        full = len(items) - len(items) % _BLOCK_ITEMS
-        blocks = (items[at : at + _BLOCK_ITEMS] for at in range(0, full, _BLOCK_ITEMS))
-        return [*(_BLOCK + self._add_piece(block, raw=False) for block in blocks), *items[full:]]
+        rest: list[Any] = []
+        while len(items) >= _BLOCK_ITEMS:
+            full = len(items) - len(items) % _BLOCK_ITEMS
+            blocks = [items[at : at + _BLOCK_ITEMS] for at in range(0, full, _BLOCK_ITEMS)]
+            items, rest = (
+                [_BLOCK + self._add_piece(b, raw=False) for b in blocks],
+                items[full:] + rest,
+            )
+        return items + rest
 
     def dumps(self, value: Any) -> dict[str, Any]:
         """Serialize a channel's value to the `type` and `blob` columns of its row."""
@@ -90,7 +99,7 @@ async def gather(
 
 
 async def drop_unused(database: Database, serializer: SerializerProtocol, thread: str) -> None:
-    """Delete the thread's pieces that no checkpoint refers to."""
+    """Delete the thread's pieces that no checkpoint and no output refers to."""
     (clock,) = await database.fetch(
         """SELECT now(), EXISTS (SELECT FROM scoregraph.runs
                                  WHERE thread = %s AND status = 'running') AS busy""",
@@ -103,7 +112,9 @@ async def drop_unused(database: Database, serializer: SerializerProtocol, thread
            WHERE thread_id = %(thread)s
            UNION ALL SELECT type, blob, NULL FROM checkpoint_writes WHERE thread_id = %(thread)s
            UNION ALL SELECT NULL, NULL, checkpoint -> 'channel_values' FROM checkpoints
-                     WHERE thread_id = %(thread)s""",
+                     WHERE thread_id = %(thread)s
+           UNION ALL SELECT NULL, NULL, output::jsonb FROM scoregraph.runs
+                     WHERE thread = %(thread)s AND has_pieces""",
         {"thread": thread},
     )
     values = [
@@ -124,8 +135,13 @@ def unpack(value: Any, found: dict[str, list[Any]]) -> Any:
         return {key: unpack(item, found) for key, item in value.items()}
     if type(value) is not list:
         return value
-    blocks = (found[i[1:]] if type(i) is str and i.startswith(_BLOCK) else [i] for i in value)
-    return [unpack(item, found) for block in blocks for item in block]
+    items = []
+    for item in value:
+        if type(item) is str and item.startswith(_BLOCK):
+            items += unpack(found[item[1:]], found)
+        else:
+            items.append(unpack(item, found))
+    return items
 
 
 def _references(value: Any) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """The runs table: each run's input, status and outcome, and where to find its agent."""
 
 import hashlib
+import json
 import uuid
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, TypeVar
 
@@ -11,7 +13,7 @@ from pydantic_core import to_json
 
 from scoregraph.core.base.errors import InputError, describe
 from scoregraph.core.base.storable import storable
-from scoregraph.core.db import audit
+from scoregraph.core.db import audit, pieces
 from scoregraph.core.db.database import Database, Row, Statement, as_json
 from scoregraph.core.db.lease import LEASE_SECONDS, Lease
 from scoregraph.core.steps.state import FailureKind, Usage
@@ -21,6 +23,7 @@ RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "canc
 UNFINISHED = ("queued", "running", "waiting")
 UNATTENDED = ("timer", "signal")  # the waits that need no person
 _MAX_NAME_LENGTH = 200
+_LARGE_OUTPUT = 4000  # characters
 _HOLD = timedelta(minutes=1)
 WAITS_FOR_PERSON = """(status = 'waiting' AND EXISTS (
     SELECT FROM json_array_elements(waiting) wait
@@ -222,7 +225,7 @@ async def get(database: Database, run_id: str) -> Run:
     rows = await database.fetch("SELECT * FROM scoregraph.runs WHERE id = %s", (storable(run_id),))
     if not rows:
         raise InputError(f"There is no run {run_id}. `scoregraph runs` lists them.")
-    return Run(**rows[0])
+    return (await _with_outputs(database, rows))[0]
 
 
 async def search(
@@ -264,6 +267,23 @@ async def search(
             }
         ),
     )
+    return await _with_outputs(database, rows)
+
+
+async def _with_outputs(database: Database, rows: list[Row]) -> list[Run]:
+    """Return the rows as runs, with the pieces that their outputs refer to put back."""
+    packed: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        packed[row["thread"]] += [row] * row["has_pieces"]
+    for thread, own in packed.items():
+        if own:
+            from scoregraph.core.db.serializer import SERIALIZER  # slow to import
+
+            found = await pieces.gather(
+                database, SERIALIZER, thread, [row["output"] for row in own]
+            )
+            for row in own:
+                row["output"] = pieces.unpack(row["output"], found)
     return [Run(**row) for row in rows]
 
 
@@ -276,7 +296,7 @@ async def waiting_for_people(
     (counted,) = await database.fetch(f"SELECT count(*) {waiting}", values)
     oldest = f"SELECT * {waiting} ORDER BY number LIMIT %(limit)s"
     rows = await database.fetch(oldest, values) if limit else []
-    return counted["count"], [Run(**row) for row in rows]
+    return counted["count"], await _with_outputs(database, rows)
 
 
 async def threads(
@@ -297,8 +317,14 @@ async def threads(
     )
 
 
-async def store_outcome(lease: Lease, result: Outcome, drop_journal: bool = False) -> Run:
-    """Store the run's outcome, and release it. Raises LostRun if it has another owner."""
+async def store_outcome(
+    lease: Lease, thread: str | None, result: Outcome, drop_journal: bool
+) -> Run:
+    """Store the run's outcome, and release it. Raises LostRun if it has another owner.
+
+    A later run of a `thread` may repeat most of this output, as a chat does its messages. So a
+    large one is stored as pieces, which it shares with those and with the checkpoints.
+    """
     # A job that was queued during the run, as by an early approval, must still be processed.
     has_new_job = "(%(status)s = 'waiting' AND job IS DISTINCT FROM %(job)s AND job IS NOT NULL)"
     update = f"""UPDATE scoregraph.runs
@@ -306,10 +332,19 @@ async def store_outcome(lease: Lease, result: Outcome, drop_journal: bool = Fals
             job = CASE WHEN {has_new_job} THEN job END, output = %(output)s, waiting = %(waiting)s,
             error = %(error)s, error_kind = %(error_kind)s, usage = %(usage)s, reply = NULL,
             deaths = 0, owner = NULL, lease_until = NULL, updated_at = now(), undone = %(undone)s,
+            has_pieces = %(has_pieces)s,
             wake_at = (SELECT min(moment) FROM unnest(%(moments)s::timestamptz[]) moment)
         WHERE id = %(id)s RETURNING *"""
     values = storable(result.model_dump()) | {"id": lease.run_id, "job": lease.job}
     values |= {name: as_json(values[name]) for name in ("output", "waiting", "usage", "undone")}
+    output = json.loads(values["output"])
+    values["has_pieces"] = bool(thread) and len(values["output"]) > _LARGE_OUTPUT
+    if thread and values["has_pieces"]:
+        from scoregraph.core.db.serializer import SERIALIZER
+
+        packer = pieces.Packer(SERIALIZER, thread, lease.pieces)
+        values["output"] = as_json(packer.pack(output))
+        lease.buffer(*packer.rows())
     values["moments"] = [wait.get("until") or wait.get("expires_at") for wait in result.waiting]
     statements: list[Statement] = [(update, values)]
     if drop_journal:
@@ -318,7 +353,7 @@ async def store_outcome(lease: Lease, result: Outcome, drop_journal: bool = Fals
         wake = f"""UPDATE scoregraph.runs SET wake_at = CASE WHEN {HAS_ITS_SIGNAL} THEN now()
                    ELSE wake_at END WHERE id = %(id)s RETURNING *"""
         statements.append((wake, values))
-    return Run(**(await lease.write(*statements))[0])
+    return Run(**(await lease.write(*statements))[0] | {"output": output})
 
 
 def hold_statement(run_id: str, owner: str | None, reason: str, keep_waits: bool) -> Statement:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any, Literal
@@ -14,6 +15,8 @@ Status = Literal["active", "superseded", "merged", "archived"]
 IMPORTANCE: dict[Kind, float] = {
     "message": 0.3, "episode": 0.3, "document": 0.5, "picture": 0.5, "lesson": 0.6, "fact": 0.7,
 }  # fmt: skip
+# The stored run that the current code belongs to. It is linked to the memories that it meets.
+current_run: ContextVar[str | None] = ContextVar("run", default=None)
 
 
 def _now() -> datetime:
@@ -69,6 +72,28 @@ class Entry(BaseModel):
         if self.kind not in ("document", "picture") or not self.source:
             return None
         return ", ".join(filter(None, [PurePath(self.source).name, self.place]))
+
+
+class Forgetting(BaseModel):
+    """What forgetting would do, or has done. Runs are given by their ids.
+
+    Attributes:
+        memories: The ids of the memories that are deleted.
+        erased: The runs that they came from, which lose all their words.
+        edited: The runs that recalled them or went on from those, which lose their copies.
+        stopped: The runs that are cancelled, since they can't go on without them.
+        kept: The run that is doing the forgetting, and those that it works for, if they have a
+            copy. They keep it.
+        not_undone: Afterwards, each write of a stopped run with `undo_on_failure` that still
+            stands: its `run_id`, its `tool` and the `reason`.
+    """
+
+    memories: list[str]
+    erased: list[str]
+    edited: list[str]
+    stopped: list[str]
+    kept: list[str]
+    not_undone: list[dict[str, Any]] = []
 
 
 def digest(*parts: Any) -> str:

@@ -1,90 +1,67 @@
-"""Erases every word of a user's runs, and keeps what happened: which steps, tools and decisions."""
+"""Erases every word of some runs, and keeps what happened: which steps, tools and decisions."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from scoregraph.core.base.storable import FORGOTTEN
 from scoregraph.core.db.checkpoints import delete_statements
-from scoregraph.core.db.database import Database, Row, Statement, as_json
+from scoregraph.core.db.database import Database, Statement, as_json
+from scoregraph.core.memory.repository import MemoryRepository
 
-BLANK = "[forgotten]"
-RUNS = "FROM scoregraph.runs WHERE tenant = %(tenant)s AND coalesce(user_id, 'default') = %(user)s"
-JOURNAL_KEYS = frozenset({"slot", "execution", "call"})  # an event is found again by these
 # The keys of events whose values are names from the program. Anything else may be the user's.
-_NAMES = JOURNAL_KEYS | {"id", "tool", "kind", "status", "model", "decision", "by", "on"}
-_NAMES |= {"run", "of", "changed", "cause"}
+_NAMES = {"slot", "execution", "call", "id", "tool", "kind", "status", "model", "decision", "by"}
+_NAMES |= {"on", "run", "of", "changed", "cause"}
 _EVENTS_WITHOUT_WORDS = ["decision", "offer", "recall"]
 # Here numbers and keys are the user's too.
 _VALUES = frozenset({"value", "result", "edited", "answer", "tally", "update", "output"})
-# The threads of the run that is forgetting and of those that delegated it, which must go on.
-_CURRENT = """(
-    WITH RECURSIVE line AS (
-        SELECT thread, parent FROM scoregraph.runs WHERE id = %(current)s
-        UNION SELECT run.thread, run.parent FROM scoregraph.runs run
-              JOIN line ON run.id = line.parent AND run.status = 'running')
-    SELECT thread FROM line)"""
-_THREADS_AT_ONCE = 20
+_RUNS_AT_ONCE = 50
 
 
-@dataclass(frozen=True)
-class User:
-    """The user whose words are forgotten."""
-
-    database: Database
-    tenant: str
-    user: str
-    current_run: str | None  # the run whose step is forgetting, if any
-
-    async def fetch(self, sql: str, **values: Any) -> list[Row]:
-        known = {"tenant": self.tenant, "user": self.user, "current": self.current_run}
-        return await self.database.fetch(sql, known | values)
-
-    async def cancel(self, run_ids: list[str]) -> None:
-        """Cancel those of the runs that could still go on, failed ones included."""
-        await self.fetch(
-            f"""UPDATE scoregraph.runs AS run
-                SET status = 'cancelled', waiting = '[]', owner = NULL, lease_until = NULL,
-                    job = NULL, updated_at = now()
-                WHERE id = ANY(%(ids)s) AND thread NOT IN {_CURRENT} AND (
-                    status IN ('queued', 'running', 'waiting') OR status = 'failed' AND NOT EXISTS (
-                        SELECT FROM scoregraph.runs
-                        WHERE thread = run.thread AND number > run.number AND started))""",
-            ids=run_ids,
-        )
-
-
-async def erase_all(user: User) -> None:
-    """Cancel and erase all the runs that were given this user, and delete what they set up."""
+async def delete_belongings(repository: MemoryRepository, tenant: str, user: str) -> None:
+    """Delete what a user has set up, and the record of their tools."""
     own = "tenant = %(tenant)s AND user_id = %(user)s"
-    await user.fetch(
+    await repository.fetch(
         f"""DELETE FROM scoregraph.schedules WHERE {own};
+            DELETE FROM scoregraph.files WHERE {own};
+            DELETE FROM scoregraph.tool_calls WHERE owner = %(owner)s;
             DELETE FROM scoregraph.todos
-            WHERE {own} AND made_by IN (SELECT id FROM scoregraph.runs WHERE {own})"""
+            WHERE {own} AND made_by IN (SELECT id FROM scoregraph.runs WHERE {own})""",
+        tenant=tenant,
+        user=user,
     )
-    rows = await user.fetch(f"SELECT id, thread FROM scoregraph.runs WHERE {own}")
-    await user.cancel([row["id"] for row in rows])
-    await erase_threads(user, list({row["thread"] for row in rows}))
 
 
-async def erase_threads(user: User, threads: list[str]) -> None:
-    """Erase the user's threads among `threads` that have no unfinished run."""
-    for at in range(0, len(threads), _THREADS_AT_ONCE):
-        rows = await user.fetch(
-            f"""SELECT thread, array_agg(id) AS ids {RUNS} AND thread = ANY(%(threads)s)
-                GROUP BY thread HAVING bool_and(status IN ('succeeded', 'failed', 'cancelled'))""",
-            threads=threads[at : at + _THREADS_AT_ONCE],
-        )
-        run_ids = [run_id for row in rows for run_id in row["ids"]]
-        await user.cancel(run_ids)
-        await _erase(user.database, [row["thread"] for row in rows], run_ids)
+async def close(database: Database, run_ids: list[str]) -> None:
+    """Keep out what the processes of these stopped runs have yet to store."""
+    await database.fetch(
+        """UPDATE scoregraph.runs SET forgotten = true
+           WHERE id = ANY(%s) AND status IN ('succeeded', 'failed', 'cancelled')""",
+        (run_ids,),
+    )
 
 
-async def _erase(database: Database, threads: list[str], run_ids: list[str]) -> None:
-    values = {"ids": run_ids, "threads": threads, "blank": BLANK, "json": as_json(BLANK)}
+async def erase(database: Database, run_ids: list[str], threads: list[str]) -> None:
+    """Erase runs that have ended, and the checkpoints of the `threads` that have no others."""
+    await close(database, run_ids)
+    for at in range(0, len(run_ids), _RUNS_AT_ONCE):
+        await _erase(database, run_ids[at : at + _RUNS_AT_ONCE])
+    await database.transact(
+        (
+            "UPDATE scoregraph.handovers SET summary = %s WHERE thread = ANY(%s)",
+            (FORGOTTEN, threads),
+        ),
+        ("DELETE FROM scoregraph.pieces WHERE thread = ANY(%s)", (threads,)),
+        *delete_statements(threads),
+    )
+
+
+async def _erase(database: Database, run_ids: list[str]) -> None:
+    values = {"ids": run_ids, "blank": FORGOTTEN, "json": as_json(FORGOTTEN)}
     # In the ledger, `key`, `fingerprint` and `status` stay, so the write is still not repeated.
     updates = f"""
         UPDATE scoregraph.runs SET input = {_blanked_fields("input")}, output = NULL, reply = NULL,
-            undone = DEFAULT, undo_at = NULL,
-            waiting = '[]', origin = (origin::jsonb - 'fork')::json, error = {_blanked("error")}
+            undone = DEFAULT, undo_at = NULL, has_pieces = false, error = {_blanked("error")},
+            ending = CASE WHEN error IS NULL THEN ending ELSE (ending::jsonb - 'why')::json END,
+            waiting = '[]', origin = jsonb_set(origin::jsonb, '{{fork}}', 'null', false)::json
         WHERE id = ANY(%(ids)s);
         UPDATE scoregraph.writes SET arguments = {_blanked_fields("arguments")}, result = CASE
             WHEN result IS NULL THEN NULL WHEN status = 'done' THEN %(json)s::json
@@ -95,7 +72,8 @@ async def _erase(database: Database, threads: list[str], run_ids: list[str]) -> 
             edited = CASE WHEN json_typeof(edited) = 'object' THEN {_blanked_fields("edited")} END,
             message = %(blank)s, reason = {_blanked("reason")}
         WHERE run_id = ANY(%(ids)s);
-        UPDATE scoregraph.handovers SET summary = %(blank)s WHERE thread = ANY(%(threads)s);
+        DELETE FROM scoregraph.journal WHERE run_id = ANY(%(ids)s);
+        DELETE FROM scoregraph.signals WHERE run_id = ANY(%(ids)s);
         DELETE FROM scoregraph.files WHERE run_id = ANY(%(ids)s)"""
     events = await database.fetch(
         "SELECT key, data FROM scoregraph.events WHERE run_id = ANY(%s) AND kind != ALL(%s)",
@@ -106,7 +84,7 @@ async def _erase(database: Database, threads: list[str], run_ids: list[str]) -> 
            WHERE events.key = erased.key::uuid""",
         (as_json({str(row["key"]): _erased_event(row["data"]) for row in events}),),
     )
-    await database.transact((updates, values), logs, *delete_statements(threads))
+    await database.transact((updates, values), logs)
 
 
 def _blanked(column: str) -> str:
@@ -127,9 +105,9 @@ def _erased(key: str, value: Any) -> Any:
     if value is None or value == "":
         return value
     if key == "arguments" and isinstance(value, dict):
-        return dict.fromkeys(value, BLANK)
+        return dict.fromkeys(value, FORGOTTEN)
     if key in _VALUES or (isinstance(value, str) and key not in ("role", "kind")):
-        return BLANK
+        return FORGOTTEN
     if isinstance(value, dict):
         return {name: _erased(name, item) for name, item in value.items()}
     return [_erased(key, item) for item in value] if isinstance(value, list) else value

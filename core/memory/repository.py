@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import psycopg
 from psycopg import sql
 
 from scoregraph.core.base.concurrency import in_thread
+from scoregraph.core.base.errors import LostRun
 from scoregraph.core.db.database import Database, Row, Statement, as_json
+from scoregraph.core.db.lease import NOT_OWNER
 from scoregraph.core.memory import passages
-from scoregraph.core.memory.entry import Entry, digest
+from scoregraph.core.memory.entry import Entry, current_run, digest
 from scoregraph.core.memory.terms import terms
 from scoregraph.core.models.embeddings import Embedder, Vectors
 
@@ -36,7 +39,19 @@ class MemoryRepository:
     async def change(self, *statements: Statement) -> list[Row]:
         """Run a transaction under the owner's lock, because their passages share term counts."""
         lock = self.statement("SELECT pg_advisory_xact_lock(hashtextextended(%(owner)s, 0))")
-        return await self.database.transact(lock, *statements)
+        try:
+            return await self.database.transact(lock, *statements)
+        except psycopg.Error as error:
+            if error.sqlstate != NOT_OWNER:
+                raise
+            raise LostRun("The run has been cancelled, so it adds no memory.") from None
+
+    async def recalled(self, entries: list[Entry]) -> list[Entry]:
+        """Link the current run to the entries, and return those that are not being forgotten."""
+        if not (entries and current_run.get()):
+            return entries
+        kept = {row["id"] for row in await self.database.transact(_link(entries, as_source=False))}
+        return [entry for entry in entries if entry.id in kept]
 
     def statement(self, text: str, **values: Any) -> Statement:
         return text, {**values, "owner": self.owner, "model": self.embedder.name}
@@ -57,7 +72,8 @@ class MemoryRepository:
                ON CONFLICT DO NOTHING""",
             rows=as_json(rows),
         )
-        return [insert, await self.index_statement(entries)]
+        links = [_link(entries, as_source=True)] if current_run.get() else []
+        return [insert, *links, await self.index_statement(entries)]
 
     async def index_statement(self, entries: Sequence[Entry]) -> Statement:
         """Return a statement that makes the active ones among `entries` searchable."""
@@ -144,6 +160,11 @@ class MemoryRepository:
                 ("ANALYZE scoregraph.passages", None),
             )
         return True
+
+
+def _link(entries: Sequence[Entry], as_source: bool) -> Statement:
+    ids = [entry.id for entry in entries]
+    return "SELECT scoregraph.link_memories(%s, %s, %s) AS id", (current_run.get(), ids, as_source)
 
 
 def literal(vector: Vectors) -> str:

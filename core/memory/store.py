@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
@@ -17,9 +17,21 @@ from scoregraph.core.base.storable import storable
 from scoregraph.core.db.database import Statement, connect
 from scoregraph.core.db.runs import check_names
 from scoregraph.core.memory import consolidation, documents, facts, records, search
-from scoregraph.core.memory.entry import IMPORTANCE, Entry, Kind, Status, digest, owner_of
+from scoregraph.core.memory.entry import (
+    IMPORTANCE,
+    Entry,
+    Forgetting,
+    Kind,
+    Status,
+    current_run,
+    digest,
+    owner_of,
+)
 from scoregraph.core.memory.repository import MemoryRepository
 from scoregraph.core.models.embeddings import Embedder
+
+if TYPE_CHECKING:
+    from scoregraph.core.memory.forgetting import Request
 
 _MAX_TEXT_LENGTH = 400_000
 _MAX_CAPTION_LENGTH = 2000
@@ -49,7 +61,7 @@ class Memory:
         self, *, tenant: str = "default", user: str = "default", settings: Settings | None = None
     ) -> None:
         check_names(tenant=tenant, user=user)
-        self._user_filter = {"tenant": tenant, "user": user}
+        self._tenant, self._user = tenant, user
         self._owner, self._settings = owner_of(tenant, user), settings or Settings()
         self._run_id: str | None = None
 
@@ -272,7 +284,8 @@ class Memory:
             from scoregraph.core.memory import picture_search
 
             found += await picture_search.find(repository, self._settings.home, query, limit, above)
-        return sorted(found, key=lambda entry: -(entry.score or {})["value"])[:limit]
+        found.sort(key=lambda entry: -(entry.score or {})["value"])
+        return await repository.recalled(found[:limit])
 
     async def use(self, entries: Iterable[Entry]) -> None:
         """Mark memories as used, so that they rank higher and are archived later.
@@ -309,13 +322,15 @@ class Memory:
         Raises:
             InputError: If `kinds` is invalid.
         """
-        return await (await self._repository()).entries(
+        repository = await self._repository()
+        found = await repository.entries(
             """kind = ANY(%(kinds)s) AND status = coalesce(%(status)s, status)
                ORDER BY number DESC LIMIT %(limit)s""",
             kinds=_check_kinds(kinds),
             status=status,
             limit=limit,
         )
+        return await repository.recalled(found)
 
     async def tool_records(self, tools: Iterable[str] | None = None) -> dict[str, records.Record]:
         """Read how tools have performed for this user, over each one's last 20 calls.
@@ -365,17 +380,16 @@ class Memory:
     async def forget(self, *ids: str, source: str | None = None, everything: bool = False) -> int:
         """Delete memories permanently.
 
-        The memories that they replaced and the exchanges that they came from are deleted too, and
-        their text is blanked wherever the user's runs hold a copy. An unfinished run is cancelled
-        if one of its writes holds the text.
+        The memories that they replaced and the exchanges that they came from are deleted too. The
+        runs that they came from are erased, and those that recalled them lose their copies. An
+        unfinished run that can't go on without them is cancelled. `preview_forget` names them all.
 
         Args:
             *ids: The ids of the memories.
             source: A file's path or a thread, to delete all of its memories. A thread also
-                loses its history and the words of its runs, unless it has an unfinished run.
-            everything: Whether to delete all of this user's memories, tool records, todos and
-                schedules, and the words of all their runs. Their unfinished runs are cancelled,
-                except the one that calls this.
+                loses its history and the words of its runs.
+            everything: Whether to delete all of this user's memories, tool records, todos,
+                uploads and schedules, and the words of all their runs, except the one that calls.
 
         Returns:
             The number of memories deleted.
@@ -383,34 +397,40 @@ class Memory:
         Raises:
             InputError: If nothing is selected, or an id is unknown.
         """
-        from scoregraph.core.memory import erasing, forgetting
+        return len((await forget_and_report(self, ids, source, everything)).memories)
+
+    async def preview_forget(
+        self, *ids: str, source: str | None = None, everything: bool = False
+    ) -> Forgetting:
+        """Say what `forget` would delete, erase and stop, and change nothing.
+
+        Args:
+            *ids: As for `forget`.
+            source: As for `forget`.
+            everything: As for `forget`.
+
+        Returns:
+            The ids of the `memories`, and of the runs that would be `erased`, `edited`, `stopped`
+                or `kept`.
+
+        Raises:
+            InputError: As for `forget`.
+        """
+        from scoregraph.core.memory import forgetting
+
+        return await forgetting.preview(await self._request(ids, source, everything))
+
+    async def _request(self, ids: Sequence[str], source: str | None, everything: bool) -> Request:
+        from scoregraph.core.memory.forgetting import Request
 
         if not (ids or source or everything):
             raise InputError("Say what to forget: ids, a document or thread, or everything.")
         repository = await self._repository()
         await self._by_ids(repository, ids)
         sources = storable([source, str(await in_thread(Path(source).resolve))] if source else [])
-        chosen = "(%(all)s OR source = ANY(%(sources)s))"
-        threads = await repository.fetch(
-            f"""SELECT DISTINCT source FROM scoregraph.memories
-                WHERE owner = %(owner)s AND kind = 'message' AND {chosen}""",
-            all=everything,
-            sources=sources,
-        )
-        names = [row["source"] for row in threads]
-        user = erasing.User(repository.database, **self._user_filter, current_run=self._run_id)
-        await erasing.erase_threads(user, names + sources)
-        if everything:
-            await erasing.erase_all(user)
-            await repository.fetch("DELETE FROM scoregraph.tool_calls WHERE owner = %(owner)s")
-        return await forgetting.forget(
-            *(repository, user),
-            f"""(id = ANY(%(ids)s) OR {chosen}
-                 OR run_id IN (SELECT id FROM scoregraph.runs WHERE thread = ANY(%(threads)s)))""",
-            ids=[*ids],
-            all=everything,
-            sources=sources,
-            threads=names,
+        return Request(
+            *(repository, self._settings, self._tenant, self._user),
+            *([*ids], sources, everything, current_run.get()),
         )
 
     async def _repository(self) -> MemoryRepository:
@@ -438,7 +458,8 @@ class Memory:
 
     def _reactivate_statement(self, repository: MemoryRepository, ids: Sequence[str]) -> Statement:
         return repository.statement(
-            """UPDATE scoregraph.memories SET status = 'active', replaced_by = NULL, used_at = now()
+            """UPDATE scoregraph.memories
+               SET status = 'active', replaced_by = NULL, used_at = now(), is_doomed = false
                WHERE owner = %(owner)s AND id = ANY(%(ids)s)""",
             ids=[*ids],
         )
@@ -456,6 +477,16 @@ class RunMemory(Memory):
     async def has_any(self, kinds: Sequence[Kind]) -> bool:
         """Whether there is an active memory of one of these kinds."""
         return bool(await search.counts(await self._repository(), [f"#{kind}" for kind in kinds]))
+
+
+async def forget_and_report(
+    memory: Memory, ids: Sequence[str], source: str | None, everything: bool, by: str | None = None
+) -> Forgetting:
+    """As `Memory.forget`, but say all that was done. `by` is logged for the runs that it stops."""
+    from scoregraph.core.memory import forgetting
+
+    request = await memory._request(ids, source, everything)  # noqa: SLF001
+    return await forgetting.forget(request, by or request.user)
 
 
 def _checked(text: str) -> str:

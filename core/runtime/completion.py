@@ -82,7 +82,8 @@ async def finalize(scope: Scope, result: Outcome, agent: AgentSpec[Any]) -> Run 
             async with lease.heartbeat():
                 result.undone = await undo_tree(scope, lease.database)
         drop_journal = result.status == "succeeded" and scope.journal.discard()
-        run = await store_outcome(lease, result, drop_journal)
+        grows = agent.carried_fields and not (lease.is_new or scope.hosted)
+        run = await store_outcome(lease, scope.thread if grows else None, result, drop_journal)
     except LostRun:
         return None
     if result.status != "waiting":

@@ -20,8 +20,8 @@ from scoregraph.core.runtime.scope import RunObjects
 from scoregraph.core.runtime.spec import PARALLEL, AgentSpec
 from scoregraph.core.steps.state import Trail
 
-_OWN_WRITES = """SELECT 1 FROM scoregraph.writes WHERE run_id = ANY(%s) AND status != 'failed'
-                 AND call_id NOT IN ('inherited', 'undo') AND NOT undone LIMIT 1"""
+_OWN_WRITES = """SELECT run_id FROM scoregraph.writes WHERE run_id = ANY(%s) AND status != 'failed'
+                 AND call_id NOT IN ('inherited', 'undo') AND NOT undone AND updated_at > %s"""
 
 
 def belongs_to(run: Run, values: dict[str, Any]) -> bool:
@@ -65,18 +65,20 @@ async def check_fits(agent: AgentSpec[Any], run: Run, settings: Settings) -> Che
 
 async def _check_retry(database: Database, run: Run) -> None:
     """A failed run can't be tried again once its parent has given up, or a fork has gone on."""
-    for parent in (await endings.lineage(database, run.run_id))[:-1] if run.parent else ():
+    line = await endings.lineage(database, run.run_id)
+    for parent in line[:-1]:
         if parent.status == "cancelled" or parent.undoing:
             raise InputError(f"Run {run.run_id} worked for run {parent.run_id}, which has ended.")
-    for fork in await endings.forks(database, run.run_id):
-        tree = await endings.tree(database, fork)
-        if any(each.status in UNFINISHED for each in tree) or await database.fetch(
-            _OWN_WRITES, ([each.run_id for each in tree],)
-        ):
-            raise InputError(
-                f"Run {run.run_id} was forked as {fork}, whose writes it could repeat. Go on with "
-                "the fork."
-            )
+    others = await endings.other_versions(database, line[0].run_id)
+    rivals = [other.run_id for other in others if other.status in UNFINISHED]
+    since = ([other.run_id for other in others], line[0].created_at)
+    if others and (
+        rivals := rivals or [r["run_id"] for r in await database.fetch(_OWN_WRITES, since)]
+    ):
+        raise InputError(
+            f"Run {run.run_id} could repeat the writes of run {rivals[0]}, which a fork has put in "
+            "its place. Go on with that one, or fork this one again."
+        )
 
 
 async def rewind_if_failed(

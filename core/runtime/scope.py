@@ -19,6 +19,7 @@ from scoregraph.core.db import audit
 from scoregraph.core.db.database import connect
 from scoregraph.core.db.files import Files
 from scoregraph.core.db.lease import Lease
+from scoregraph.core.memory.entry import current_run
 from scoregraph.core.plugins.base import PluginLike
 from scoregraph.core.runtime.journal import Journal, Kind
 from scoregraph.core.steps.state import State
@@ -110,12 +111,13 @@ class Scope:
     @contextmanager
     def activate(self) -> Iterator["Scope"]:
         """Make this the current scope inside the block."""
-        token = current_scope.set(self)
+        token, run = current_scope.set(self), current_run.set(self.run_id if self.lease else None)
         try:
             with held_by(self.holder):
                 yield self
         finally:
             current_scope.reset(token)
+            current_run.reset(run)
 
     def remember(self, kind: Kind, slot: str, data: dict[str, Any] | None = None) -> None:
         """Add an entry to the journal, if the run is stored."""

@@ -4,6 +4,7 @@ A stored message has both OpenAI's keys and LangChain's, since chat clients read
 """
 
 import hashlib
+import math
 from typing import Annotated, Any
 
 from pydantic_core import from_json, to_json
@@ -13,6 +14,7 @@ from scoregraph.core.steps.state import State
 
 Message = dict[str, Any]
 MAX_MESSAGES = 1000
+_DROPPED_AT_ONCE = 64  # so that the rest stay in the blocks in which they are stored
 _TYPES = {"user": "human", "assistant": "ai", "tool": "tool"}
 
 
@@ -57,7 +59,8 @@ class ChatState(State):
         text = str(output.get("answer") or (f"Stopped. {failure.message}" if failure else "Done."))
         notes = [note for note in map(str, output.get("notes") or ()) if note not in text]
         reply = {"role": "assistant", "content": "\n\n".join([text, *notes])}
-        return [*self.messages, reply][-MAX_MESSAGES:]
+        excess = max(len(self.messages) + 1 - MAX_MESSAGES, 0)
+        return [*self.messages, reply][math.ceil(excess / _DROPPED_AT_ONCE) * _DROPPED_AT_ONCE :]
 
 
 def read_messages(given: Any) -> list[Message]:

@@ -32,6 +32,7 @@ class Recalled(BaseModel):
     text: str
     citation: str | None = None
     matches: bool = True
+    id: str | None = None  # by which it is taken out of the state if it is forgotten
 
     @property
     def line(self) -> str:
@@ -145,4 +146,6 @@ def _as_recalled(entry: Entry, matches: bool = True) -> Recalled:
     elif entry.kind != "document":
         speaker = "You said" if entry.role == "assistant" else "The user said"
         text = f"{speaker} on {entry.created_at:%Y-%m-%d}: {text}"
-    return Recalled(kind=entry.kind, text=text, citation=entry.citation, matches=matches)
+    return Recalled(
+        kind=entry.kind, text=text, citation=entry.citation, matches=matches, id=entry.id
+    )

@@ -88,9 +88,14 @@ async def find(caller: Caller, call: Call) -> Entry | None:
     entries = await _candidates(caller, call)
     if own := [entry for entry in entries if is_own(caller, call, entry)]:
         return own[0]
+    # A call that repeats the one before it must leave the next inherited write to its own call.
+    is_repeat = call.occasion is not None and any(
+        e.run_id == caller.run_id and e.call_id == INHERITED and e.slot and not e.overtaken
+        for e in entries
+    )
     for entry in (entry for entry in entries if not entry.undone):
         if entry.run_id in (caller.run_id, caller.heir) and not entry.slot:
-            is_unassigned = True
+            is_unassigned = not is_repeat
         elif entry.run_id == caller.run_id:
             is_unassigned = entry.call_id == call.id and (entry.slot or "").endswith(entry.key)
         else:
@@ -231,10 +236,14 @@ async def begin(
 
 async def end(database: Database, entry: Entry, status: Status, result: Any) -> Entry:
     """Store a write's outcome. This needs no lease: it is worth having even from a former owner."""
+    erased = FORGOTTEN if status == "done" else {**result, "message": FORGOTTEN, "hint": None}
     await database.fetch(
-        """UPDATE scoregraph.writes SET status = %(status)s, result = %(result)s, updated_at = now()
+        """UPDATE scoregraph.writes SET status = %(status)s, updated_at = now(), result = coalesce((
+               SELECT CASE WHEN forgotten THEN %(erased)s::json END FROM scoregraph.runs
+               WHERE id = run_id), %(result)s)
            WHERE key = %(key)s AND status != 'done'
              AND (attempt = %(attempt)s OR %(status)s = 'done')""",
-        {"status": status, "result": as_json(result), "key": entry.key, "attempt": entry.attempt},
+        {"status": status, "result": as_json(result), "key": entry.key, "attempt": entry.attempt}
+        | {"erased": as_json(erased)},
     )
     return entry.model_copy(update={"status": status, "result": result})

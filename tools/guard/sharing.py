@@ -66,24 +66,29 @@ async def inherit(
     database: Database,
     parent: str,
     steps: dict[str, int | None],
-    forks: list[str],
+    others: list[str],
     fork: str,
     step: int,
 ) -> None:
-    """Give a fork the writes that still stand of its parent's tree, and of its earlier `forks`.
+    """Give a fork the writes that still stand, of its parent's tree and of related `others`.
 
     `steps` has the step of the parent in which each of its children began. The writes from `step`
     on have no slot, and wait for a call to match.
     """
     await database.fetch(
-        f"""{_COPY} md5(key || %(fork)s), %(fork)s,
-                CASE WHEN step < %(step)s AND run_id = %(parent)s THEN slot
-                     WHEN step < %(step)s THEN step || ':child/' || md5(key) END,
-                split_part(occasion, '#', 1), updated_at
-            FROM scoregraph.writes, LATERAL (SELECT {_STEP} AS step) made
-            WHERE (run_id = ANY(%(runs)s) OR run_id = ANY(%(forks)s) AND source IS NULL)
-              AND status IN ('done', 'dropped') AND NOT undone AND call_id != 'undo'
+        f"""{_COPY} md5(key || %(fork)s), %(fork)s, place, split_part(occasion, '#', 1), updated_at
+            FROM (
+                SELECT DISTINCT ON (coalesce(source, key), place) * FROM scoregraph.writes,
+                    LATERAL (SELECT {_STEP} AS step) made,
+                    LATERAL (SELECT CASE WHEN step < %(step)s AND run_id = %(parent)s THEN slot
+                                         WHEN step < %(step)s THEN step || ':child/' || md5(key)
+                                    END AS place) given
+                WHERE status IN ('done', 'dropped') AND NOT undone AND call_id != 'undo' AND (
+                    run_id = ANY(%(runs)s)
+                    OR run_id = ANY(%(others)s) AND source IS NULL AND key NOT IN (
+                        SELECT source FROM scoregraph.writes
+                        WHERE run_id = ANY(%(runs)s) AND source IS NOT NULL))) standing
             ON CONFLICT DO NOTHING""",
         {"parent": parent, "runs": [parent, *steps], "steps": as_json(steps)}
-        | {"forks": forks, "fork": fork, "step": step},
+        | {"others": others, "fork": fork, "step": step},
     )

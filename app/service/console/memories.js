@@ -1,6 +1,6 @@
 import { get, me, remove } from "./api.js";
 import { h, pill, runLink } from "./dom.js";
-import { brief, when } from "./format.js";
+import { brief, counted, when } from "./format.js";
 import { action, askUser, choice, textInput } from "./forms.js";
 import { liveList } from "./lists.js";
 import { picture, pictureForm } from "./pictures.js";
@@ -29,7 +29,14 @@ export async function memories(signal, query) {
   });
 
   async function forget({ id, kind, text, user }) {
-    const explanation = `“${brief(text, 200)}”\n\n${kind === "picture" ? "The picture is deleted" : "The exchange that it came from goes too"}, and its text is blanked in the user's runs. This can't be undone.`;
+    const { memories, erased, edited, stopped } = await get(`/memories/${encodeURIComponent(id)}/forgetting`, { user });
+    const effects = [
+      kind === "picture" ? "The picture is deleted." : memories.length > 1 && `It is deleted with ${memories.length - 1} more that it replaced or came with.`,
+      erased.length && `The words of ${counted(erased.length, "run")} that it came from are erased.`,
+      edited.length && `Its copies are removed from ${counted(edited.length, "run")}.`,
+      stopped.length && `This cancels ${counted(stopped.length, "run")}: ${stopped.join(", ")}.`,
+    ];
+    const explanation = `“${brief(text, 200)}”\n\n${[...effects.filter(Boolean), "This can't be undone."].join(" ")}`;
     if (!await askUser("Forget this?", explanation, ["Forget it"])) return;
     await remove(`/memories/${encodeURIComponent(id)}`, { user });
     await list.refresh();
