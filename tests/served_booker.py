@@ -28,3 +28,27 @@ async def book(booking, context):
 
 
 booker = sg.Agent("booker", Booking, [sg.Step(book)], undo_on_failure=True)
+
+
+outages = [RuntimeError("The line dropped.")]
+
+
+def unlock():
+    if outages:
+        raise outages.pop()
+
+
+@sg.tool(risk="write", undo=unlock)
+def lock(): ...
+
+
+class Watch(sg.State):
+    seen: list = []
+
+
+async def watch(state, context):
+    await sg.Guard([lock]).call("lock", {})
+    return {"seen": [await context.receive("built"), await context.receive("deployed")]}
+
+
+watcher = sg.Agent("watcher", Watch, [sg.Step(watch)], undo_on_failure=True)

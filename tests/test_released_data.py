@@ -11,7 +11,7 @@ import scoregraph as sg
 from scoregraph.app.service import keys
 from scoregraph.core.db.database import connect
 from scoregraph.testing import ScriptedModel
-from tests.helpers import calls, lines, results
+from tests.helpers import calls, everything_stored, lines, results
 from tests.released.make_dump import FOLDER, SALES, SHOP, copy_files
 
 DUMPS = sorted(Path(__file__).with_name("released").glob("format_*.sql.gz"))
@@ -106,6 +106,42 @@ async def test_an_analyst_that_was_killed_finishes():
         assert (await sg.resume("killed")).output["rows"] == [[35]]
 
 
+@pytest.fixture
+def second_release(restored, request):
+    if "format_1" in request.node.name:
+        pytest.skip("The first release had no such run.")
+
+
+async def test_a_sleeping_run_wakes_and_repeats_nothing(second_release):
+    await sg.query("INSERT INTO scoregraph.clocks VALUES ('asleep', '101 years')")
+    with ScriptedModel():
+        assert ((await sg.resume("asleep")).status, done()) == ("succeeded", ["mail again"])
+
+
+async def test_a_step_with_deadlines_keeps_its_first_answer(second_release):
+    assert (await sg.resume("deadline", answer="red")).output["reply"] == "M red"
+
+
+async def test_parallel_steps_and_items_go_on_with_what_is_left(second_release):
+    with ScriptedModel():
+        assert (await sg.resume("parallel", answer="yes")).output["reply"] == "yes"
+    assert ((await approve("items")).output["paid"], done()) == (["ok", "ok"], ["pay hal"])
+
+
+async def test_a_cancel_reaches_a_child_and_spares_a_write_that_is_counted_on(second_release):
+    await sg.cancel("delegated")
+    assert (await sg.get_run("child")).status == "cancelled"
+    (write,) = (await sg.cancel("booked")).undone
+    assert (write["reason"], done()) == ("Run counts-on-it counts on it.", [])
+
+
 async def test_a_key_still_opens_the_service(restored):
     caller, _ = await keys.identify(await connect(sg.Settings()), restored[1])
     assert (caller.name, caller.role) == ("old", "admin")
+
+
+async def test_forgetting_finds_what_an_old_run_recalled(second_release, restored):
+    (fact,) = await sg.Memory(user="mei").list(kinds=["fact"])
+    await sg.Memory(user="mei").forget(fact.id)
+    assert "I live in Oslo" not in everything_stored(restored[0])
+    assert (await sg.get_run("recalled")).output["answer"] == "In Norway."

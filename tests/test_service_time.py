@@ -12,7 +12,8 @@ from tests.serving import service_in
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, new_database, embeddings):
     with service_in(tmp_path_factory.mktemp("time"), new_database(), embeddings) as service:
-        service.serve("--agent", f"{ROOT}/tests/served_booker.py:booker")
+        file = f"{ROOT}/tests/served_booker.py"
+        service.serve("--agent", f"{file}:booker", "--agent", f"{file}:watcher")
         yield service
 
 
@@ -50,3 +51,30 @@ def test_a_chat_for_later_starts_on_time_and_its_stream_has_the_tokens(service):
     assert streamed == events[-1]["data"]["output"]["messages"][-1]["content"] != ""
     forged = {"agent": "react", "input": {**given, "task": "Hi"}}
     assert service.http.post("/runs", json=forged).status_code in (400, 422)
+
+
+def test_the_route_keeps_an_early_signal_and_wakes_a_waiting_run(service):
+    id, http = service.start("watcher", {}), service.http
+    for value in ("first", "repeat"):
+        sent = http.post(f"/runs/{id}/signals/deployed", json={"value": value, "key": "k"})
+        assert sent.status_code == 202
+    assert service.reaches(id, "waiting")["waiting"][0]["name"] == "built"
+    assert id not in http.get("/inbox").text
+    http.post(f"/runs/{id}/signals/built").raise_for_status()
+    assert service.reaches(id)["output"]["seen"] == [True, "first"]
+    assert http.post(f"/runs/{id}/signals/built").status_code == 409
+
+
+def test_a_cancelled_runs_doubtful_undo_is_in_the_inbox_and_is_tried_again(service):
+    service.reaches(id := service.start("watcher", {}), "waiting")
+    service.http.post(f"/runs/{id}/cancel").raise_for_status()
+    ((wait,),) = [
+        r["waiting"] for r in service.http.get("/inbox").json()["runs"] if r["run_id"] == id
+    ]
+    run = service.http.post(f"/approvals/{wait['id']}", json={"decision": "again"}).json()
+    assert run["undone"][0]["undone"] and id not in service.http.get("/inbox").text
+
+
+def test_a_start_at_the_end_of_time_is_refused(service):
+    body = {"agent": "react", "input": "Hello", "at": "9999-12-31T23:59:59-05:00"}
+    assert service.http.post("/runs", json=body).status_code == 422

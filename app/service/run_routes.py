@@ -26,7 +26,7 @@ from scoregraph.app.service.request_context import (
 from scoregraph.core.agent import spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import InputError
-from scoregraph.core.db import audit, runs, signals
+from scoregraph.core.db import answers, audit, runs, signals
 from scoregraph.core.db.runs import Run, RunStatus
 from scoregraph.core.runtime import timers
 from scoregraph.core.runtime.recovery import check_resumable
@@ -163,7 +163,7 @@ async def resume_run(run_id: str, context: Reader, body: Resume | None = None) -
             raise InputError("The answer is blank.")
         try:
             answer = (body.question, body.answer, context.caller.name)
-            await runs.answer(context.database, run, *answer, queued=True)
+            await answers.store(context.database, run, *answer, queued=True)
         except InputError as error:
             raise HTTPException(409, str(error)) from None
         return context.view(await context.run(run_id))

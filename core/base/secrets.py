@@ -69,7 +69,7 @@ def register_short(password: str) -> None:
     """As `register`, for a password. One that may be a plain word is masked only in errors."""
     if len(password) >= _MIN_LENGTH or (len(password) >= 8 and not _is_words(password)):
         _mask_everywhere(password)
-    elif len(password) > 2:
+    elif len(password) > 2 and password != "scoregraph":  # Compose's default is no secret
         _short_passwords.add(password)
 
 

@@ -19,7 +19,7 @@ from scoregraph.core.base import tracing
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import CodeChanged, InputError, LostRun, SetupError
 from scoregraph.core.base.secrets import Holder, held_by, register_environment
-from scoregraph.core.db import endings, runs, signals
+from scoregraph.core.db import answers, endings, runs, signals
 from scoregraph.core.db.checkpoints import Checkpoints
 from scoregraph.core.db.database import Database, connect
 from scoregraph.core.db.lease import LEASE_SECONDS, Lease, has_died
@@ -114,7 +114,7 @@ async def resume(
     await check_resumable(agent, run, settings, objects)
     objects = await agent.with_defaults(objects)
     if answer is not None:
-        event = await runs.answer(database, run, question, answer, by, queued=False)
+        event = await answers.store(database, run, question, answer, by, queued=False)
         if listener:
             listener(event)
     elif run.status == "cancelled":
