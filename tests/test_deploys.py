@@ -141,6 +141,25 @@ async def test_a_removed_step_is_dropped_by_migrate():
     assert (run.status, pager.pages) == ("succeeded", [1, 2])
 
 
+async def test_a_run_whose_scorer_failed_needs_the_step_that_it_decides_after():
+    def version(first, score, **options):
+        steps = [
+            first,
+            sg.Step(lambda state: {"said": ["on"]}, name="second", score=score, then=[]),
+        ]
+        return sg.Agent("scored", Old, steps, start=[first.name], **options)
+
+    def drop_steps(old):
+        return {"trail": {**old["trail"], "statuses": {}}}
+
+    run = await sg.run(version(sg.Step(lambda s: None, name="a"), lambda s: 1 / 0), {})
+    with pytest.raises(sg.InputError, match="step a"):
+        removed = version(sg.Step(lambda s: None, name="b"), 1, migrate=drop_steps)
+        await sg.resume(run.run_id, agent=removed)
+    renamed = version(sg.Step(lambda s: None, name="b", formerly="a"), 1)
+    assert (await sg.resume(run.run_id, agent=renamed)).output["said"] == ["on"]
+
+
 def test_a_former_name_that_is_in_use_is_a_wiring_error():
     steps = [sg.Step(to_new, name="a"), sg.Step(to_new, name="b", formerly="a")]
     with pytest.raises(sg.WiringError, match="still in use"):

@@ -48,6 +48,11 @@ def pending_nodes(checkpoint: Checkpoint) -> list[str]:
     return [node for _, _, node in triggers if node]
 
 
+def sent_nodes(checkpoint: Checkpoint) -> list[str]:
+    """As `pending_nodes`, for those that a `Send` has named."""
+    return [send.node for send in checkpoint["channel_values"].get("__pregel_tasks") or ()]
+
+
 def resume_value(interrupt_id: str) -> Any:
     """What the graph was resumed with, for this interrupt or for none in particular, or None."""
     configurable = (var_child_runnable_config.get() or {})["configurable"]

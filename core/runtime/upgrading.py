@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from scoregraph.core.base.errors import CodeChanged, describe
 from scoregraph.core.base.storable import storable
-from scoregraph.core.db.langgraph_internals import pending_nodes
+from scoregraph.core.db.langgraph_internals import pending_nodes, sent_nodes
 from scoregraph.core.runtime.spec import PARALLEL, AgentSpec
 from scoregraph.core.steps.state import Trail, dump_state
 
@@ -52,7 +52,7 @@ def fitted(agent: AgentSpec[Any], stored: Values) -> Values:
 
 def fitted_checkpoint(agent: AgentSpec[Any], saved: CheckpointTuple) -> Values | None:
     """As `fitted`, and check the step that is to run next. None if there is no state yet."""
-    for node in pending_nodes(saved.checkpoint):
+    for node in (*pending_nodes(saved.checkpoint), *sent_nodes(saved.checkpoint)):
         if not (node == PARALLEL and agent.picker.is_parallel):
             agent.step_named(node)
     values = saved.checkpoint["channel_values"]
