@@ -26,7 +26,9 @@ async def save_correction(stored: Run, sql: str | None, settings: Settings) -> d
     asked = AnalystState(**{k: v for k, v in values.items() if k in AnalystState.model_fields})
     given, output, fields = (sql or "").strip(), stored.output or {}, dict(stored.input)
     database = await connect(settings)
-    scope = Scope(stored.run_id, settings, tenant=stored.tenant, origin=stored.origin)
+    scope = Scope(
+        stored.run_id, settings, tenant=stored.tenant, user=stored.user, origin=stored.origin
+    )
     with scope.activate(), held_by(Holder(stored.tenant, stored.user, stored.thread)):
         if chosen := file_doubts.chosen(given, output):
             saved = await file_doubts.add_choice(database, stored.tenant, asked.sources, chosen)

@@ -1,5 +1,6 @@
 """Prints runs in a terminal. Text from users, data and models is never parsed as markup."""
 
+import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -20,7 +21,8 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 _SHOWN_ROWS, _CITED_ROWS = 20, 8
 _COMMANDS = {
-    "question": ["resume {run} --answer ..."],
+    "question": ["resume {run} --question {id} --answer ..."],
+    "signal": ["signal {run} {name} [VALUE]"],
     "timer": ["resume {run}  # once it is due; a worker does that by itself"],
     "approval": ["approve {id}", "reject {id} --reason ..."],
     "unknown_outcome": [
@@ -141,7 +143,12 @@ def show_run(run: Run, answered: bool = False, brief: bool = False) -> None:
     for wait in run.waiting:
         show_wait(wait, out)
         for command in _COMMANDS[wait["kind"]]:
-            line("  scoregraph " + command.format(run=run.run_id, id=wait["id"]))
+            line(
+                "  scoregraph "
+                + command.format(
+                    run=run.run_id, id=wait["id"], name=shlex.quote(wait.get("name", ""))
+                )
+            )
     show_undone(run)
     if run.error:
         line(f"Error: {run.error}", "red", err)
@@ -161,6 +168,9 @@ def show_wait(wait: dict[str, Any], to: Console) -> None:
         line(f"Sleeping until {_local(wait['until'])}.", "bold", to)
         return
     expiry = f" Expires at {_local(wait['expires_at'])}." if wait.get("expires_at") else ""
+    if wait["kind"] == "signal":
+        line(f"Waiting for the signal {wait['name']}.{expiry}", "bold", to)
+        return
     if wait["kind"] == "question":
         line(f"Waiting for an answer: {compact(wait['question'])}{expiry}", "bold", to)
         return
@@ -315,4 +325,5 @@ def show_runs(runs: list[Run]) -> None:
         started = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
         line(f"{run.run_id:<{width}}  {started}  {run.agent:<10}  {status:<11}  {text}")
         for wait in run.waiting:
-            line(f"  waits for {wait['kind']} {wait['id']} {wait.get('tool', '')}", "dim")
+            what = wait.get("name") or f"{wait['id']} {wait.get('tool', '')}"
+            line(f"  waits for {wait['kind']} {what}", "dim")

@@ -18,6 +18,7 @@ NAMES = [
     "checkpoints",
     "crash",
     "facts",
+    "interplay",
     "investigation",
     "load",
     "memory",

@@ -21,6 +21,7 @@ _ALTERNATIVE = (
     "To use another OpenAI-compatible server, set OPENAI_BASE_URL, OPENAI_API_KEY and "
     "SCOREGRAPH_MODEL."
 )
+_SECONDS_BEFORE_RISE = 60
 _load, _created = cores.Load(), set[tuple[str, str]]()
 
 
@@ -64,10 +65,10 @@ class LocalModels:
         file, url = self.folder / "threads", self.url()
         current = int(file.read_text() or 0) if file.exists() else 0
         free = _load.free(self.process())
-        if (
-            free is not None
-            and (chosen := cores.threads_for(free, cores.limit(), current)) != current
-        ):
+        chosen = current if free is None else cores.threads_for(free, cores.limit(), current)
+        # Too few threads cost little, and each change reloads the model.
+        may_rise = not current or time.time() - file.stat().st_mtime > _SECONDS_BEFORE_RISE
+        if chosen < current or (chosen > current and may_rise):
             file.write_text(str(current := chosen))  # so that other processes agree
         name = f"{tag}-{current}-threads"
         if url and current and (url, name) not in _created:
