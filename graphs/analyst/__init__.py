@@ -42,4 +42,5 @@ agent = Agent(
     inputs=["sources", "options", "glossary", "today", "chart_kind", "private"],
     keep=["history", "open_turn", "marked"],
     output=steps.output,
+    migrate=lambda _: {},  # the fields that earlier formats had are only dropped
 )

@@ -43,9 +43,13 @@ def should_repair_now(state: ReflectionState) -> bool:
 
 
 def loop(
-    name: str, state: type[ReflectionState], writers: Sequence[Step], critics: Sequence[Critic]
+    name: str,
+    state: type[ReflectionState],
+    writers: Sequence[Step],
+    critics: Sequence[Critic],
+    **options: Any,
 ) -> Agent[Any]:
-    """Build the reflection loop around any writer steps.
+    """Build the reflection loop around any writer steps. `options` go to the Agent.
 
     Each writer adds a draft, and must score above 0.1 for as long as it is needed.
     """
@@ -64,6 +68,7 @@ def loop(
         limits=Limits(steps=250, attempts=110),
         inputs=["draft", "threshold", "rounds", "critique_prompt"],
         output=output,
+        **options,
     )
 
 

@@ -41,4 +41,5 @@ agent = Agent(
     ],
     inputs=["sources", "options", "glossary", "today", "private"],
     output=steps.output,
+    migrate=lambda _: {},  # the fields that earlier formats had are only dropped
 )

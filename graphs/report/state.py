@@ -4,9 +4,10 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from scoregraph import State
+from scoregraph.graphs.analyst.present import figures, wording
 from scoregraph.graphs.analyst.present.state import Evidence, Figure, Turn
 from scoregraph.tools.data.profile import ReadOptions
 
@@ -26,6 +27,17 @@ class Finding(BaseModel):
     notes: list[str] = []
     error: str | None = None
     was_reworded: bool = False  # whether the model's text failed the check, so that code wrote it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_query(cls, stored: Any) -> Any:
+        """Formats 1 and 2 stored one query with its rows, and no text."""
+        if not (isinstance(stored, dict) and stored.get("sql")):
+            return stored
+        result = Evidence(**stored, row_count=len(stored["rows"]) + stored.get("more_rows", 0))
+        text = f"{stored['question']}: {wording.describe(result)}."
+        found = figures.check(text, [result], [stored["question"]]).figures
+        return {**stored, "text": text, "figures": found, "results": [result]}
 
 
 class Section(BaseModel):

@@ -151,6 +151,8 @@ def collect(report: ReportState) -> Update:
 
 async def write(report: ReportState) -> Update:
     """Has the analyst write the summary, as a follow-up to all the sections."""
+    if report.small_model:  # a run that an earlier format stored at this step
+        return {}
     history = [f.turn.model_copy(update={"results": f.results}) for f in report.findings if f.turn]
     question = prompts.text("report_summary", task=report.task[:1200])
     given = {"question": question, "history": history, **report.data}

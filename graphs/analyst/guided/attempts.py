@@ -11,6 +11,7 @@ from scoregraph.tools.data.profile import Result, fold
 
 PLAN_STEPS = ("write_guided", "pick_measure", "read_otherwise", "explain_change")
 MAX_READINGS = 3
+_LEAST_CONFIDENCE = 0.75  # below it, the measures that the model picked were wrong
 
 
 class Attempt(Draft):
@@ -36,8 +37,9 @@ class Attempt(Draft):
     notes: list[str] = []  # sentences that belong to the answer
     supports: bool = False  # whether it only adds to the answer of another attempt
     definition: str | None = None  # one that makes the rules read the question this way
-    confidence: float = 0  # the model's, in a measure that it picked
+    confidence: float = 1  # the model's, in a measure that it picked
     counts_rows: bool = False  # whether it is a plan that computes a number of rows
+    is_intricate: bool = False  # whether it is a plan that a small model's SQL never matches
     is_guess: bool = False  # whether it is a plan that rests on a word which the rules don't know
 
     @property
@@ -112,6 +114,7 @@ def readings(attempts: Sequence[Attempt]) -> list[Attempt]:
     ran = [a for a in attempts if a.result and not (a.supports or a.faults)]
     if confirmed := [a for a in ran if a.by == "recall" or is_confirmed(a, attempts)]:
         return confirmed[:1]
+    ran = [attempt for attempt in ran if attempt.confidence >= _LEAST_CONFIDENCE]
     found: list[Attempt] = []
     for attempt in sorted(ran, key=lambda a: (not a.has_rows, len(a.problems), a.is_guess)):
         is_new = not any(

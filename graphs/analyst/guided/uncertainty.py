@@ -27,6 +27,11 @@ def doubts(state: GuidedState) -> list[str]:
         for gap in reading.gaps
         if gap.meaning and gap.meaning.startswith(ROWS_OF)
     ]
+    found += [  # the model that chose between them would choose the same in its SQL
+        f'"{gap.phrase}" fits more than one column'
+        for gap in reading.gaps
+        if gap.is_tie and is_confirmed(draft, state.drafts)
+    ]
     skipped = [f'"{gap.phrase}"' for gap in reading.gaps if not (gap.meaning or gap.readings)]
     if skipped and draft.counts_rows:  # which is what both do with a word that they can't place
         found.append(f"it counts rows, and nothing in the data matches {wording.listed(skipped)}")
@@ -87,7 +92,9 @@ def clarifying_question(state: GuidedState, doubts: list[str]) -> dict[str, Any]
     if not reading or (state.best and not doubts):
         return None
     unclear = (
-        g for g in reading.gaps if g.readings or (g.choice and not g.meaning and g.is_needed)
+        g
+        for g in reading.gaps
+        if g.readings or g.is_tie or (g.choice and not g.meaning and g.is_needed)
     )
     gap = reading.close_call or next(unclear, None)
     if len(found) > 1:

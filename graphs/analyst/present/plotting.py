@@ -30,8 +30,8 @@ _NEEDS = {
 
 def chart(state: AnswerState, context: Context) -> dict[str, Any]:
     """Draws the answer's chart, or notes why it could not."""
-    request = state.chart_request
-    assert request
+    if not (request := state.chart_request):  # a run that an earlier format stored at this step
+        return {}
     name = f"{runtime_of(context).file_name}.png"
     path, notes = Path(state.chart_path or context.settings.home / "charts" / name), state.notes
     try:

@@ -3,6 +3,7 @@
 from scoregraph import Step, not_run, scorer, when
 from scoregraph.graphs.analyst.guided.attempts import is_confirmed
 from scoregraph.graphs.analyst.guided.query import steps
+from scoregraph.graphs.analyst.guided.query.checks import NO_VALUE
 from scoregraph.graphs.analyst.guided.query.critic import QueryCritic
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.reflection import loop
@@ -28,15 +29,19 @@ def needs_second_reading(state: QueryState) -> float:
     own = [draft for draft in state.drafts if draft.by == "write_flat"]
     if not state.drafts or state.no_model:
         return 0
+    is_sound = state.best and state.best.is_valid and state.reading and state.reading.is_settled
     if not own:
-        return 0.8
-    return 0.6 * (len(own) == 1 and bool(own[0].error or own[0].faults))
+        return 0 if is_sound and state.best and state.best.is_intricate else 0.8
+    # Told of a mistake in its query's shape, a small model repeats it.
+    is_mendable = NO_VALUE in own[0].complaint or (own[0].error and not is_sound)
+    return 0.6 * (len(own) == 1 and bool(is_mendable))
 
 
 def measure_is_open(state: QueryState) -> bool:
-    """Whether the plan computes one figure that the question doesn't name in the data's words."""
+    """Whether the plan guesses its figure, and only counts rows or differs from the model's SQL."""
     failed = state.no_model or state.trail.failures
-    return bool(state.drafts and state.reading and state.reading.guesses_measure and not failed)
+    is_doubted = any(d.counts_rows or (d.by == "write_flat" and d.is_valid) for d in state.drafts)
+    return bool(is_doubted and state.reading and state.reading.guesses_measure and not failed)
 
 
 @scorer
@@ -54,7 +59,7 @@ query_agent = loop(
     writers=[
         Step(steps.recall, score=when(was_corrected) * not_run("recall")),
         Step(steps.write_guided, score=0.9 * when(is_open) * not_run("write_guided")),
-        Step(steps.write_flat, score=when(is_open) * needs_second_reading),
+        Step(steps.write_flat, score=when(is_open) * needs_second_reading, formerly="write_direct"),
         Step(
             steps.pick_measure,
             score=0.55 * when(is_open) * when(measure_is_open) * not_run("pick_measure"),
@@ -62,4 +67,5 @@ query_agent = loop(
         Step(steps.read_otherwise, score=when(is_open) * other_reading * not_run("read_otherwise")),
     ],
     critics=[QueryCritic()],
+    migrate=lambda _: {},  # the fields that earlier formats had are only dropped
 )

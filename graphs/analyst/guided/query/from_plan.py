@@ -87,6 +87,8 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
         )
     attempt.problems += reading.flaws
     attempt.counts_rows = getattr(subject_of(plan), "function", "") == "count"
+    over_time = any(window.kind != "total" for window in a.find(plan, a.Window))
+    attempt.is_intricate = bool(plan.within or over_time or any(a.find(plan, a.Unpivot)))
     is_linked = any(gap.meaning and not gap.is_tie for gap in reading.gaps)
     attempt.is_guess = is_linked or bool(reading.unknown and reading.guesses_measure)
     attempt.problems += [f'it makes no use of "{words}"' for words in reading.unknown[2:]]
