@@ -77,15 +77,6 @@ async def test_another_language_is_translated_and_then_read_by_the_rules():
     assert (output["rows"], output["uncertain"]) == ([["North", 11], ["West", 4]], False)
 
 
-@pytest.mark.parametrize(
-    ("own", "uncertain"), [("SELECT SUM(tax) FROM t", False), ("SELECT MAX(tax) FROM t", True)]
-)
-async def test_with_a_word_left_over_the_models_own_sql_has_to_agree(own, uncertain):
-    with model(own, none=0.99):
-        output = (await ask("Total tax for the auditors")).output
-    assert (output["rows"], output["uncertain"]) == ([[15]], uncertain)
-
-
 async def test_a_query_that_is_known_to_be_wrong_is_not_shown():
     with model("SELECT SUM(tax) FROM t", none=0.99):
         output = (await ask("What is the ratio of tax?")).output

@@ -91,7 +91,9 @@ async def test_a_chart_that_cannot_be_drawn_as_asked_says_so():
     with ScriptedModel(query(sql), calls("draw_chart", {"spec": {"mark": "sankey"}}), "Here."):
         strong = (await sg.ask("t.csv", "A Sankey diagram of budgets")).output
     with ScriptedModel():
-        small = (await sg.ask("t.csv", "Heat map of budget by shop", settings=small_model())).output
+        small = (
+            await sg.ask("t.csv", "Heat map of total budget by shop", settings=small_model())
+        ).output
     assert strong["chart"] is small["chart"] is None
     assert "No chart was drawn. It is not valid" in strong["notes"][-1]
     assert "needs two columns of groups" in small["notes"][-1]

@@ -109,7 +109,9 @@ async def test_versions_of_a_table_are_not_added_and_a_question_can_name_one():
     ],
 )
 async def test_answers_from_untidy_tables(text, question, expected):
-    assert await answer(sheet(text), question) == ([[expected]], False)
+    output = (await sg.ask(sheet(text), question)).output
+    assert output["rows"] == [[expected]]
+    assert output["choices"] is None
 
 
 def test_inspect_shows_what_was_read_and_what_was_not():

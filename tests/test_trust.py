@@ -71,7 +71,7 @@ async def test_the_models_measure_is_trusted_if_its_own_query_agrees():
     assert (output["rows"], output["uncertain"]) == ([[110]], False)
 
 
-async def test_two_row_counts_that_both_skip_a_word_prove_nothing():
+async def test_two_readings_that_both_skip_a_word_prove_nothing():
     with model("SELECT COUNT(*) FROM orders WHERE region = 'North'", none=0.99):
         output = (await ask("How many damaged orders are in the North?")).output
     assert output["uncertain"] and "damaged" in output["answer"]

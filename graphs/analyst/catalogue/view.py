@@ -83,7 +83,8 @@ class View:
         }
         for table in profile.tables:
             for column in table.columns:
-                if table.complete and column.empty == table.rows > 0:
+                is_unread = any(doubt.column == column.name for doubt in table.doubts)
+                if table.complete and column.empty == table.rows > 0 and not is_unread:
                     self.empty_columns.append(column)  # these get no field, so nothing uses them
                 else:
                     self._add(table, column)

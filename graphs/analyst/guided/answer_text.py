@@ -5,7 +5,7 @@ from typing import Any
 from scoregraph.graphs.analyst.catalogue.algebra import Field, Lookup, find
 from scoregraph.graphs.analyst.guided import uncertainty
 from scoregraph.graphs.analyst.guided.attempts import Attempt, readings
-from scoregraph.graphs.analyst.guided.chart_words import asks_for_chart, requested_kind
+from scoregraph.graphs.analyst.guided.chart_words import ROW_CHARTS, asks_for_chart, requested_kind
 from scoregraph.graphs.analyst.guided.messages import render, translated
 from scoregraph.graphs.analyst.guided.plan.labels import title
 from scoregraph.graphs.analyst.guided.state import GuidedState
@@ -49,7 +49,12 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
     ranked = [
         _ranked(d).shortened().model_copy(update={"number": n}) for n, d in enumerate(behind, 1)
     ]
-    found = figures.check(text, ranked[::-1]).figures
+    label = render("reading", language, "\0", "", "").partition("\0")[0]
+    found = [
+        figure
+        for figure in figures.check(text, ranked[::-1]).figures
+        if not text[: figure.start].endswith(f"\n{label}")  # the reading's own number
+    ]
     for field in (
         find(workspace.parse(state).plan, Field, deep=True) if draft.by == "write_guided" else ()
     ):
@@ -127,7 +132,7 @@ def _ranked(draft: Attempt, runners_up: bool = False) -> Evidence:
 
 def _charted(draft: Attempt, result: Evidence, kind: str | None) -> Evidence:
     """A ranking is drawn with its runners-up, as one bar alone shows nothing."""
-    if kind in ("scatter", "histogram") or not _is_ranked(draft):
+    if kind in ROW_CHARTS or not _is_ranked(draft):
         return result
     ranked = _ranked(draft, runners_up=len(result.rows) == 1)
     names = [n for n in range(len(ranked.columns) - 1) if not wording.is_figure(ranked, n)][:2] or [

@@ -93,7 +93,7 @@ def _order(cells: list[Any]) -> list[Any]:
 
 def _is_same(one: Any, other: Any, scale: float) -> bool:
     if isinstance(one, int | float) and isinstance(other, int | float):
-        return math.isclose(one * scale, other, rel_tol=1e-9 if one % 1 == other % 1 == 0 else 1e-6)
+        return math.isclose(one * scale, other, rel_tol=1e-9)
     return fold(str(one)) == fold(str(other))
 
 

@@ -4,6 +4,7 @@ import re
 
 from scoregraph.tools.data.charts import ChartKind
 
+ROW_CHARTS = ("histogram", "scatter")  # they show each row, and add nothing up
 _SUFFIX = r"(?: (?:chart|graph|plot))"
 _KINDS: dict[ChartKind, str] = {
     "stacked": rf"stacked(?: (?:bars?|columns?){_SUFFIX}?|{_SUFFIX})|堆[积叠]柱?状?图",

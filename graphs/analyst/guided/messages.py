@@ -15,7 +15,6 @@ _TEMPLATES = {
     "which": ('Which does "{}" mean?', "“{}”指的是哪一个？"),
 }
 _IN_CHINESE = {
-    "it counts rows, and ": "结果只是行数，而且",
     "nothing in the data matches ": "数据中找不到",
     "the question can be read in two ways": "问题有两种理解",
     "only the model's own query answers it": "只有模型自己写的查询给出了结果",

@@ -17,7 +17,7 @@ from scoregraph.graphs.analyst.guided import (
     term_lookup,
 )
 from scoregraph.graphs.analyst.guided.attempts import Attempt, best_attempt
-from scoregraph.graphs.analyst.guided.chart_words import without_chart
+from scoregraph.graphs.analyst.guided.chart_words import ROW_CHARTS, requested_kind, without_chart
 from scoregraph.graphs.analyst.guided.consultant import consult
 from scoregraph.graphs.analyst.guided.english import Gap, Reading
 from scoregraph.graphs.analyst.guided.query import query_agent
@@ -53,6 +53,8 @@ def _read(state: GuidedState, text: str, chosen: list[Gap] | None = None) -> Rea
     reader = open_workspace(state).reader
     reading = reader.read(text, chosen or ()).reading
     reading.language = "zh" if is_chinese(state.question) else "en"
+    if (state.chart_kind or requested_kind(state.question)) in ROW_CHARTS:
+        reading.guesses = [g for g in reading.guesses if not g.startswith(("it takes", "it lists"))]
     if reading.language == "zh" or state.trail.status("translate") != "pending":
         reading.guesses.append("it was translated")
     return reading
@@ -145,7 +147,8 @@ async def query(state: GuidedState) -> Update:
     """Runs the query subgraph."""
     shared = dump_state(state, set(ReadState.model_fields) - {"trail"})
     found = await query_agent.within({**shared, "task": state.question})
-    return await in_thread(_with_file_doubts, found.drafts, state)
+    update = await in_thread(_with_file_doubts, found.drafts, state)
+    return {**update, "no_model": found.no_model}
 
 
 def _with_file_doubts(drafts: list[Attempt], state: GuidedState) -> Update:

@@ -33,8 +33,10 @@ def doubts(state: GuidedState) -> list[str]:
         if gap.is_tie and is_confirmed(draft, state.drafts)
     ]
     skipped = [f'"{gap.phrase}"' for gap in reading.gaps if not (gap.meaning or gap.readings)]
-    if skipped and draft.counts_rows:  # which is what both do with a word that they can't place
-        found.append(f"it counts rows, and nothing in the data matches {wording.listed(skipped)}")
+    # Both skip a word that they can't place. One such word may have named the picked measure.
+    named_measure = draft.by == "pick_measure" and not draft.counts_rows
+    if draft.by in PLAN_STEPS and len(skipped) > named_measure:
+        found.append(f"nothing in the data matches {wording.listed(skipped)}")
     if is_confirmed(draft, state.drafts) or (
         draft.by in PLAN_STEPS and draft.is_valid and reading.is_literal
     ):
@@ -49,8 +51,6 @@ def doubts(state: GuidedState) -> list[str]:
         for g in reading.gaps
         if g.meaning or g.readings
     ]
-    if skipped and not draft.counts_rows:
-        own.append(f"nothing in the data matches {wording.listed(skipped)}")
     quoted = wording.listed([f'"{word}"' for word in reading.loose[:3]])
     return [*found, *own] or [f"no second reading confirmed what {quoted or 'it'} means here"]
 

@@ -39,7 +39,10 @@ def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     is_crowded |= "share" in kinds and "limit" in kinds
     if is_crowded or len(items) > _MAX_PARTS or ("not" in kinds and a.has_aggregate(plan.having)):
         yield "its parts can be put together in more than one way"
-    if not any(a.find(plan, a.Aggregate, deep=True)) and not plan.top and not words & _LISTS:
+    tested = [c.term for c in plan.filters if isinstance(c, a.Compare) and c.operator == "="]
+    is_one_row = any(isinstance(term, a.Field) and term.column.unique for term in tested)
+    is_list = not (any(a.find(plan, a.Aggregate, deep=True)) or plan.top or is_one_row)
+    if is_list and not words & _LISTS:
         yield "it lists rows, and adds nothing up"
     named = {field for item in items for field in a.find([item.fields, item.value], a.Field)}
     is_counted = bool({"count", "share", "measure"} & set(kinds) or {"most", "fewest"} & words)
@@ -53,6 +56,8 @@ def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
         elif measure.function == "distinct":
             if field and not is_counted:
                 yield f"it counts the different values of {field.label}"
+        elif measure.function in ("min", "max") and field in named:
+            continue
         elif field and (field not in named or not (has_function or field.role == "amount")):
             function = "total" if measure.function == "sum" else "average"
             yield f"it takes the {function} of {field.label}"

@@ -348,5 +348,7 @@ def slot_of(item: Item, s: Sentence) -> str:
     is_subject = item.lead[-1:] in (("which",), ("what",)) or (kind == "number" and ranks)
     if kind in ("by", "each", "per", "top") or is_subject or previous_word.startswith("most "):
         return "label"
+    if before and before.is_number and item.lead[:1] == ("of",) and item.is_plural:
+        return "thing"  # whose figure it is, so that no other table's may stand in
     # "Have left", "who work from home" and "are still open" say something of the rows.
     return "any" if item.after("the my our i of for") else "state"

@@ -7,7 +7,7 @@ from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.measures import subject_of, with_measure
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.attempts import Attempt
-from scoregraph.graphs.analyst.guided.chart_words import requested_kind
+from scoregraph.graphs.analyst.guided.chart_words import ROW_CHARTS, requested_kind
 from scoregraph.graphs.analyst.guided.english import ROWS_OF, ParsedQuestion
 from scoregraph.graphs.analyst.guided.plan import labels, sql
 from scoregraph.graphs.analyst.guided.plan.like_for_like import like_for_like
@@ -24,7 +24,7 @@ def planned(
     plan, notes = like_for_like(
         parsed.plan if measure is None else with_measure(parsed.plan, measure), workspace
     )
-    if (state.chart_kind or requested_kind(state.question)) in ("histogram", "scatter"):
+    if (state.chart_kind or requested_kind(state.question)) in ROW_CHARTS:
         plan = _as_rows(plan, parsed)
     attempt = attempt_from_plan(replace(parsed, plan=plan), workspace.view, state, by)
     attempt.notes = notes

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from scoregraph import Context
+from scoregraph import Context, ModelError
 from scoregraph.graphs.analyst.guided.attempts import Attempt
 from scoregraph.graphs.analyst.guided.consultant import consult
 from scoregraph.graphs.analyst.guided.plan.like_for_like import last_period
@@ -48,7 +48,10 @@ def read_otherwise(state: QueryState) -> Update:
 async def write_flat(state: QueryState, context: Context) -> Update:
     """Has the model write its own SQL."""
     workspace, helper = await in_thread(open_workspace, state), await consult(state, context)
-    return _add_attempt(state, "write_flat", await model_sql.write(helper, state, workspace))
+    try:
+        return _add_attempt(state, "write_flat", await model_sql.write(helper, state, workspace))
+    except ModelError as error:
+        return {"no_model": str(error)}
 
 
 async def pick_measure(state: QueryState, context: Context) -> Update:
