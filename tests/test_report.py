@@ -2,6 +2,9 @@ import re
 from pathlib import Path
 
 import scoregraph as sg
+from scoregraph.core.runtime.upgrading import fitted
+from scoregraph.graphs.report import agent
+from scoregraph.graphs.report.state import ReportState
 from scoregraph.testing import Reply, ScriptedModel
 from tests.analysts import query
 from tests.helpers import cli_json, small_model, start, until, write
@@ -68,3 +71,14 @@ def test_a_strong_model_writes_checked_sections_and_a_summary_even_if_it_is_kill
     assert (
         "999" not in markdown and "77%" not in markdown and "Average units" in output["removed"][0]
     )
+
+
+def test_a_report_that_an_earlier_format_stored_keeps_its_findings():
+    finding = {"number": 2, "question": "Total revenue in May 2025", "asked": True, "more_rows": 0}
+    finding |= {"sql": "SELECT SUM(revenue) FROM t", "columns": ["revenue"], "rows": [[1250]]}
+    sections = [{"title": "Summary", "findings": [finding], "compares": True, "text": None}]
+    stored = {"task": "Report", "sections": sections, "texts": [], "removed": []}
+    (kept,) = ReportState(**fitted(agent, stored)).findings
+    assert kept.text == "Total revenue in May 2025: the revenue is 1,250."
+    assert [(figure.text, figure.queries) for figure in kept.figures] == [("1,250", [2])]
+    assert kept.results[0].sql == finding["sql"]

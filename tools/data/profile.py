@@ -138,6 +138,10 @@ class Table(BaseModel):
     doubts: list[Doubt] = Field(default=[], exclude=True)
     left_out: list[LeftOut] = Field(default=[], exclude=True)
 
+    def seems_empty(self, column: Column) -> bool:
+        """Whether the column is blank in every row that was seen, and not just unreadable."""
+        return column.empty == self.rows > 0 and all(d.column != column.name for d in self.doubts)
+
     def column(self, name: str) -> Column | None:
         return next((c for c in self.columns if c.name.lower() == name.lower()), None)
 

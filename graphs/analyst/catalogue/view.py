@@ -83,8 +83,7 @@ class View:
         }
         for table in profile.tables:
             for column in table.columns:
-                is_unread = any(doubt.column == column.name for doubt in table.doubts)
-                if table.complete and column.empty == table.rows > 0 and not is_unread:
+                if table.complete and table.seems_empty(column):
                     self.empty_columns.append(column)  # these get no field, so nothing uses them
                 else:
                     self._add(table, column)

@@ -44,7 +44,7 @@ def empty_columns(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
     tables = {table.name: table for table in read}.values()
     for name in names:
         found = [(table, own) for table in tables if (own := table.column(name))]
-        if found and all(column.empty == table.rows > 0 for table, column in found):
+        if found and all(table.seems_empty(column) for table, column in found):
             table, column = found[0]
             probe = f"SELECT count({quoted(column.name)}) FROM {quoted(table.name)}"
             if table.complete or catalogue.dataset.query(probe).rows == [[0]]:
