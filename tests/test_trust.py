@@ -126,3 +126,22 @@ def test_readings_agree_in_any_order_and_not_if_a_figure_differs(figures, random
     assert is_confirmed(plan, [attempt("write_flat", theirs)])
     theirs[0][0] += 0.5
     assert not is_confirmed(plan, [attempt("write_flat", theirs)])
+
+
+async def test_a_column_that_the_model_makes_up_for_an_unknown_word_is_said_to_be_missing():
+    with model("SELECT SUM(amount) FROM orders WHERE is_damaged = 1", none=0.99):
+        output = (await ask("Total amount of damaged Tea")).output
+    assert output["rows"] == [] and 'lacks a column for "is damaged"' in output["answer"]
+
+
+async def test_the_same_winner_by_another_figure_confirms_nothing():
+    with model("SELECT product FROM orders GROUP BY 1 ORDER BY COUNT(*) DESC LIMIT 1", units=0.99):
+        output = (await ask("Which product sold most?")).output
+    assert output["rows"][0][0] == "Tea" and output["uncertain"]
+
+
+async def test_a_noun_names_a_table_whose_name_was_run_together():
+    source = write("supporttickets.csv", "team,hours\nRed,1\nRed,2\nBlue,4\n")
+    with model("SELECT team, COUNT(*) FROM supporttickets GROUP BY 1"):
+        output = (await sg.ask(source, "How many tickets by team?", settings=small_model())).output
+    assert (output["rows"], output["uncertain"]) == ([["Red", 2], ["Blue", 1]], False)

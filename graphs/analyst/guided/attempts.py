@@ -38,6 +38,8 @@ class Attempt(Draft):
     supports: bool = False  # whether it only adds to the answer of another attempt
     definition: str | None = None  # one that makes the rules read the question this way
     confidence: float = 1  # the model's, in a measure that it picked
+    lack: str | None = None  # what the model's query needs for the question, and the data lacks
+    tied: list[str] = []  # a plan's words that fit several columns, of which it uses one
     counts_rows: bool = False  # whether it is a plan that computes a number of rows
     is_intricate: bool = False  # whether it is a plan that a small model's SQL never matches
     is_guess: bool = False  # whether it is a plan that rests on a word which the rules don't know
@@ -61,6 +63,12 @@ class Attempt(Draft):
         if not (self.result and other.result) or len(self.result.rows) != len(other.result.rows):
             return False
         ours, theirs = self.result.rows, other.result.rows
+        if self.ranking and other.ranking:  # the same names may lead by different figures
+            keys = [
+                [row[-1:] for row in r.rows[: len(ours)]] for r in (self.ranking, other.ranking)
+            ]
+            if not _has_columns(keys[0], [0], keys[1]):
+                return False
         columns = range(len(self.result.columns))
         texts = [
             n
@@ -111,6 +119,8 @@ def readings(attempts: Sequence[Attempt]) -> list[Attempt]:
     A confirmed one stands alone. Otherwise one with rows leads, then the one with the fewest
     problems. The plan wins a tie, unless it rests on a word that the rules don't know.
     """
+    if any(attempt.lack for attempt in attempts):
+        return []
     ran = [a for a in attempts if a.result and not (a.supports or a.faults)]
     if confirmed := [a for a in ran if a.by == "recall" or is_confirmed(a, attempts)]:
         return confirmed[:1]

@@ -44,7 +44,8 @@ class GuidedState(ReadState, AnswerState):
     @property
     def lacking(self) -> str | None:
         """What the data lacks. A saved correction overrules this: the user may see further."""
-        return self.reading.missing if self.reading and not self.was_corrected else None
+        found = [self.reading.missing if self.reading else None, *(d.lack for d in self.drafts)]
+        return None if self.was_corrected else next(filter(None, found), None)
 
     @property
     def best(self) -> Attempt | None:

@@ -27,11 +27,8 @@ def doubts(state: GuidedState) -> list[str]:
         for gap in reading.gaps
         if gap.meaning and gap.meaning.startswith(ROWS_OF)
     ]
-    found += [  # the model that chose between them would choose the same in its SQL
-        f'"{gap.phrase}" fits more than one column'
-        for gap in reading.gaps
-        if gap.is_tie and is_confirmed(draft, state.drafts)
-    ]
+    if is_confirmed(draft, state.drafts):  # the model would choose the same column both times
+        found += [f'"{phrase}" fits more than one column' for phrase in draft.tied]
     skipped = [f'"{gap.phrase}"' for gap in reading.gaps if not (gap.meaning or gap.readings)]
     # Both skip a word that they can't place. One such word may have named the picked measure.
     named_measure = draft.by == "pick_measure" and not draft.counts_rows

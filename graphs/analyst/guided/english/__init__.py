@@ -3,6 +3,7 @@
 The rules are frozen. A question that they misread is caught by a second reading, and gets no rule.
 """
 
+from scoregraph.graphs.analyst.guided.english.literal import LISTS_ROWS
 from scoregraph.graphs.analyst.guided.english.meanings import ROWS_OF
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion, QuestionReader
@@ -12,6 +13,7 @@ from scoregraph.graphs.analyst.guided.english.vocabulary import FILLER, VERBS
 
 __all__ = [
     "FILLER",
+    "LISTS_ROWS",
     "NONE",
     "ROWS_OF",
     "VERBS",

@@ -19,6 +19,7 @@ _OPERATIONS = word_set(
 _EXTREMES = word_set("highest lowest largest smallest most fewest maximum minimum max min")
 _LISTS = word_set("list show which")
 _MAX_PARTS = 10
+LISTS_ROWS = "it lists rows, and adds nothing up"
 
 
 def loose_words(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
@@ -43,7 +44,7 @@ def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     is_one_row = any(isinstance(term, a.Field) and term.column.unique for term in tested)
     is_list = not (any(a.find(plan, a.Aggregate, deep=True)) or plan.top or is_one_row)
     if is_list and not words & _LISTS:
-        yield "it lists rows, and adds nothing up"
+        yield LISTS_ROWS
     named = {field for item in items for field in a.find([item.fields, item.value], a.Field)}
     is_counted = bool({"count", "share", "measure"} & set(kinds) or {"most", "fewest"} & words)
     has_function = bool({"function", "corr", "measure", "share"} & set(kinds))

@@ -69,6 +69,8 @@ def find_matches(
                 if not is_figure or is_named or is_verb(word):
                     score = 0.9 if is_figure and stem(word) not in name else score + 0.02
                     found[start, start + length].append(NameMatch(score, whole, table))
+            if _is_part_of(word, name):
+                found[start, start + 1].append(NameMatch(0.6, False, table))
             for field in view.of_table(table):
                 owner = name if several else ()
                 for length, score, whole in (
@@ -99,6 +101,13 @@ def find_matches(
         for span, matches in found.items()
         if list(words[span[1] - 1 :][:2]) not in _BOUNDS
     }
+
+
+def _is_part_of(word: str, name: tuple[str, ...]) -> bool:
+    """Whether a plural starts or ends a name that was run together, as in "supporttickets"."""
+    part, whole = stem(word), name[0] if len(name) == 1 else ""
+    is_noun = singular(word) != word and 5 <= len(part) <= len(whole) - 3
+    return is_noun and (whole.startswith(part) or whole.endswith(part))
 
 
 def _head(field: Field) -> str:

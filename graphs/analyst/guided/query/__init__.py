@@ -18,7 +18,7 @@ def is_open(state: QueryState) -> bool:
     """Whether no query is trusted yet: a saved one, a literal one, or one that was confirmed."""
     best, reading = state.best, state.reading
     if not (best and reading):
-        return True
+        return not any(draft.lack for draft in state.drafts)
     is_literal = best.by == "write_guided" and best.is_valid and reading.is_literal
     return not (best.by == "recall" or is_literal or is_confirmed(best, state.drafts))
 

@@ -6,10 +6,31 @@ from sqlglot import exp
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.analyst.guided.english import ParsedQuestion
+from scoregraph.graphs.analyst.catalogue.words import name_words, stem, stems
+from scoregraph.graphs.analyst.guided.english import ParsedQuestion, Reading
+from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Result, fold
+from scoregraph.tools.data.safety import parse_select
 
 NO_VALUE = "has no value"
+
+
+def missing_column(sql: str, reading: Reading, view: View) -> str | None:
+    """What the data lacks, if the model made up a column for a word that the rules don't know."""
+    try:
+        query = parse_select(sql, "sqlite")
+    except QueryError:
+        return None
+    known = {column.name.lower() for table in view.profile.tables for column in table.columns}
+    known |= {alias.alias.lower() for alias in query.find_all(exp.Alias)}
+    unknown = stems(
+        " ".join(g.phrase for g in reading.gaps if not (g.is_tie or g.is_clear)).lower()
+    )
+    for column in query.find_all(exp.Column):
+        words = name_words(column.name)
+        if column.name.lower() not in known and words and stem(words[-1]) in unknown:
+            return f'a column for "{" ".join(words)}"'
+    return None
 
 
 def mistakes(query: exp.Query, result: Result, parsed: ParsedQuestion, view: View) -> Iterator[str]:

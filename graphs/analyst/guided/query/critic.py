@@ -69,6 +69,8 @@ def _check(draft: Attempt, state: QueryState) -> None:
         )
     except QueryError as error:
         draft.error = str(error)
+        if is_small and state.reading:
+            draft.lack = checks.missing_column(draft.text, state.reading, workspace.view)
         return
     _restore_clocks(draft, query, workspace.view)
     draft.faults += query_checks.empty_columns(query, workspace) if draft.by != "recall" else ()

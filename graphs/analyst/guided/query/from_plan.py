@@ -8,7 +8,7 @@ from scoregraph.graphs.analyst.catalogue.measures import subject_of, with_measur
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.attempts import Attempt
 from scoregraph.graphs.analyst.guided.chart_words import ROW_CHARTS, requested_kind
-from scoregraph.graphs.analyst.guided.english import ROWS_OF, ParsedQuestion
+from scoregraph.graphs.analyst.guided.english import LISTS_ROWS, ROWS_OF, ParsedQuestion
 from scoregraph.graphs.analyst.guided.plan import labels, sql
 from scoregraph.graphs.analyst.guided.plan.like_for_like import like_for_like
 from scoregraph.graphs.analyst.guided.state import ReadState
@@ -91,6 +91,13 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
     attempt.is_intricate = bool(plan.within or over_time or any(a.find(plan, a.Unpivot)))
     is_linked = any(gap.meaning and not gap.is_tie for gap in reading.gaps)
     attempt.is_guess = is_linked or bool(reading.unknown and reading.guesses_measure)
+    attempt.is_guess |= LISTS_ROWS in reading.guesses
+    used = {view.title(field) for field in a.find(plan, a.Field, deep=True)}
+    attempt.tied = [
+        gap.phrase
+        for gap in reading.gaps
+        if gap.is_tie and used & {option.partition(' is "')[0] for option in gap.options}
+    ]
     attempt.problems += [f'it makes no use of "{words}"' for words in reading.unknown[2:]]
     try:
         attempt.text = sql.to_sql(plan, view, parsed.joins)
