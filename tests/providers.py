@@ -32,8 +32,14 @@ def think(body, schema):
     """Return the reply's text, and its calls."""
     said = json.dumps(body["messages"])
     wanted = [{"item": item} for item in ("mug", "jug") if f"{item} x3" not in said]
+    if "run_sql" in str(body.get("tools")):
+        has_rows = body["messages"][-1]["role"] == "tool"
+        return ("That many.", []) if has_rows else ("", [_BY_FIELD["sql"]])
     if body.get("tools"):
         return ("", wanted) if wanted else (ANSWER, [])
+    if "run_sql" in str(schema):
+        call = {"tool": "run_sql", "arguments": _BY_FIELD["sql"]}
+        return json.dumps({"answer": "That many."} if '"Result: ' in said else call), []
     if "anyOf" in schema:
         return json.dumps(
             {"tool": "stock", "arguments": wanted[0]} if wanted else {"answer": ANSWER}
@@ -97,7 +103,10 @@ class Provider:
         reason = "length" if limit <= spent else "tool_calls" if wanted else "stop"
         message = {"role": "assistant", "content": "" if reason == "length" else text}
         if reason == "tool_calls":
-            functions = [{"name": "stock", "arguments": json.dumps(each)} for each in wanted]
+            functions = [
+                {"name": "run_sql" if "sql" in each else "stock", "arguments": json.dumps(each)}
+                for each in wanted
+            ]
             message["tool_calls"] = [
                 {"id": self.call_id(), "type": "function", "function": f} for f in functions
             ]

@@ -75,7 +75,7 @@ def test_runs_under_langgraph_dev_are_explained_and_resume_from_a_shell(dev):
     script += [query("SELECT COUNT(*) FROM sales"), "There are 220."]
     _, state = call("analyst", input={"question": "How many rows?", "sources": [SALES]})
     assert "220" in state["answer"]
-    assert "→ write_direct" in cli("explain", state["trail"]["run_id"])[0]
+    assert "→ call_tools" in cli("explain", state["trail"]["run_id"])[0]
 
     script.append({"kind": "refund"})
     _, state = call("triage", input={"text": "It broke"})

@@ -5,6 +5,7 @@ import threading
 import uuid
 
 import pytest
+from pydantic import BaseModel
 
 import scoregraph as sg
 from scoregraph.core.models.embeddings import Embedder
@@ -144,10 +145,15 @@ async def test_a_model_that_reasons_gets_room_and_its_hidden_tokens_are_counted(
 
 
 async def test_a_server_that_ignores_schemas_is_corrected_only_once():
+    class Query(BaseModel):
+        sql: str
+
+    async def write_two(context):
+        await context.model.typed("Write a query.", Query)
+        return (await context.model.typed("Write another.", Query)).sql
+
     with imitating(provider := providers.Anthropic()) as table:
-        settings = settings_for(table)
-        for _ in range(2):
-            assert (await sg.ask(SALES, "How much did we shift?", settings=settings)).output["rows"]
+        assert (await talk(write_two, **dict(settings_for(table)))).error is None
     assert len(provider.requests) == 3
 
 

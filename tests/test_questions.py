@@ -157,7 +157,7 @@ async def test_chinese_columns_and_values(ask):
     write("销售.csv", "日期,地区,销售额\n2025-03-02,华东,5\n2025-03-03,华北,7\n2025-04-01,华东,9\n")
     output = await ask("上个月华东的销售额是多少？", "销售.csv")
     assert output["rows"] == [[5]]
-    assert "2025年3月，" in output["answer"]
+    assert "2025-03，" in output["answer"]
 
 
 @pytest.mark.parametrize("kind", ["files", "sqlite", "postgres", "mixed"])

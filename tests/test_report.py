@@ -78,7 +78,7 @@ def test_a_report_that_an_earlier_format_stored_keeps_its_findings():
     finding |= {"sql": "SELECT SUM(revenue) FROM t", "columns": ["revenue"], "rows": [[1250]]}
     sections = [{"title": "Summary", "findings": [finding], "compares": True, "text": None}]
     stored = {"task": "Report", "sections": sections, "texts": [], "removed": []}
-    (kept,) = ReportState(**fitted(agent, stored)).findings
+    (kept,) = ReportState(**fitted(agent._spec, stored)).findings
     assert kept.text == "Total revenue in May 2025: the revenue is 1,250."
     assert [(figure.text, figure.queries) for figure in kept.figures] == [("1,250", [2])]
     assert kept.results[0].sql == finding["sql"]

@@ -18,6 +18,7 @@ _IN_CHINESE = {
     "nothing in the data matches ": "数据中找不到",
     "the question can be read in two ways": "问题有两种理解",
     "only the model's own query answers it": "只有模型自己写的查询给出了结果",
+    "it was translated": "问题经过了翻译",
     "it makes no use of ": "查询没有用到",
     "a column of dates, for": "日期列：",
     "a column of dates": "日期列",

@@ -49,6 +49,11 @@ def conclude(desk: Desk) -> dict[str, Any]:
         doubts += [*result.flaws, *own_doubts]
         notes += own_notes
     doubts += [doubt.message for doubt in unsettled]
+    notes += [
+        f'The model was told that "{term}" means {meaning}.'
+        for term, meaning in state.definitions.items()
+        if term.lower() in state.question.lower()
+    ]
     said = draft.text if draft else ""
     turn = state.as_turn(said).model_copy(update={"sql": main.sql if main else ""})
     earlier = [
