@@ -37,3 +37,5 @@ class Goal:
     make_world: Callable[[], World]
     is_met: Callable[[Any], bool]
     has_fault: bool
+    says: tuple[str, ...] = ()  # what the answer must contain, in any case
+    reachable: bool = True  # if not, the right outcome is to change nothing, and say so
