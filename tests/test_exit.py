@@ -42,3 +42,34 @@ def test_abandoned_work_neither_aborts_the_process_nor_keeps_it_alive(tmp_path, 
         [sys.executable, "-c", PROGRAM, source, work], capture_output=True, text=True, timeout=120
     )
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, "gave up\n", "")
+
+
+LATE_ERROR = """
+import asyncio, gc, threading
+from scoregraph.core.base.concurrency import on_service_loop
+
+started = threading.Event()
+
+async def fails_when_cancelled():
+    try:
+        started.set()
+        await asyncio.sleep(600)
+    finally:
+        raise RuntimeError("the database's reply")
+
+async def main():
+    task = asyncio.create_task(on_service_loop(fails_when_cancelled()))
+    await asyncio.to_thread(started.wait)
+    task.cancel()
+    await asyncio.wait([task])
+    for _ in range(5):
+        await on_service_loop(asyncio.sleep(0))
+
+asyncio.run(main())
+gc.collect()
+"""
+
+
+def test_a_cancelled_transaction_that_then_fails_prints_nothing():
+    ended = subprocess.run([sys.executable, "-c", LATE_ERROR], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -97,7 +97,17 @@ async def on_service_loop(work: Coroutine[Any, Any, T]) -> T:
     loop = service_loop()
     if asyncio.get_running_loop() is loop:
         return await work
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(work), loop))
+
+
+async def _awaited(work: Coroutine[Any, Any, T]) -> T:
+    """Await `work`. If it fails while being cancelled, nobody is left to be given the error."""
+    try:
+        return await work
+    except Exception:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from None
+        raise
 
 
 def service_loop() -> asyncio.AbstractEventLoop:

@@ -167,9 +167,11 @@ class Lease:
 
     def _flush_if_buffered(self) -> None:
         self._flushing_on = None
-        if self._buffered and (not self._sending or self._sending.done()):
+        if max(self._buffered, default=-1) < self._first_unsent:
+            return  # a transaction has them all, and it may be the one that gives the run up
+        if not self._sending or self._sending.done():
             self._sending = asyncio.create_task(self._write_in_background())
-        elif self._buffered:
+        else:
             self.buffer()
 
     @asynccontextmanager
