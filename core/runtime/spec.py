@@ -17,13 +17,14 @@ from scoregraph.core.base.storable import storable
 from scoregraph.core.plugins import base as plugins
 from scoregraph.core.plugins.base import Plugin, PluginLike
 from scoregraph.core.plugins.loading import load_plugins
-from scoregraph.core.runtime.scope import RunObjects
+from scoregraph.core.runtime.scope import RunObjects, current_scope
 from scoregraph.core.steps.chat import ChatState, read_messages
 from scoregraph.core.steps.limits import Limits
 from scoregraph.core.steps.pickers import Picker
 from scoregraph.core.steps.scorers import Score
 from scoregraph.core.steps.state import State, Trail, dump_state
 from scoregraph.core.steps.step import Step
+from scoregraph.core.steps.tunables import Tunable, using
 
 S = TypeVar("S", bound=State)
 PARALLEL = "parallel"  # the node in which the steps of a parallel picker run
@@ -39,6 +40,8 @@ class Decision:
     barred: list[str]
     chosen: str | None
     parallel: list[str]  # all that are chosen, if there are several
+    tunables: dict[Tunable, float]  # the values that it used
+    version: int | None = None  # the stored version that they came from
 
     @property
     def node(self) -> str | None:
@@ -49,12 +52,15 @@ class Decision:
             {"step": step, "score": score.plain(), "barred": step in self.barred}
             for step, score in self.scores.items()
         ]
+        used = {tunable.name: value for tunable, value in self.tunables.items()}
         return {
             "after": self.after,
             "picker": self.picker,
             "candidates": candidates,
             "chosen": self.chosen,
             **({"parallel": self.parallel} if self.parallel else {}),
+            **({"tunables": used} if used else {}),
+            **({"version": self.version} if used and self.version else {}),
         }
 
 
@@ -168,20 +174,43 @@ class AgentSpec(Generic[S]):
         names = self.start if after is None else self.step_named(after).then
         return self.steps if names is None else [self.steps_by_name[name] for name in names]
 
-    def decide(self, state: S) -> Decision:
-        after: Sequence[str | None] = [*state.trail.together] or [state.trail.last]
-        candidates = list(dict.fromkeys(step for name in after for step in self.successors(name)))
-        scores = {step.name: step.score.score(state) for step in candidates}
-        # Picking a failed step again would repeat whatever it did before it failed.
-        barred = [name for name in scores if name in state.trail.failures]
-        values = {name: 0 if name in barred else score.value for name, score in scores.items()}
-        index = self.picker.pick(list(values.values()))
-        picks_all = self.picker.is_parallel
-        passing = [n for n, v in values.items() if picks_all and self.picker.pick([v]) is not None]
+    def candidates(self, trail: Trail) -> list[Step]:
+        after: Sequence[str | None] = [*trail.together] or [trail.last]
+        return list(dict.fromkeys(step for name in after for step in self.successors(name)))
+
+    def decide(self, state: S, tuned: Mapping[str, Any] | None = None) -> Decision:
+        """Score the candidates and pick. `tuned` is a stored version: by default, the run's own."""
+        if tuned is None and (scope := current_scope.get()):
+            tuned = scope.origin.get("tuned")
+        if not tuned or tuned["agent"] != self.name:  # an inner agent's names are its own
+            tuned = {"values": {}, "version": None}
+        candidates = self.candidates(state.trail)
+        with using(tuned["values"]) as used:
+            scores = {step.name: step.score.score(state) for step in candidates}
+            # Picking a failed step again would repeat whatever it did before it failed.
+            barred = [name for name in scores if name in state.trail.failures]
+            values = {name: 0 if name in barred else score.value for name, score in scores.items()}
+            index, picker = self.picker.pick(list(values.values())), self.picker.name
+            passing = [
+                name
+                for name, value in values.items()
+                if self.picker.is_parallel and self.picker.pick([value]) is not None
+            ]
         chosen = None if index is None else candidates[index].name
+        parallel = passing * (len(passing) > 1)
         return Decision(
-            state.trail.last, self.picker.name, scores, barred, chosen, passing * (len(passing) > 1)
+            state.trail.last, picker, scores, barred, chosen, parallel, used, tuned["version"]
         )
+
+    def tunables(self, others: Iterable[Tunable] = ()) -> dict[str, Tunable]:
+        """The tunables of its built-in scorers and its picker, and `others`, by name."""
+        formulas = (part.formula for step in self.steps for part in step.score.walk())
+        numbers = [number for formula in formulas if formula for number in formula.numbers]
+        found: dict[str, Tunable] = {}
+        for number in (*numbers, self.picker.above, *others):
+            if isinstance(number, Tunable) and found.setdefault(number.name, number) != number:
+                raise WiringError(f"Agent {self.name} has two different tunables {number.name}.")
+        return found
 
     def read_input(self, given: str | Mapping[str, Any] | S) -> dict[str, Any]:
         """Return the fields that `given` sets, validated and in their stored form."""
@@ -244,6 +273,7 @@ class AgentSpec(Generic[S]):
         for name, field in fields.items():
             if field.alias or field.validation_alias or field.exclude:
                 raise WiringError(f"Field {name} is checkpointed: it can't have alias or exclude.")
+        self.tunables()
         self.require_known("start", "step", self.start or (), self.steps_by_name)
         self.require_known("keep", "field", self.keep, fields)
         self.require_known("inputs", "field", self.inputs, fields)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from scoregraph.core.base.errors import WiringError
+from scoregraph.core.steps.tunables import Number, range_of, shown, value_of
 
 
 @dataclass(frozen=True)
@@ -11,17 +12,34 @@ class Picker:
     """A rule that chooses the next step from the candidates' scores.
 
     Attributes:
-        name: Its name in the audit log.
+        kind: `highest`, `first` or `every`.
+        above: The score that a step must exceed.
         pick: Takes the scores, and returns the index of the chosen one, or None to end the run.
-        is_parallel: Whether every step that it would pick is taken, and not just the first.
     """
 
-    name: str
+    kind: str
+    above: Number
     pick: Callable[[Sequence[float]], int | None]
-    is_parallel: bool = False
+
+    def __post_init__(self) -> None:
+        low, high = range_of(self.above)
+        if not 0 <= low <= high < 1:
+            raise WiringError(
+                f"Picker {self.kind} needs a threshold from 0 to below 1, not {shown(self.above)}."
+            )
+
+    @property
+    def name(self) -> str:
+        """Its name in the audit log."""
+        return f"{self.kind} above {value_of(self.above):g}"
+
+    @property
+    def is_parallel(self) -> bool:
+        """Whether every step that it would pick is taken, and not just the first."""
+        return self.kind == "every"
 
 
-def highest(above: float = 0) -> Picker:
+def highest(above: Number = 0) -> Picker:
     """Pick the step with the highest score. A tie goes to the one listed first.
 
     Args:
@@ -37,10 +55,10 @@ def highest(above: float = 0) -> Picker:
     def pick(scores: Sequence[float]) -> int | None:
         return max(_passing(scores, above), key=scores.__getitem__, default=None)
 
-    return Picker(_name("highest", above), pick)
+    return Picker("highest", above, pick)
 
 
-def first(above: float = 0) -> Picker:
+def first(above: Number = 0) -> Picker:
     """Pick the first step, in the order listed, whose score exceeds a threshold.
 
     Args:
@@ -52,10 +70,10 @@ def first(above: float = 0) -> Picker:
     Raises:
         WiringError: If `above` is negative, or 1 or more.
     """
-    return Picker(_name("first", above), lambda scores: min(_passing(scores, above), default=None))
+    return Picker("first", above, lambda scores: min(_passing(scores, above), default=None))
 
 
-def every(above: float = 0) -> Picker:
+def every(above: Number = 0) -> Picker:
     """Pick every step whose score exceeds a threshold. They run in parallel, and are then joined.
 
     Args:
@@ -67,14 +85,9 @@ def every(above: float = 0) -> Picker:
     Raises:
         WiringError: If `above` is negative, or 1 or more.
     """
-    return Picker(_name("every", above), first(above).pick, is_parallel=True)
+    return Picker("every", above, lambda scores: min(_passing(scores, above), default=None))
 
 
-def _passing(scores: Sequence[float], above: float) -> list[int]:
-    return [index for index, score in enumerate(scores) if score > above]
-
-
-def _name(kind: str, above: float) -> str:
-    if not 0 <= above < 1:
-        raise WiringError(f"Picker {kind} needs a threshold from 0 to below 1, not {above}.")
-    return f"{kind} above {above:g}"
+def _passing(scores: Sequence[float], above: Number) -> list[int]:
+    least = value_of(above)
+    return [index for index, score in enumerate(scores) if score > least]

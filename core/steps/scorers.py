@@ -3,15 +3,24 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 from scoregraph.core.base.concurrency import is_async
 from scoregraph.core.base.errors import ScoreError, WiringError, describe
+from scoregraph.core.steps.tunables import Number, Tunable, default_of, range_of, shown, value_of
 
-ScorerLike: TypeAlias = "Scorer | float | Callable[[Any], float]"
-_NUMBERS = (float, int, Real)  # the last covers the others, but is slow to check
+ScorerLike: TypeAlias = "Scorer | float | Tunable | Callable[[Any], float]"
+_NUMBERS = (float, int, Tunable, Real)  # Real covers the first two, but is slow to check
+
+
+class Formula(NamedTuple):
+    """What a built-in scorer computes, so that `tune` can do the same for many states at once."""
+
+    kind: str
+    numbers: tuple[Number, ...] = ()
+    template: str | None = None  # its name, with a place for each number, if any is tunable
 
 
 class Score(NamedTuple):
@@ -46,6 +55,7 @@ class Scorer:
         fields: The state fields that it reads. They are checked when the agent is compiled.
         steps: The steps that it refers to. They are checked when the agent is compiled.
         about: Takes the state, and returns a detail to show after the name.
+        formula: For a built-in scorer, its kind and its numbers.
     """
 
     name: str
@@ -54,6 +64,7 @@ class Scorer:
     fields: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
     about: Callable[[Any], str] | None = None
+    formula: Formula | None = None
 
     def __call__(self, state: Any) -> float:
         return self.score(state).value
@@ -76,6 +87,8 @@ class Scorer:
             name = f"{self.name}({self.about(state)})" if self.about else self.name
         except Exception as error:
             raise ScoreError(f"Scorer {self.name} raised {describe(error)}") from error
+        if self.formula and self.formula.template:
+            name = self.formula.template.format(*map(value_of, self.formula.numbers))
         if not isinstance(value, _NUMBERS) or not 0 <= float(value) <= 1:
             raise ScoreError(f"Scorer {self.name} returned {value!r}; a score is from 0 to 1.")
         return Score(name, float(value), parts)
@@ -113,8 +126,8 @@ def scorer(source: ScorerLike, name: str | None = None) -> Scorer:
         WiringError: If `source` is async, is not callable, or is a number outside 0..1.
     """
     if isinstance(source, Scorer):
-        return Scorer(name, max, (source,)) if name else source
-    if isinstance(source, int | float):
+        return Scorer(name, max, (source,), formula=Formula("max")) if name else source
+    if isinstance(source, int | float | Tunable):
         return fixed(source)
     name = name or _name_of(source)
     if not callable(source) or is_async(source):
@@ -122,7 +135,7 @@ def scorer(source: ScorerLike, name: str | None = None) -> Scorer:
     return Scorer(name, source)
 
 
-def fixed(value: float) -> Scorer:
+def fixed(value: Number) -> Scorer:
     """Always score the same value.
 
     Args:
@@ -131,8 +144,9 @@ def fixed(value: float) -> Scorer:
     Raises:
         WiringError: If `value` is outside 0..1.
     """
-    _require(0 <= value <= 1, f"Scorer fixed({value}) is outside 0..1.")
-    return Scorer(f"fixed({value:g})", lambda _: value)
+    low, high = range_of(value)
+    _require(low >= 0 and high <= 1, f"Scorer fixed({shown(value)}) is outside 0..1.")
+    return _with_numbers(Scorer("fixed({:g})", lambda _: value_of(value)), "fixed", value)
 
 
 def when(condition: Callable[[Any], object], name: str | None = None) -> Scorer:
@@ -165,18 +179,19 @@ def missing(field: str) -> Scorer:
     return Scorer(f"missing({field})", lambda state: _read(state, field) is None, fields=(field,))
 
 
-def threshold(field: str, above: float) -> Scorer:
+def threshold(field: str, above: Number) -> Scorer:
     """Score 1 when a field holds a number greater than `above`, and 0 otherwise.
 
     Args:
         field: The name of a numeric state field. None scores 0.
         above: The number that it must exceed.
     """
-    return Scorer(
-        f"threshold({field} > {above:g})",
-        lambda state: (value := _read(state, field)) is not None and value > above,
+    unnamed = Scorer(
+        f"threshold({_literal(field)} > {{:g}})",
+        lambda state: (value := _read(state, field)) is not None and value > value_of(above),
         fields=(field,),
     )
+    return _with_numbers(unnamed, "threshold", above)
 
 
 def probability(field: str, option: str) -> Scorer:
@@ -264,7 +279,7 @@ def max_of(*parts: ScorerLike) -> Scorer:
     return _combine("max", max, parts)
 
 
-def all_or_nothing(*parts: ScorerLike, above: float = 0) -> Scorer:
+def all_or_nothing(*parts: ScorerLike, above: Number = 0) -> Scorer:
     """Score the sum of the parts, capped at 1, if every part exceeds `above`, and 0 otherwise.
 
     Args:
@@ -274,14 +289,15 @@ def all_or_nothing(*parts: ScorerLike, above: float = 0) -> Scorer:
     Raises:
         WiringError: If there are no parts.
     """
-    return _combine(
-        f"all_or_nothing(> {above:g})",
-        lambda values: _capped_sum(values) if min(values) > above else 0,
+    unnamed = _combine(
+        "all_or_nothing",
+        lambda values: _capped_sum(values) if min(values) > value_of(above) else 0,
         parts,
     )
+    return _with_numbers(replace(unnamed, name="all_or_nothing(> {:g})"), "all_or_nothing", above)
 
 
-def weighted(weights: Mapping[Any, float]) -> Scorer:
+def weighted(weights: Mapping[Any, Number]) -> Scorer:
     """Score the weighted mean of several scorers.
 
     Args:
@@ -291,19 +307,20 @@ def weighted(weights: Mapping[Any, float]) -> Scorer:
         WiringError: If a weight is negative or not finite, or all are 0.
     """
     shares = list(weights.values())
-    total = math.fsum(shares)
     _require(
-        0 < total < math.inf and min(shares) >= 0,
-        f"weighted() needs weights of 0 or more, not all 0; got {shares}.",
-    )
-    return _combine(
-        f"weighted({', '.join(f'{share:g}' for share in shares)})",
-        lambda values: math.fsum(v * s for v, s in zip(values, shares, strict=True)) / total,
-        list(weights),
+        0 < math.fsum(map(default_of, shares)) < math.inf and min(map(range_of, shares))[0] >= 0,
+        f"weighted() needs weights of 0 or more, not all 0; got [{', '.join(map(shown, shares))}].",
     )
 
+    def mean(values: list[float]) -> float:
+        now = [value_of(share) for share in shares]
+        return math.fsum(v * s for v, s in zip(values, now, strict=True)) / (math.fsum(now) or 1)
 
-def linear(source: "ScorerLike | str", low: float = 0, high: float = 1) -> Scorer:
+    unnamed = _combine(f"weighted({', '.join(['{:g}'] * len(shares))})", mean, list(weights))
+    return _with_numbers(unnamed, "weighted", *shares)
+
+
+def linear(source: "ScorerLike | str", low: Number = 0, high: Number = 1) -> Scorer:
     """Map a value onto a straight line from 0 to 1, clamped at both ends.
 
     Args:
@@ -314,11 +331,13 @@ def linear(source: "ScorerLike | str", low: float = 0, high: float = 1) -> Score
     Raises:
         WiringError: If `low` equals `high`.
     """
-    _require(low != high, "linear() needs different values for low and high.")
-    return _curve(f"linear({low:g}..{high:g})", source, lambda x: _clamp((x - low) / (high - low)))
+    _require(
+        default_of(low) != default_of(high), "linear() needs different values for low and high."
+    )
+    return _curve("linear({:g}..{:g})", source, _line, low, high)
 
 
-def power(source: "ScorerLike | str", exponent: float) -> Scorer:
+def power(source: "ScorerLike | str", exponent: Number) -> Scorer:
     """Raise a value from 0 to 1 to a power.
 
     Args:
@@ -328,11 +347,13 @@ def power(source: "ScorerLike | str", exponent: float) -> Scorer:
     Raises:
         WiringError: If `exponent` is not above 0.
     """
-    _require(exponent > 0, f"power() needs an exponent above 0, not {exponent}.")
-    return _curve(f"power({exponent:g})", source, lambda x: math.pow(x, exponent))
+    _require(
+        range_of(exponent)[0] > 0, f"power() needs an exponent above 0, not {shown(exponent)}."
+    )
+    return _curve("power({:g})", source, math.pow, exponent)
 
 
-def sigmoid(source: "ScorerLike | str", midpoint: float = 0.5, steepness: float = 10) -> Scorer:
+def sigmoid(source: "ScorerLike | str", midpoint: Number = 0.5, steepness: Number = 10) -> Scorer:
     """Map a value onto the logistic curve.
 
     Args:
@@ -340,21 +361,41 @@ def sigmoid(source: "ScorerLike | str", midpoint: float = 0.5, steepness: float 
         midpoint: The value that scores 0.5.
         steepness: How fast the score rises around the midpoint.
     """
-    return _curve(
-        f"sigmoid({midpoint:g}, {steepness:g})",
-        source,
-        lambda x: (1 + math.tanh(steepness * (x - midpoint) / 2)) / 2,
-    )
+    return _curve("sigmoid({:g}, {:g})", source, _logistic, midpoint, steepness)
 
 
-def _curve(name: str, source: "ScorerLike | str", shape: Callable[[float], float]) -> Scorer:
-    if not isinstance(source, str):
-        return _combine(name, lambda values: shape(values[0]), [source])
-    return Scorer(
-        f"{name} of {source}",
-        lambda state: 0 if (value := _read(state, source)) is None else shape(float(value)),
-        fields=(source,),
-    )
+def _line(x: float, low: float, high: float) -> float:
+    return _clamp((x - low) / (high - low)) if low != high else x > low  # tuned ends may meet
+
+
+def _logistic(x: float, midpoint: float, steepness: float) -> float:
+    return (1 + math.tanh(steepness * (x - midpoint) / 2)) / 2
+
+
+def _curve(
+    name: str, source: "ScorerLike | str", shape: Callable[..., float], *numbers: Number
+) -> Scorer:
+    def at(x: Any) -> float:
+        return 0 if x is None else shape(float(x), *map(value_of, numbers))
+
+    if isinstance(source, str):
+        unnamed = Scorer(
+            f"{name} of {_literal(source)}", lambda s: at(_read(s, source)), fields=(source,)
+        )
+    else:
+        unnamed = _combine(name, lambda values: at(values[0]), [source])
+    return _with_numbers(unnamed, name.partition("(")[0], *numbers)
+
+
+def _with_numbers(unnamed: Scorer, kind: str, *numbers: Number) -> Scorer:
+    """Finish a scorer whose name has a place for each of its numbers."""
+    template = unnamed.name if any(isinstance(number, Tunable) for number in numbers) else None
+    name = unnamed.name.format(*map(default_of, numbers))
+    return replace(unnamed, name=name, formula=Formula(kind, numbers, template))
+
+
+def _literal(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _just_ended(name: str, status: str, steps: tuple[str, ...]) -> Scorer:
@@ -372,7 +413,7 @@ def _combine(
     name: str, function: Callable[[list[float]], float], parts: Sequence[ScorerLike]
 ) -> Scorer:
     _require(bool(parts), f"Scorer {name} needs at least one part.")
-    return Scorer(name, function, tuple(scorer(part) for part in parts))
+    return Scorer(name, function, tuple(scorer(part) for part in parts), formula=Formula(name))
 
 
 def _capped_sum(values: list[float]) -> float:
