@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import scoregraph as sg
-from scoregraph.core.memory import facts, passages, search
+from scoregraph.core.memory import passages, search
 from scoregraph.testing import Reply, ScriptedModel
 from tests.helpers import (
     SALES,
@@ -95,15 +95,6 @@ async def test_a_fact_supersedes_only_one_that_it_contradicts(memory, old, new, 
         assert (gone.id, gone.replaced_by) == (first.id, second.id)
         await memory.add(old)
         assert await texts(memory.list()) == [old]
-
-
-def test_with_no_model_only_what_users_say_of_themselves_is_a_fact():
-    said = "Hi, my name is Ann and I live in Oslo. Where do I work? I need a taxi. Remember that rent is due on the 3rd"  # noqa: E501
-    assert facts.extract_facts(said) == [
-        "my name is Ann",
-        "I live in Oslo.",
-        "rent is due on the 3rd",
-    ]
 
 
 @given(st.text(alphabet="ab .\n。好", max_size=3000).map(lambda text: text * 30))
@@ -265,8 +256,13 @@ async def test_a_model_decides_what_is_kept_and_replaced_and_no_rule_overrules_i
     assert await texts(sg.Memory(user=user).list(kinds=["fact"])) == ["I moved on from both"]
 
 
-async def test_rules_remember_if_no_model_can_judge():
+async def test_if_no_model_can_judge_the_message_is_kept_and_the_user_is_told():
     user = uuid.uuid4().hex
     with ScriptedModel("Noted.", otherwise=Reply("No", status=400)):
-        await sg.run("react", "I live in Oslo", user=user)
-    assert await texts(sg.Memory(user=user).list(kinds=["fact"])) == ["I live in Oslo"]
+        run = await sg.run("react", "I live in Oslo", user=user)
+    assert "no fact was taken" in run.output["notes"][0]
+    kept = await sg.Memory(user=user).list()
+    assert {(e.kind, e.text) for e in kept} == {
+        ("message", "I live in Oslo"),
+        ("message", "Noted."),
+    }

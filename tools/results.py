@@ -22,8 +22,11 @@ Kind = Literal[
     "waiting", "not_run", "postcondition",
 ]  # fmt: skip
 _MAX_MESSAGE_LENGTH = 600
-
-
+_HINTS = {  # by `retry`
+    True: "Try later, or use another tool.",
+    None: "If the fault may pass, call again. If not, correct the call, or use another tool.",
+    False: "Correct the call, or use another tool.",
+}
 SKIPPED = "The same call was made before, and was not repeated. This is its result."
 
 
@@ -33,10 +36,12 @@ class ToolError(ScoregraphError):
     Args:
         message: What went wrong. The model is shown it.
         hint: What to try instead.
-        retry: Whether the same call may succeed later. If so, the guard retries it.
+        retry: Whether the same call may succeed later. If True, the guard retries it. If False, an
+            equal write is not attempted again until another write has succeeded. By default that is
+            not known, and the agent may try again.
     """
 
-    def __init__(self, message: str, *, hint: str | None = None, retry: bool = False) -> None:
+    def __init__(self, message: str, *, hint: str | None = None, retry: bool | None = None) -> None:
         super().__init__(message)
         self.hint, self.retry = hint, retry
 
@@ -48,13 +53,13 @@ class ToolFailure(BaseModel):
         kind: The cause, such as `invalid_arguments`, `precondition`, `forbidden`, `quota`,
             `timeout`, `rejected` or `unknown_outcome`.
         message: What went wrong.
-        retry: Whether the same call may succeed later.
+        retry: Whether the same call may succeed later, or None if the tool didn't say.
         hint: What to try next.
     """
 
     kind: Kind
     message: str
-    retry: bool = False
+    retry: bool | None = False
     hint: str | None = None
 
 
@@ -85,6 +90,11 @@ class ToolResult(BaseModel):
         text = "Done." if shown is None else text
         return f"{text}\n({self.note})" if self.note else text
 
+    @property
+    def was_skipped(self) -> bool:
+        """Whether the call was not made, because it repeats the write whose result this is."""
+        return (self.note or "").startswith(SKIPPED)
+
 
 def limited(result: ToolResult, most: int) -> ToolResult:
     """Set how much of the result a model is shown, and return it."""
@@ -111,7 +121,9 @@ def skipped_notes(results: Iterable[ToolResult]) -> list[str]:
 class Refusal(Exception):
     """Raised by the guard's checks to end a call with a failure."""
 
-    def __init__(self, kind: Kind, message: str, hint: str | None = None, retry: bool = False):
+    def __init__(
+        self, kind: Kind, message: str, hint: str | None = None, retry: bool | None = False
+    ):
         self.failure = _failure(kind, message, retry, hint)
 
 
@@ -135,7 +147,7 @@ def diagnose(error: BaseException, known: Any) -> Diagnosis:
         return Diagnosis(_failure("refused", str(error), error.retry, error.hint), True)
     for kind, hint in known.items():
         if isinstance(error, kind):
-            return Diagnosis(_failure("refused", describe(error), False, hint), True)
+            return Diagnosis(_failure("refused", describe(error), None, hint), True)
     if status := _http_status(error):
         return _from_http(error, status)
     causes = _causes(error)
@@ -148,7 +160,7 @@ def diagnose(error: BaseException, known: Any) -> Diagnosis:
         return Diagnosis(_failure("timeout", message, True), False, ongoing=True)
     if any(isinstance(cause, ConnectionError | httpx.TransportError) for cause in causes):
         return Diagnosis(_failure("unavailable", "The connection broke.", True), False, True)
-    return Diagnosis(_failure("error", describe(error)), isinstance(error, InputError))
+    return Diagnosis(_failure("error", describe(error), None), isinstance(error, InputError))
 
 
 def _causes(error: BaseException) -> list[BaseException]:
@@ -190,10 +202,7 @@ def _from_http(error: BaseException, status: int) -> Diagnosis:
     return Diagnosis(failure, status < 500, status in (502, 504), headers.get("Retry-After"))
 
 
-def _failure(kind: Kind, message: str, retry: bool = False, hint: str | None = None) -> ToolFailure:
-    default_hint = (
-        "Try later, or use another tool." if retry else "Correct the call, or use another tool."
-    )
+def _failure(kind: Kind, message: str, retry: bool | None, hint: str | None = None) -> ToolFailure:
     message = (
         storable(mask_error(message)).partition("Traceback (most recent call last)")[0].strip()
     )
@@ -201,5 +210,5 @@ def _failure(kind: Kind, message: str, retry: bool = False, hint: str | None = N
         kind=kind,
         message=message[:_MAX_MESSAGE_LENGTH],
         retry=retry,
-        hint=storable(hint or default_hint),
+        hint=storable(hint or _HINTS[retry]),
     )

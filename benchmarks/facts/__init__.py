@@ -8,8 +8,8 @@ from typing import Any
 
 import scoregraph as sg
 from benchmarks.table import print_table
-from scoregraph.core.memory.facts import extract_facts
 from scoregraph.graphs.common import user_facts
+from scoregraph.graphs.common.internals import sentences
 
 HELD_OUT = Path(__file__).with_name("held_out.jsonl")
 
@@ -22,8 +22,8 @@ async def by_model(said: Said, context: sg.Context) -> None:
     await user_facts.learn(context, said.text)
 
 
-async def by_rules(said: Said, context: sg.Context) -> None:
-    for fact in extract_facts(said.text):
+async def every_sentence(said: Said, context: sg.Context) -> None:
+    for fact in sentences(said.text):
         await context.memory.add(fact)
 
 
@@ -45,7 +45,7 @@ async def is_right(way: Any, case: dict[str, Any]) -> bool:
 
 def run(data: Path | None, limit: int | None) -> dict[str, Any]:
     lines = (data or HELD_OUT).read_text("utf-8").splitlines()
-    cases, ways = [json.loads(line) for line in lines][:limit], (by_model, by_rules)
+    cases, ways = [json.loads(line) for line in lines][:limit], (by_model, every_sentence)
     results = [[sg.blocking(is_right(way, case)) for case in cases] for way in ways]
 
     def count(found: list[bool], kind: str) -> str:
@@ -56,7 +56,7 @@ def run(data: Path | None, limit: int | None) -> dict[str, Any]:
         ["Decided by", "Right", "Keep", "Drop", "Update"],
         [
             [name, *(count(found, kind) for kind in ("", "keep", "drop", "update"))]
-            for name, found in zip(("The model", "Rules alone"), results, strict=True)
+            for name, found in zip(("The model", "Keeping every sentence"), results, strict=True)
         ],
     )
     ours, baseline = (sum(found) / len(cases) for found in results)

@@ -1,4 +1,4 @@
-"""Rules that find facts and contradictions where no model does, as in `Memory.add`.
+"""Rules that find the facts that a new one contradicts, for `Memory.add`, which asks no model.
 
 Two facts with the same topic contradict each other. Only single-valued attributes get a topic: a
 second allergy doesn't replace the first.
@@ -6,24 +6,11 @@ second allergy doesn't replace the first.
 
 import re
 
-from scoregraph.core.memory.passages import sentences
 from scoregraph.core.memory.terms import terms
 
-_MAX_FACT_LENGTH = 300
-_REMEMBER_REQUEST = re.compile(
-    r"(?:please )?(?:remember|note|keep in mind)(?: that|[:,]) ?(.+)|请?记住[：:，,]?(.+)", re.I
-)
 _OPENER = re.compile(
     r"^(?:(?:hi|hello|hey|actually|also|and|but|by the way|btw|fyi|oh|no|well|update|correction"
     r"|now|these days)\b[\s,:!]*|(?:你好|其实|对了|另外|现在)[，,]?)+",
-    re.I,
-)
-_CLAUSE = re.compile(r",? (?:and|but) (?=(?:I|my)\b)|[,;] (?=(?:I|my)\b)|[，；](?=我)", re.I)
-_ABOUT_SELF = re.compile(r"(?:I|I'm|I've|my|our|we|call me)\b|我|叫我", re.I)
-_REQUEST = re.compile(
-    r"[?？]$|[吗呢]。?$|什么|哪|几"
-    r"|\b(?:I|we)(?: (?:need|want|wonder|would|have to|think|see|mean|said)|'d)"
-    r"\b|\b(?:you|please|trying to|looking for|wondering|sorry)\b|我想|我要|请|帮",
     re.I,
 )
 _NEGATION = re.compile(
@@ -56,20 +43,6 @@ _FEELING = re.compile(
     r"i (?:no longer |don't |do not )?(?:like|love|enjoy|hate|dislike|can't stand) (.+)"
     r"|我不?再?很?(?:喜欢|讨厌|爱)(.+)"
 )
-
-
-def extract_facts(text: str) -> list[str]:
-    """Return the facts in a user's message: statements about themselves, and "remember" notes."""
-    found = []
-    for sentence in sentences(text[:5000].replace("’", "'")):
-        sentence = _OPENER.sub("", sentence)
-        if kept := _REMEMBER_REQUEST.fullmatch(sentence):
-            found.append((kept[1] or kept[2]).strip())
-            continue
-        for clause in _CLAUSE.split(sentence):
-            if _ABOUT_SELF.match(clause) and not _REQUEST.search(clause) and terms(clause):
-                found.append(clause)
-    return [fact for fact in dict.fromkeys(found) if len(fact) <= _MAX_FACT_LENGTH]
 
 
 def topic_of(fact: str) -> str | None:

@@ -55,8 +55,6 @@ class Memory:
         InputError: If `tenant` or `user` is not 1 to 200 printable characters.
     """
 
-    _uses_rules = True
-
     def __init__(
         self, *, tenant: str = "default", user: str = "default", settings: Settings | None = None
     ) -> None:
@@ -74,6 +72,7 @@ class Memory:
         replaces: Sequence[str] = (),
         importance: float | None = None,
         data: Mapping[str, Any] | None = None,
+        infer: bool = True,
     ) -> Entry:
         """Add a memory. A new fact supersedes the facts that it negates.
 
@@ -85,6 +84,8 @@ class Memory:
             replaces: The ids of other memories of the same kind to supersede.
             importance: From 0 to 1. By default, it depends on `kind`.
             data: Extra JSON data to store with it.
+            infer: Whether to work out from a fact's words what it supersedes. If False, only
+                `topic` and `replaces` count.
 
         Returns:
             The stored memory.
@@ -98,7 +99,7 @@ class Memory:
         if importance is not None and not 0 <= importance <= 1:
             raise InputError(f"Importance is from 0 to 1, not {importance}.")
         repository, text = await self._repository(), _checked(text)
-        by_rules = kind == "fact" and self._uses_rules
+        by_rules = kind == "fact" and infer
         topic = storable(topic) or (facts.topic_of(text) if by_rules else None)
         entry = self._entry(kind, text, [text], topic=topic, data=dict(data or {}))
         entry.importance = entry.importance if importance is None else importance
@@ -116,6 +117,15 @@ class Memory:
             ),
         )
         return (await repository.entries("id = %(id)s", id=entry.id))[0]
+
+    async def has_any(self, kinds: Sequence[Kind]) -> bool:
+        """Return whether there is an active memory of one of these kinds. No model is loaded.
+
+        Args:
+            kinds: The kinds to look for.
+        """
+        counted = [f"#{kind}" for kind in _check_kinds(kinds)]
+        return bool(await search.counts(await self._repository(), counted))
 
     async def add_exchange(
         self, said: str, reply: str | None, *, thread: str, at: datetime | None = None
@@ -468,15 +478,9 @@ class Memory:
 class RunMemory(Memory):
     """A user's memory as a step sees it. New entries record the run's id."""
 
-    def __init__(
-        self, run_id: str, tenant: str, user: str | None, settings: Settings, rules: bool = True
-    ) -> None:
+    def __init__(self, run_id: str, tenant: str, user: str | None, settings: Settings) -> None:
         super().__init__(tenant=tenant, user=user or "default", settings=settings)
-        self._run_id, self._uses_rules = run_id, rules
-
-    async def has_any(self, kinds: Sequence[Kind]) -> bool:
-        """Whether there is an active memory of one of these kinds."""
-        return bool(await search.counts(await self._repository(), [f"#{kind}" for kind in kinds]))
+        self._run_id = run_id
 
 
 async def forget_and_report(

@@ -1,10 +1,11 @@
 """The context that a step's action receives besides the state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, cast
 
 from langgraph.config import get_stream_writer
@@ -12,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from typing_extensions import TypeVar
 
 from scoregraph.core.base.concurrency import Done, in_thread
-from scoregraph.core.base.errors import InputError
+from scoregraph.core.base.errors import InputError, WiringError
 from scoregraph.core.base.storable import storable
 from scoregraph.core.models.model import Model
 from scoregraph.core.runtime import timers, waits
@@ -25,6 +26,15 @@ if TYPE_CHECKING:
     from scoregraph.core.memory.store import Memory
 
 _MAX_FILE_CHARACTERS = 1_000_000
+_REPORTS = {  # the fields that each kind of event needs
+    "plan": {"subgoals"},
+    "reflection": {"subgoal", "verdict"},
+    "replan": {"subgoal", "cause", "reason", "change", "kept_going"},
+    "vote": {"tally"},
+    "draft": {"text", "by", "round", "score", "comments"},
+    "recall": {"memories"},
+    "offer": {"tools"},
+}
 current_context: ContextVar["Context[Any] | None"] = ContextVar("context", default=None)
 Deps = TypeVar("Deps", default=Any)
 
@@ -88,6 +98,32 @@ class Context(Generic[Deps]):
         """False if the run was started through the service by a key that may not approve."""
         return self._scope.origin.get("role", "admin") in ("approver", "admin")
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether the run is stored. One of a graph compiled with no checkpointer is not."""
+        return self._scope.lease is not None
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether this step failed before, and its run has been resumed."""
+        return self._runtime.is_retry
+
+    def answer_stream(self) -> Callable[[str], None] | None:
+        """Return a function that shows an answer as it is written, or None if nobody listens.
+
+        Call it with the whole text so far, or pass it as `on_text` to `Model.chat`.
+        """
+        return self._runtime.answer_stream()
+
+    async def keep_file(self, name: str, path: Path) -> None:
+        """Store a file that the run has made, so that the service's callers can fetch it.
+
+        Args:
+            name: The name to fetch it by, without its suffix.
+            path: The file.
+        """
+        await self._runtime.keep_file(name, path)
+
     async def match(self, text: str, candidates: Sequence[str]) -> list[float]:
         """Score how well each candidate fits a text, by embeddings and keywords.
 
@@ -145,6 +181,22 @@ class Context(Generic[Deps]):
         with suppress(RuntimeError, KeyError):  # outside the graph, as in a tool
             get_stream_writer()(storable(note))
         return Done()
+
+    async def record(self, kind: str, **data: Any) -> None:
+        """Add an event that `explain` and the console draw, such as a plan. For text, use `note`.
+
+        Args:
+            kind: `plan`, `reflection`, `replan`, `vote`, `draft`, `recall` or `offer`.
+            **data: The event's fields, as JSON data.
+
+        Raises:
+            WiringError: If the kind is unknown, or one of its fields is missing.
+        """
+        if kind not in _REPORTS:
+            raise WiringError(f"An event's kind is one of {', '.join(_REPORTS)}, not {kind!r}.")
+        if missing := sorted(_REPORTS[kind] - data.keys()):
+            raise WiringError(f"A {kind} event needs {', '.join(missing)}.")
+        await self._runtime.record(kind, **data)
 
     async def sleep_until(self, moment: datetime | date | timedelta) -> None:
         """Pause the run until a moment. It waits with the kind `timer`, and holds no process.

@@ -46,6 +46,10 @@ class ChatState(State):
     messages: Messages = []
     incoming: list[Message] = []
 
+    def model_messages(self) -> list[Message]:
+        """Return `messages` with only the keys that a model's server takes."""
+        return [_plain(message) if "type" in message else message for message in self.messages]
+
     def with_reply(self, output: dict[str, Any]) -> list[Message]:
         """Return the conversation with the run's reply. Override it to word that differently.
 

@@ -21,7 +21,6 @@ from scoregraph.core.base.placeholders import PLACEHOLDER, Placeholders
 from scoregraph.core.base.storable import storable
 from scoregraph.core.base.terminal import safe
 from scoregraph.core.db.database import Database, as_json
-from scoregraph.core.memory import facts
 from scoregraph.core.memory.entry import Entry, Kind
 from scoregraph.core.memory.passages import sentences
 from scoregraph.core.memory.records import Record
@@ -58,12 +57,10 @@ __all__ = [
     "SetupError",
     "Tool",
     "ToolsUnsupported",
-    "add_judged_fact",
     "as_json",
     "call",
     "describe",
     "dump_state",
-    "facts",
     "find_identifiers",
     "for_model",
     "has_memory",
@@ -128,15 +125,4 @@ def input_file(name: str) -> str:
 
 async def has_memory(context: Context, kinds: Sequence[Kind]) -> bool:
     """Whether the run's user has an active memory of one of these kinds."""
-    from scoregraph.core.memory.store import RunMemory
-
-    memory = RunMemory(context.run_id, context.tenant, context.user, context.settings)
-    return await memory.has_any(kinds)
-
-
-async def add_judged_fact(context: Context, text: str, replaces: Sequence[str]) -> Entry:
-    """Add a fact that supersedes only those named: no rule overrules the model that judged it."""
-    from scoregraph.core.memory.store import RunMemory
-
-    memory = RunMemory(context.run_id, context.tenant, context.user, context.settings, rules=False)
-    return await memory.add(text, replaces=replaces)
+    return await context.memory.has_any(kinds)

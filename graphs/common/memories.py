@@ -82,14 +82,15 @@ async def recall(context: Context, task: str, in_prompt: Sequence[str] = ()) -> 
 
 async def remember(context: Context, message: str, reply: str | None) -> list[str]:
     """Store an exchange and the facts that it states. Return notes for the user."""
-    memory = context.memory
+    memory, lost = context.memory, "This was not remembered."
     try:
         await memory.add_exchange(message, reply, thread=context.thread)
+        lost = "The message was remembered, but no fact was taken from it."
         await user_facts.learn(context, message)
         if zlib.crc32(context.run_id.encode()) % _TURNS_BETWEEN_CONSOLIDATIONS == 0:
             await memory.consolidate()
     except (ModelError, SetupError) as error:
-        return [f"This was not remembered. {error}"]
+        return [f"{lost} {error}"]
     return []
 
 

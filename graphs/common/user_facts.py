@@ -5,8 +5,8 @@ A fact is the user's own sentence, so no model can make one up.
 
 import asyncio
 
-from scoregraph import Context, ModelError, prompts
-from scoregraph.graphs.common.internals import add_judged_fact, facts, sentences
+from scoregraph import Context, prompts
+from scoregraph.graphs.common.internals import sentences
 
 _MAX_SENTENCES, _MAX_LENGTH = 12, 300
 _COMPARED = 3  # older facts, for each new one
@@ -26,18 +26,13 @@ _RELATES = [
 
 
 async def learn(context: Context, message: str) -> None:
-    """Store the message's lasting facts. If no model answers, rules find the plainest ones."""
+    """Store the message's lasting facts. Raises ModelError if no model can judge them."""
     said = [s for s in dict.fromkeys(sentences(message[:5000])) if len(s) <= _MAX_LENGTH]
     added: set[str] = set()
-    try:
-        kept = await asyncio.gather(*(_is_lasting(context, s) for s in said[:_MAX_SENTENCES]))
-        for sentence in (s for s, is_kept in zip(said, kept, strict=False) if is_kept):
-            outdated = await _outdated(context, sentence, added)
-            added.add((await add_judged_fact(context, sentence, outdated)).id)
-    except ModelError as error:
-        await context.note(f"Rules chose what to remember. {error}")
-        for fact in facts.extract_facts(message):
-            await context.memory.add(fact)
+    kept = await asyncio.gather(*(_is_lasting(context, s) for s in said[:_MAX_SENTENCES]))
+    for sentence in (s for s, is_kept in zip(said, kept, strict=False) if is_kept):
+        outdated = await _outdated(context, sentence, added)
+        added.add((await context.memory.add(sentence, replaces=outdated, infer=False)).id)
 
 
 async def _is_lasting(context: Context, sentence: str) -> bool:

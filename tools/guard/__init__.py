@@ -13,6 +13,7 @@ from scoregraph.core.runtime.undoing import undoers
 from scoregraph.tools.contract import Tool, by_name
 from scoregraph.tools.guard import checks
 from scoregraph.tools.guard.executor import CallExecutor, Proposal
+from scoregraph.tools.guard.outcomes import outcomes
 from scoregraph.tools.guard.undo import undo_writes
 from scoregraph.tools.results import ToolResult
 
@@ -101,13 +102,22 @@ class Guard:
         return (await self.call_all([(name, arguments)], run_id=run_id))[0]
 
     async def call_all(
-        self, calls: Sequence[tuple[str, Any]], *, run_id: str | None = None
+        self,
+        calls: Sequence[tuple[str, Any]],
+        *,
+        run_id: str | None = None,
+        ids: Sequence[str] | None = None,
+        tools: Iterable[Tool] = (),
+        shortened: bool = False,
     ) -> list[ToolResult]:
         """Call several tools in order. Consecutive reads run concurrently.
 
         Args:
             calls: Pairs of a tool's name and its arguments.
             run_id: As for `call`.
+            ids: A name for each call, by which the log and `outcomes` know it.
+            tools: More tools for these calls alone. Each replaces the guard's tool of its name.
+            shortened: Whether to cut each value to `result_characters`, as for a model's history.
 
         Returns:
             A result for each call, in the same order.
@@ -117,8 +127,26 @@ class Guard:
             InputError: As for `call`.
         """
         task = (graph_task() or "")[-12:]
-        proposals = [(f"{task}.{n}", name, given) for n, (name, given) in enumerate(calls, 1)]
-        return await self._executor.run(proposals, self.tools, run_id, whole=True)
+        ids = ids or [f"{task}.{n}" for n in range(1, len(calls) + 1)]
+        proposals = [(id, *call) for id, call in zip(ids, calls, strict=True)]
+        known = self.tools | by_name(tools)
+        return await self._executor.run(proposals, known, run_id, whole=not shortened)
+
+    async def outcomes(
+        self, run_id: str, calls: Sequence[tuple[str, Any]], ids: Sequence[str]
+    ) -> list[ToolResult]:
+        """Find out what became of calls that a run was making when it ended. No call is made.
+
+        Args:
+            run_id: The run.
+            calls: The calls, as they were given to `call_all`.
+            ids: The `ids` that they were given with.
+
+        Returns:
+            Each call's result, shortened. One that never started has an error of kind `not_run`.
+        """
+        proposals = [(id, *call) for id, call in zip(ids, calls, strict=True)]
+        return await outcomes(run_id, proposals, self._executor.result_characters)
 
     def middleware(self) -> AgentMiddleware[Any, Any]:
         """Return this guard as middleware for LangChain's `create_agent`.

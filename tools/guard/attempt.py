@@ -65,7 +65,7 @@ async def _call(caller: Caller, call: Call, key: str, execution_key: str) -> Any
     with Execution(caller.execution.journal, execution_key, caller.execution).activate():
         result = plain_result(await call_with(call.tool, call.tool.function, call.sent, key))
     if result is _TOO_LONG and call.tool.risk == "read":
-        raise ToolError(_TOO_LONG, hint="Ask for less at a time.")
+        raise ToolError(_TOO_LONG, hint="Ask for less at a time.", retry=False)
     return result
 
 

@@ -113,7 +113,8 @@ class Write:
             return entry.result["retry"] or self._caller.execution.journal.has_failed(
                 self._call.slot
             )
-        return entry.result["retry"] or entry.overtaken or entry.run_id != self._caller.run_id
+        is_final = entry.result["retry"] is False
+        return not is_final or entry.overtaken or entry.run_id != self._caller.run_id
 
     async def _attempt_with_retries(self, call: Call, entry: Entry | None) -> Entry | None:
         """Attempt the write, and retry it while it fails with a transient error and no effect."""
