@@ -1,7 +1,6 @@
 """Sends one model's requests, within its concurrency and rate limits. Only this layer retries."""
 
 import asyncio
-import functools
 import math
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -19,7 +18,6 @@ from scoregraph.core.models.dialect import Dialect
 from scoregraph.core.models.endpoint import Endpoint
 from scoregraph.core.models.failures import REQUEST_ERRORS, classify
 from scoregraph.core.models.reply import THINK_END, Reply, Request, read_reply, visible_so_far
-from scoregraph.core.models.shared_prompts import SharedPrompts, can_share
 
 _clients: dict[tuple[object, ...], "Client"] = {}
 
@@ -32,7 +30,7 @@ def client_for(endpoint: Endpoint) -> "Client":
     if (key := endpoint.identity) not in _clients:
         _clients.setdefault(key, Client(endpoint))
     client = _clients[key]
-    if ollama_window.looks_like_ollama(endpoint):
+    if ollama_window.should_ask(endpoint):
         client.dialect.endpoint = ollama_window.measured(endpoint)
     return client
 
@@ -40,7 +38,7 @@ def client_for(endpoint: Endpoint) -> "Client":
 class Client:
     def __init__(self, endpoint: Endpoint) -> None:
         self.dialect = Dialect(endpoint)
-        self._chat, self._shared = Chat.of(endpoint), SharedPrompts()
+        self._chat = Chat.of(endpoint)
         self._slots = asyncio.Semaphore(endpoint.concurrency)
         rate = endpoint.options.requests_per_minute
         self._rate = AsyncLimiter(1, 60 / rate) if rate else None
@@ -56,17 +54,6 @@ class Client:
         database: Database | None,
     ) -> Reply:
         """Send a request, with retries. With a `database`, the rate limit is across processes."""
-        send = functools.partial(self._complete, on_retry=on_retry, database=database)
-        if self.endpoint.options.share_prompts and can_share(request):
-            return await on_service_loop(self._shared.complete(request, send))
-        return await send(request)
-
-    async def _complete(
-        self,
-        request: Request,
-        on_retry: Callable[[str], Awaitable[None]],
-        database: Database | None,
-    ) -> Reply:
         attempt, dialect = 0, self.dialect
         known = dialect.adjustments
         while True:

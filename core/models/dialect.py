@@ -4,6 +4,7 @@
 and new models would defeat that: a server's own complaint selects an adjustment.
 """
 
+import dataclasses
 import hashlib
 import json
 import re
@@ -12,6 +13,7 @@ from typing import Any
 
 from scoregraph.core.models.choice import LETTERS
 from scoregraph.core.models.endpoint import Endpoint
+from scoregraph.core.models.profile import Profile
 from scoregraph.core.models.reply import (
     REASONING_FIELDS,
     Reply,
@@ -79,18 +81,16 @@ class Dialect:
         self.adjustments = frozenset(endpoint.options.omit)
         self.starts_with_reasoning = False  # whether its text opens inside a `<think>` block
         self._reasons = self._ignores_schema = self._ignores_logprobs = False
-        if endpoint.local or endpoint.options.tool_calls is False:
+        if not endpoint.profile.tool_calls:
             self.adjustments |= {"tools"}
 
     @property
-    def has_tool_calls(self) -> bool:
-        return "tools" not in self.adjustments
-
-    @property
-    def has_logprobs(self) -> bool:
-        """True until the server has refused or ignored a request for them, or the model reasons."""
-        return not (
-            self._ignores_logprobs or self.reasoning_tokens or "logprobs" in self.adjustments
+    def profile(self) -> Profile:
+        """The model's profile, without what its server has refused or ignored."""
+        known = self.endpoint.profile
+        lacks = self._ignores_logprobs or self.reasoning_tokens or "logprobs" in self.adjustments
+        return dataclasses.replace(
+            known, tool_calls="tools" not in self.adjustments, logprobs=known.logprobs and not lacks
         )
 
     @property
@@ -155,7 +155,7 @@ class Dialect:
     def _limit(self, request: Request, adjustments: frozenset[str]) -> int:
         limit = request.max_tokens + self.reasoning_tokens
         if limit > request.max_tokens and self.endpoint.options.reasoning_tokens is None:
-            limit = min(limit, self.endpoint.context_tokens - request.tokens)
+            limit = min(limit, self.endpoint.profile.context_tokens - request.tokens)
         return min(limit, _MODEST_LIMIT) if "modest_limit" in adjustments else limit
 
     def _messages(self, request: Request, adjustments: frozenset[str]) -> list[Message]:
@@ -176,7 +176,10 @@ class Dialect:
         if self.endpoint.local or not (request.is_correction or self._ignores_schema):
             return False
         needed = request.tokens + count_tokens(json.dumps(request.schema))
-        return needed + min(request.max_tokens, _LEAST_REPLY_TOKENS) <= self.endpoint.context_tokens
+        return (
+            needed + min(request.max_tokens, _LEAST_REPLY_TOKENS)
+            <= self.endpoint.profile.context_tokens
+        )
 
 
 def _plainly_misfits(content: str, schema: dict[str, Any]) -> bool:

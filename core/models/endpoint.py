@@ -15,11 +15,12 @@ from scoregraph.core.base.batching import BATCH_SIZE
 from scoregraph.core.base.config import ModelSettings, Settings
 from scoregraph.core.base.errors import InputError, ModelError, ModelUnavailable
 from scoregraph.core.base.secrets import register, register_password, split_password
-from scoregraph.core.local.catalog import CONTEXT_TOKENS, MODELS
+from scoregraph.core.local.catalog import MODELS
 from scoregraph.core.local.ollama import LocalModels
+from scoregraph.core.models.profile import Facts, Profile, ask_server, local_profile, profile_of
 
 _OPENAI = "https://api.openai.com/v1"
-_SIZE = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
+_OLLAMA_PORT = 11434
 _SECRET_NAME = re.compile("key|token|secret|auth|password|cookie|sig|code", re.IGNORECASE)
 _NO_KEY = "unused"  # the client library insists on one
 
@@ -31,14 +32,13 @@ class Endpoint:
     url: str
     key: str = field(repr=False)
     local: bool
-    small: bool
-    context_tokens: int
+    profile: Profile
     timeout: float
     concurrency: int
     options: ModelSettings
-    supports_prefill: bool = False  # whether it can continue a reply that the prompt begins
     query: dict[str, str] = field(default_factory=dict, repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
+    provider: str = "openai"  # as OpenTelemetry names it, which goes by the API
     home: Path | None = None  # of the private server, if the model is local
     is_ollama: bool = False  # whether it is a user's own Ollama, which has reported its window
 
@@ -46,6 +46,12 @@ class Endpoint:
     def address(self) -> str:
         """The URL without its password or query, safe to show."""
         return split_password(self.url)[0]
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What a span says of the model."""
+        host = urlsplit(self.address).hostname
+        return {"name": self.name, "model": self.id, "provider": self.provider, "host": host}
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -82,21 +88,27 @@ def is_local(settings: Settings, name: str | None) -> bool:
     return (options.id or name or "local") in MODELS and not options.base_url
 
 
-def is_small_local(settings: Settings, name: str | None) -> bool:
-    """Whether the name refers to a small local model. This installs and starts nothing."""
+def known_profile(settings: Settings, name: str | None) -> Profile | None:
+    """Return the profile of a local model, without installing or starting it. Else None."""
+    if not is_local(settings, name):
+        return None
     options = settings.models.get(name or "local", ModelSettings())
-    return is_local(settings, name) and options.small is not False
+    return local_profile(MODELS[options.id or name or "local"], options)
 
 
-def locate(settings: Settings, name: str | None) -> Endpoint:
+def looks_like_ollama(url: str, model_id: str) -> bool:
+    parts = urlsplit(url)
+    is_tagged = parts.scheme == "http" and ":" in model_id
+    return parts.port == _OLLAMA_PORT or "ollama" in (parts.hostname or "") or is_tagged
+
+
+def locate(settings: Settings, name: str | None, is_chat: bool = False) -> Endpoint:
     """Return a model's endpoint. This blocks: it installs and starts a local model if needed."""
     name = name or (_only_model(settings) if settings.base_url else "local")
     options = settings.models.get(name, ModelSettings())
     model_id = options.id or name
     url = options.base_url or settings.base_url
-    local = model_id in MODELS and not options.base_url
-    supports_prefill = local and MODELS[model_id].supports_prefill
-    if local:
+    if profile := known_profile(settings, name):
         url, key = LocalModels(settings.home).start(model_id), ""
         model_id = MODELS[model_id].tag
     else:
@@ -106,24 +118,26 @@ def locate(settings: Settings, name: str | None) -> Endpoint:
                 f"Model {name} has no server. Set OPENAI_API_KEY, or OPENAI_BASE_URL, or use the "
                 "local model by setting SCOREGRAPH_MODEL=local."
             )
-    small = (local or looks_small(model_id)) if options.small is None else options.small
-    url, query = _split(url or _OPENAI)
+    local, (url, query), headers = bool(profile), _split(url or _OPENAI), _headers(options)
+    if not profile:
+        facts, is_ollama = Facts(), looks_like_ollama(url, model_id)
+        # A hosted service or a gateway doesn't say how large its models are, so it isn't asked.
+        if is_chat and (is_ollama or url.startswith("http:")) and not (query or headers):
+            facts = ask_server(url, key, model_id, is_ollama)
+        profile = profile_of(model_id, options, facts)
     return Endpoint(
         name=name,
         id=model_id,
         url=url,
         key=key or _NO_KEY,
         local=local,
-        small=small,
-        context_tokens=options.context_tokens
-        or (CONTEXT_TOKENS if local else 4096 if small else 32768),
-        timeout=options.timeout or (600 if small else 120),
+        profile=profile,
+        timeout=options.timeout or (600 if profile.needs_guidance else 120),
         concurrency=options.concurrency or (BATCH_SIZE if local else 100),
         options=options,
-        supports_prefill=supports_prefill,
         home=settings.home if local else None,
         query=query,
-        headers=_headers(options),
+        headers=headers,
     )
 
 
@@ -216,10 +230,3 @@ def _only_model(settings: Settings) -> str:
         return names[0]
     listed = f" It has: {', '.join(names[:10])}." if names else ""
     raise InputError(f"Set SCOREGRAPH_MODEL to a model of the server at OPENAI_BASE_URL.{listed}")
-
-
-def looks_small(model_id: str) -> bool:
-    """Whether the name suggests 4 billion parameters or fewer."""
-    if size := _SIZE.search(model_id):
-        return size[2].lower() == "m" or float(size[1]) <= 4
-    return "smol" in model_id.lower()

@@ -22,7 +22,8 @@ from scoregraph.core.base.errors import InputError, ModelError, ModelUnavailable
 from scoregraph.core.base.placeholders import Finder, Placeholders
 from scoregraph.core.base.storable import storable
 from scoregraph.core.models import choice, hiding
-from scoregraph.core.models.endpoint import Endpoint, chain, is_local, is_small_local, locate
+from scoregraph.core.models.endpoint import Endpoint, chain, is_local, known_profile, locate
+from scoregraph.core.models.profile import Profile
 from scoregraph.core.models.reply import Declined, Reply, Request, json_text, without_reasoning
 from scoregraph.core.steps.state import Usage
 from scoregraph.prompts import Message
@@ -38,7 +39,6 @@ T = TypeVar("T", bound=BaseModel)
 Found = TypeVar("Found")
 Prompt = str | Sequence[Message]
 
-_REPLY_TOKENS = 1024
 _TYPED_ATTEMPTS = 3
 _CONFIDENT = 0.85
 
@@ -51,8 +51,6 @@ class ModelHost(Protocol):
 
     @property
     def database(self) -> Database | None: ...
-    @property
-    def request_kind(self) -> tuple[str, ...]: ...
     @property
     def chat_model(self) -> Any: ...
     async def private_finders(self) -> list[Finder]: ...
@@ -79,7 +77,8 @@ class Model:
     ) -> None:
         self._host, self._strong, self._name, self._finders = host, strong, name, finders
         self._own = None if name else host.chat_model
-        self._names = chain(host.settings, strong, name) if self._own is None else [None]
+        own_first = [None, *host.settings.fallback_models]
+        self._names = chain(host.settings, strong, name) if self._own is None else own_first
 
     @property
     def is_private(self) -> bool:
@@ -222,14 +221,14 @@ class Model:
         return first
 
     async def _by_logprobs(self, question: str, options: Sequence[str]) -> choice.Choice | None:
-        if not (client := await self._first_available()).dialect.has_logprobs:
+        if not (profile := await self._connected()).logprobs:
             return None
         prompt = await self.prompt(
             "choice",
             question=question,
             options=list(zip(choice.LETTERS, options, strict=False)),
             typed=False,
-            prefill=client.endpoint.supports_prefill,
+            prefill=profile.prefill,
         )
         reply = await self._complete(Request(prompt, max_tokens=1, logprobs=True))
         return choice.from_logprobs(options, reply.logprobs)
@@ -254,7 +253,7 @@ class Model:
         Raises:
             ModelError: As for `chat`.
         """
-        if not (await self._first_available()).endpoint.supports_prefill:
+        if not (await self._connected()).prefill:
             return await self._complete(Request(list(prompt), max_tokens))
         prefilled = [*prompt, {"role": "assistant", "content": start}]
         reply = await self._complete(Request(prefilled, max_tokens, stop=tuple(stop)))
@@ -317,29 +316,35 @@ class Model:
 
     async def budget(self) -> int:
         """Return how many tokens a prompt may take, leaving room for a reply and a correction."""
-        return (
-            await self._first_available()
-        ).endpoint.context_tokens - await self._default_max_tokens() * 5 // 4
+        profile = await self._connected()
+        return profile.context_tokens - profile.reply_tokens * 5 // 4
+
+    async def profile(self) -> Profile:
+        """Return what the model can do. It is never installed, started or prompted for this."""
+        return await self._first_of(self._profile)
 
     async def is_small(self) -> bool:
-        """Return the model's `small` setting: by default, whether it has at most 4B parameters."""
-        local = self._own is None and is_small_local(self._host.settings, self._names[0])
-        return local or (await self._first_of(self._endpoint)).small
+        """Return the profile's `needs_guidance`."""
+        return (await self.profile()).needs_guidance
 
     async def has_tool_calls(self) -> bool:
-        """Return whether the model has native tool calling.
-
-        It is assumed to, unless it is local, its settings say otherwise, or its server has rejected
-        a request with tools.
-        """
-        return (await self._first_available()).dialect.has_tool_calls
+        """Return the profile's `tool_calls`."""
+        return (await self.profile()).tool_calls
 
     async def _default_max_tokens(self) -> int:
-        endpoint = (await self._first_available()).endpoint
-        return min(_REPLY_TOKENS * (1 if endpoint.small else 4), endpoint.context_tokens // 4)
+        return (await self._connected()).reply_tokens
 
-    async def _first_available(self) -> AnyClient:
-        return await self._first_of(self._client)
+    async def _connected(self) -> Profile:
+        """The profile of the model that will be asked, whose real window is then known."""
+        return (await self._first_of(self._client)).dialect.profile
+
+    async def _profile(self, name: str | None) -> Profile:
+        if self._is_own(name) or _key(self._host.settings, name) in _clients:
+            return (await self._client(name)).dialect.profile
+        return known_profile(self._host.settings, name) or (await self._endpoint(name)).profile
+
+    def _is_own(self, name: str | None) -> bool:
+        return name is None and self._own is not None
 
     async def _first_of(self, find: Callable[[str | None], Awaitable[Found]]) -> Found:
         for name in self._names[:-1]:
@@ -350,16 +355,16 @@ class Model:
         return await find(self._names[-1])
 
     async def _endpoint(self, name: str | None) -> Endpoint:
-        if self._own is not None:
-            return (await self._client(name)).endpoint
         key = _key(self._host.settings, name)
         if not (endpoint := _endpoints.get(key)):
             with self._host.timeouts_paused():
-                endpoint = _endpoints[key] = await in_thread(locate, self._host.settings, name)
+                endpoint = _endpoints[key] = await in_thread(
+                    locate, self._host.settings, name, True
+                )
         return endpoint
 
     async def _client(self, name: str | None) -> AnyClient:
-        if self._own is not None:
+        if self._is_own(name):
             from scoregraph.core.models.own import OwnClient
 
             return OwnClient(self._own, self._host.settings)
@@ -387,9 +392,7 @@ class Model:
             message, cut_off = copy.deepcopy(logged["reply"]), logged.get("cut_off", False)
             return Reply(message, cut_off, usage, logged.get("logprobs", {}))
         self._host.check_budget()
-        request = dataclasses.replace(
-            request, messages=messages, slot=slot, kind=self._host.request_kind
-        )
+        request = dataclasses.replace(request, messages=messages, slot=slot)
         reasons = []
         for name in self._names:
             try:
@@ -428,12 +431,11 @@ class Model:
         began = time.monotonic()
         call = {"model": model, "prompt": request.messages, "schema": request.schema}
         try:
-            with tracing.span(host.settings, f"model {model}", run_id=host.run_id):
+            with tracing.model_span(host.settings, host.run_id, **client.endpoint.about) as span:
                 reply = await client.complete(
-                    request,
-                    lambda why: host.record_retry(model, why),
-                    host.database,
+                    request, lambda why: host.record_retry(model, why), host.database
                 )
+                span.set_reply(reply.usage.input_tokens, reply.usage.output_tokens, _ending(reply))
         except ModelError as error:
             if isinstance(error, Declined):
                 host.spend(error.usage)
@@ -475,21 +477,26 @@ def _connect(endpoint: Endpoint) -> Client:
     return client_for(endpoint)
 
 
+def _ending(reply: Reply) -> str:
+    return "length" if reply.cut_off else "tool_calls" if "tool_calls" in reply.message else "stop"
+
+
 def _messages(prompt: Prompt) -> list[Message]:
     return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
 
 
 def _within_window(request: Request, endpoint: Endpoint) -> Request:
     """Fit `max_tokens` to the context window, or raise: some servers silently cut a long prompt."""
-    room = endpoint.context_tokens - request.tokens
+    window = endpoint.profile.context_tokens
+    room = window - request.tokens
     if room < min(request.max_tokens, 64):
         remedy = (
             "start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
-            if endpoint.is_ollama and endpoint.context_tokens != endpoint.options.context_tokens
+            if endpoint.is_ollama and window != endpoint.options.context_tokens
             else "raise the model's context_tokens if it has more"
         )
         raise InputError(
             f"The prompt takes about {request.tokens} tokens, and model {endpoint.name} has room "
-            f"for {endpoint.context_tokens} with its reply. Shorten the input, or {remedy}."
+            f"for {window} with its reply. Shorten the input, or {remedy}."
         )
     return dataclasses.replace(request, max_tokens=min(request.max_tokens, room))

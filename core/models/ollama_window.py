@@ -11,19 +11,15 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from scoregraph.core.models.endpoint import Endpoint
+from scoregraph.core.models.endpoint import Endpoint, looks_like_ollama
 
-_PORT = 11434
 _DEFAULT_WINDOW = 4096
 _LIST_SECONDS = 5
 
 
-def looks_like_ollama(endpoint: Endpoint) -> bool:
+def should_ask(endpoint: Endpoint) -> bool:
     """Whether to ask the server before the first prompt is built. Others are never asked."""
-    url = urlsplit(endpoint.url)
-    is_tagged = url.scheme == "http" and ":" in endpoint.id
-    is_likely = url.port == _PORT or "ollama" in (url.hostname or "") or is_tagged
-    return is_likely and _may_cut(endpoint)
+    return looks_like_ollama(endpoint.url, endpoint.id) and _may_cut(endpoint)
 
 
 def is_revealed(fingerprint: Any, endpoint: Endpoint) -> bool:
@@ -73,4 +69,5 @@ def _loaded(http: httpx.Client, model: str) -> dict[str, Any]:
 
 def _with_window(endpoint: Endpoint, window: int) -> Endpoint:
     window = min(window, endpoint.options.context_tokens or window)
-    return dataclasses.replace(endpoint, context_tokens=window, is_ollama=True)
+    profile = dataclasses.replace(endpoint.profile, context_tokens=window)
+    return dataclasses.replace(endpoint, profile=profile, is_ollama=True)

@@ -1,21 +1,26 @@
 """Sends requests to a LangChain chat model that the user has passed as `model=`."""
 
 import asyncio
+import dataclasses
 import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import httpx
+import httpx2
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langgraph.constants import TAG_NOSTREAM
 from pydantic_core import to_jsonable_python
 
+from scoregraph.core.base.backoff import transient
 from scoregraph.core.base.config import ModelSettings, Settings
-from scoregraph.core.base.errors import ModelError, describe
+from scoregraph.core.base.errors import ModelError, ModelUnavailable, describe
 from scoregraph.core.base.secrets import mask
 from scoregraph.core.db.database import Database
 from scoregraph.core.models.dialect import Dialect
-from scoregraph.core.models.endpoint import Endpoint, looks_small
+from scoregraph.core.models.endpoint import Endpoint
+from scoregraph.core.models.profile import Facts, profile_of
 from scoregraph.core.models.reply import Reply, Request, read_reply, visible_so_far
 from scoregraph.prompts import Message
 
@@ -28,10 +33,7 @@ class OwnClient:
     def __init__(self, model: Any, settings: Settings) -> None:
         self._model, self.endpoint = model, _describe(model, settings)
         self.dialect = Dialect(self.endpoint)
-        self.dialect.adjustments |= {"logprobs", "response_format"}
-        inner = getattr(model, "bound", None) or getattr(model, "runnable", model)
-        if getattr(type(inner), "bind_tools", None) in (None, BaseChatModel.bind_tools):
-            self.dialect.adjustments |= {"tools"}
+        self.dialect.adjustments |= {"response_format"}
 
     async def complete(
         self,
@@ -45,26 +47,42 @@ class OwnClient:
             async with asyncio.timeout(self.endpoint.options.timeout):
                 message = await _ask(model, list(map(_as_langchain, body["messages"])), request)
         except Exception as error:
-            raise ModelError(
-                mask(f"Model {self.endpoint.name} failed. {describe(error)}")
-            ) from None
+            kind = ModelUnavailable if _is_outage(error) else ModelError
+            raise kind(mask(f"Model {self.endpoint.name} failed. {describe(error)}")) from None
         return read_reply(_as_response(message), request, self.endpoint)
+
+
+def _is_outage(error: BaseException) -> bool:
+    """Whether another model may answer. Few of LangChain's models raise its standard errors yet."""
+    for holder in (error, getattr(error, "response", None)):
+        for name in ("status_code", "code"):
+            if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
+                return transient(status) or status in (402, 413)
+    broken = TimeoutError | ConnectionError | httpx.TransportError | httpx2.TransportError
+    if isinstance(error, broken) or getattr(error, "is_retryable", False):
+        return True
+    return error.__cause__ is not None and _is_outage(error.__cause__)
 
 
 def _describe(model: Any, settings: Settings) -> Endpoint:
     names = (getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id"))
     name = next((name for name in names if isinstance(name, str)), type(model).__name__)
     options = settings.models.get(name, ModelSettings())
-    small = looks_small(name) if options.small is None else options.small
-    window = (getattr(model, "profile", None) or {}).get("max_input_tokens")
+    inner = getattr(model, "bound", None) or getattr(model, "runnable", model)
+    binds = getattr(type(inner), "bind_tools", None) not in (None, BaseChatModel.bind_tools)
+    stated = getattr(model, "profile", None) or {}
+    profile = profile_of(name, options, Facts(tool_calls=stated.get("tool_calling")))
+    window = options.context_tokens or stated.get("max_input_tokens") or profile.context_tokens
     return Endpoint(
         *(name, name, "", ""),
         local=False,
-        small=small,
-        context_tokens=options.context_tokens or window or (4096 if small else 32768),
+        profile=dataclasses.replace(
+            profile, tool_calls=binds and profile.tool_calls, logprobs=False, context_tokens=window
+        ),
         timeout=0,
         concurrency=0,
         options=options,
+        provider=type(inner).__module__.partition(".")[0].removeprefix("langchain_"),
     )
 
 

@@ -43,7 +43,6 @@ class Request:
     logprobs: bool = False
     stop: tuple[str, ...] = ()
     slot: str | None = None  # its place in the step's journal
-    kind: tuple[str, ...] = ()  # its tenant, agent and step; only equal ones may share a prompt
     is_correction: bool = False  # whether it follows a reply that didn't fit the schema
 
     @property

@@ -89,7 +89,7 @@ async def perform(
     try:
         async with run_timeout:
             runtime.timeouts = [run_timeout]
-            with tracing.span(scope.settings, f"step {step.name}", run_id=scope.run_id):
+            with tracing.span(scope.settings, f"step {step.name}", scope.run_id):
                 if step.each:
                     returned = await fan_out(step, state, context, new_execution(1))
                 else:

@@ -51,10 +51,6 @@ class StepRuntime:
         return self.scope.folder
 
     @property
-    def request_kind(self) -> tuple[str, ...]:
-        return self.scope.tenant, self.agent, self.step
-
-    @property
     def chat_model(self) -> Any:
         return self.scope.objects.model
 
@@ -89,7 +85,7 @@ class StepRuntime:
         await self.scope.record(kind, self.agent, self.step, **data)
 
     async def record_retry(self, model: str, why: str) -> None:
-        """Log a model's retry. A shared prompt is sent from another loop."""
+        """Log a model's retry."""
         self.record_from_any_thread("retry", {"model": model, "error": why})
 
     def record_from_any_thread(self, kind: str, data: dict[str, Any]) -> None:

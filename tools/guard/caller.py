@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +38,7 @@ class Caller:
     lease: Lease | None
     step: StepRuntime | None
     execution: Execution
+    settings: Settings
 
     @property
     def is_script(self) -> bool:
@@ -70,10 +70,8 @@ class Caller:
         else:
             await self.write(batch.store_statement(batch.encoded(rows)))
 
-    def span(self, tool: str) -> AbstractContextManager[None]:
-        if not self.step:
-            return nullcontext()
-        return tracing.span(self.step.settings, f"tool {tool}", run_id=self.run_id)
+    def span(self, tool: str, call_id: str) -> tracing.Opened:
+        return tracing.tool_span(self.settings, self.run_id, tool, call_id)
 
     def remember(self, kind: Kind, slot: str, data: dict[str, Any]) -> None:
         """Add an entry to the journal. With no lease, it is stored with the next event."""
@@ -102,12 +100,13 @@ async def find_caller(
     if step and execution:
         scope = step.scope
         if lease := scope.lease:
-            return Caller(lease.database, scope.run_id, scope.tenant, lease, step, execution)
+            owner = scope.run_id, scope.tenant, lease
+            return Caller(lease.database, *owner, step, execution, scope.settings)
         run_id, settings = scope.run_id, settings or scope.settings
     if not (run_id := run_id or graph_task()):
         raise WiringError("Outside a graph, a guarded call needs run_id=, to recognise a repeat.")
-    database = await connect(settings or await in_thread(Settings))
+    database = await connect(settings := settings or await in_thread(Settings))
     await runs.register_external(database, run_id, tenant)
     execution = (execution if step else node_execution(run_id)) or outside(run_id)
     await execution.journal.load(database, run_id)
-    return Caller(database, run_id, tenant, None, step, execution)
+    return Caller(database, run_id, tenant, None, step, execution, settings)

@@ -114,8 +114,9 @@ class CallExecutor:
                 await caller.record(
                     "call", **about, tool=item.name, arguments=item.arguments, writes=item.writes
                 )
-            with caller.span(item.name):
+            with caller.span(item.name, item.id) as span:
                 result = await (write.execute() if write else reads.read(self.rules, caller, call))
+                span.fail(_error_kind(result))
             if write and any(other.cache for other in tools.values()):
                 await reads.clear_cache(caller)
             if isinstance(result, ToolResult) and not result.error and call.tool.postconditions:
@@ -146,6 +147,12 @@ class CallExecutor:
             if isinstance(item.call, Call)
         ]
         return list(filter(None, asked))
+
+
+def _error_kind(result: ToolResult | Approval) -> str | None:
+    if isinstance(result, Approval):
+        return result.kind if result.kind == "unknown_outcome" else None
+    return result.error.kind if result.error else None
 
 
 def _read(caller: Caller, tools: Mapping[str, Tool], proposal: Proposal) -> _Item:

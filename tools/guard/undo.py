@@ -60,7 +60,8 @@ def _as_caller(database: Database, part: Part, run_id: str) -> Iterator[Caller]:
             context := Context(scope, part.agent, "undo", Limits(), Usage())
         )
         try:
-            yield Caller(database, run_id, scope.tenant, lease, runtime_of(context), execution)
+            step = runtime_of(context)
+            yield Caller(database, run_id, scope.tenant, lease, step, execution, scope.settings)
         finally:
             current_context.reset(token)
 
