@@ -1,6 +1,6 @@
 """Agents on LangGraph that explain every step, never repeat a write, and check their answers.
 
-The names in `__all__`, and `scoregraph.testing`, are the public API. All else is internal.
+The names in `__all__`, `scoregraph.text` and `scoregraph.testing` are the public API.
 """
 
 import importlib
@@ -32,10 +32,22 @@ if TYPE_CHECKING:
     from scoregraph.core.agent import Agent
     from scoregraph.core.base.concurrency import blocking
     from scoregraph.core.base.config import Settings
-    from scoregraph.core.base.errors import InputError, ModelError, ScoregraphError, WiringError
+    from scoregraph.core.base.errors import (
+        InputError,
+        LimitReached,
+        ModelError,
+        ModelUnavailable,
+        ScoregraphError,
+        SetupError,
+        WiringError,
+    )
+    from scoregraph.core.db.audit import Event
     from scoregraph.core.db.runs import Run
+    from scoregraph.core.memory.entry import Entry
     from scoregraph.core.memory.store import Memory
     from scoregraph.core.models.choice import Choice
+    from scoregraph.core.models.model import Model
+    from scoregraph.core.models.reply import Reply, ToolsUnsupported
     from scoregraph.core.plugins.base import Plugin
     from scoregraph.core.plugins.scripts import script_scorer
     from scoregraph.core.runtime.context import Context
@@ -71,7 +83,7 @@ if TYPE_CHECKING:
     from scoregraph.graphs.reflection import checks, reflection
     from scoregraph.graphs.secretary import Executor, secretary
     from scoregraph.graphs.thinker import thinker
-    from scoregraph.tools.contract import tool
+    from scoregraph.tools.contract import Tool, tool
     from scoregraph.tools.guard import Guard
     from scoregraph.tools.results import ToolError, ToolResult
 
@@ -85,7 +97,12 @@ _MODULES = {
     "core.base.concurrency": "blocking",
     "core.base.config": "Settings",
     "core.runtime.context": "Context",
-    "core.base.errors": "InputError ModelError ScoregraphError WiringError",
+    "core.base.errors": "InputError LimitReached ModelError ModelUnavailable ScoregraphError"
+    " SetupError WiringError",
+    "core.db.audit": "Event",
+    "core.memory.entry": "Entry",
+    "core.models.model": "Model",
+    "core.models.reply": "Reply ToolsUnsupported",
     "core.runtime.judged": "judged",
     "core.steps.chat": "ChatState",
     "core.steps.limits": "Limits",
@@ -105,21 +122,22 @@ _MODULES = {
     "graphs.secretary": "Executor secretary",
     "graphs.thinker": "thinker",
     "graphs.common.toolbox": "builtin_tools",
-    "tools.contract": "tool",
+    "tools.contract": "Tool tool",
     "tools.guard": "Guard",
     "tools.results": "ToolError ToolResult",
 }
 __all__ = [
-    "Agent", "Channel", "ChatState", "Choice", "Context", "Executor", "Guard", "InputError",
-    "Limits", "Memory", "ModelError", "Plugin", "Retry", "Run", "ScoregraphError", "Scorer",
-    "Settings", "Site", "State", "Step", "ToolError", "ToolResult", "Webhook", "WiringError",
-    "after", "all_or_nothing", "approve", "ask", "blocking", "builtin_tools", "cancel",
-    "checkpointer", "checks", "correct", "definitions", "delegate", "every", "explain", "failed",
-    "first", "fixed", "fork", "get_run", "highest", "judged", "linear", "max_of", "missing",
-    "not_run", "power", "probability", "product", "publisher", "query", "react", "reflection",
-    "reject", "remove_definition", "replay", "resume", "run", "scorer", "script_scorer",
-    "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold", "tool",
-    "weighted", "when",
+    "Agent", "Channel", "ChatState", "Choice", "Context", "Entry", "Event", "Executor", "Guard",
+    "InputError", "LimitReached", "Limits", "Memory", "Model", "ModelError", "ModelUnavailable",
+    "Plugin", "Reply", "Retry", "Run", "ScoregraphError", "Scorer", "Settings", "SetupError",
+    "Site", "State", "Step", "Tool", "ToolError", "ToolResult", "ToolsUnsupported", "Webhook",
+    "WiringError", "after", "all_or_nothing", "approve", "ask", "blocking", "builtin_tools",
+    "cancel", "checkpointer", "checks", "correct", "definitions", "delegate", "every", "explain",
+    "failed", "first", "fixed", "fork", "get_run", "highest", "judged", "linear", "max_of",
+    "missing", "not_run", "power", "probability", "product", "publisher", "query", "react",
+    "reflection", "reject", "remove_definition", "replay", "resume", "run", "scorer",
+    "script_scorer", "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold",
+    "tool", "weighted", "when",
 ]  # fmt: skip
 
 
