@@ -77,6 +77,7 @@ if TYPE_CHECKING:
     )
     from scoregraph.core.steps.state import State
     from scoregraph.core.steps.step import Retry, Step
+    from scoregraph.core.steps.tunables import tunable
     from scoregraph.graphs.common.toolbox import builtin_tools
     from scoregraph.graphs.publisher import Channel, Site, Webhook, publisher
     from scoregraph.graphs.react import react
@@ -116,6 +117,7 @@ _MODULES = {
     " power probability product scorer sigmoid sum_of threshold weighted when",
     "core.steps.state": "State",
     "core.steps.step": "Retry Step",
+    "core.steps.tunables": "tunable",
     "graphs.publisher": "Channel Site Webhook publisher",
     "graphs.react": "react",
     "graphs.reflection": "checks reflection",
@@ -137,7 +139,7 @@ __all__ = [
     "missing", "not_run", "power", "probability", "product", "publisher", "query", "react",
     "reflection", "reject", "remove_definition", "replay", "resume", "run", "scorer",
     "script_scorer", "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold",
-    "tool", "weighted", "when",
+    "tool", "tunable", "weighted", "when",
 ]  # fmt: skip
 
 
