@@ -80,7 +80,8 @@ async def test_a_checkpoint_names_its_next_node_and_a_subgraph_takes_its_number(
 
 def test_an_interrupt_with_its_own_id_gets_a_named_or_a_plain_resume_value():
     def node(state):
-        if (value := internals.resume_value(id)) is None:
+        named, unnamed, _ = internals.resume_values()
+        if (value := named.get(id, unnamed)) is None:
             raise GraphInterrupt((Interrupt("?", id=id),))
         return {"text": value}
 

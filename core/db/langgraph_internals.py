@@ -19,7 +19,11 @@ from langgraph.constants import START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel._messages import StreamMessagesHandler
 
+from scoregraph.core.base.concurrency import in_thread
+
 Rows = list[dict[str, Any]]
+_TASK_ID = "__pregel_task_id"
+_NO_TASK = "00000000-0000-0000-0000-000000000000"
 
 
 def set_entry(graph: CompiledStateGraph[Any, Any, Any, Any], entry: Runnable[Any, Any]) -> None:
@@ -30,11 +34,21 @@ def set_entry(graph: CompiledStateGraph[Any, Any, Any, Any], entry: Runnable[Any
     graph.nodes[START].bound = entry
 
 
-def streams_messages() -> bool:
-    """Whether the current graph is being streamed in the `messages` mode."""
+def message_stream() -> object | None:
+    """If the current graph is streamed in the `messages` mode, an object that lasts as long."""
     callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
     handlers: Any = getattr(callbacks, "handlers", callbacks) or ()
-    return any(isinstance(handler, StreamMessagesHandler) for handler in handlers)
+    return next((each for each in handlers if isinstance(each, StreamMessagesHandler)), None)
+
+
+def entry_of(graph: Any) -> object:
+    """What `set_entry` has put in a graph. Other graphs have something else there, or nothing."""
+    return getattr(graph.nodes.get(START), "bound", None)
+
+
+def read_channel(name: str) -> Any:
+    """A field of the state that the current task started from, even if that is the entry."""
+    return _configurable()["__pregel_read"]([name]).get(name)
 
 
 def is_delta_snapshot(value: object) -> bool:
@@ -53,13 +67,60 @@ def sent_nodes(checkpoint: Checkpoint) -> list[str]:
     return [send.node for send in checkpoint["channel_values"].get("__pregel_tasks") or ()]
 
 
-def resume_value(interrupt_id: str) -> Any:
-    """What the graph was resumed with, for this interrupt or for none in particular, or None."""
-    configurable = (var_child_runnable_config.get() or {})["configurable"]
-    named = configurable.get("__pregel_resume_map") or {}
-    if interrupt_id in named:
-        return named[interrupt_id]
-    return configurable["__pregel_scratchpad"].get_null_resume(True)
+def resume_values() -> tuple[dict[str, Any], Any, bool]:
+    """What the graph was resumed with: the values by interrupt id, and one that names none.
+
+    The latter is given once. The flag says whether there was one, even if it has been taken.
+    """
+    take = (configurable := _configurable())["__pregel_scratchpad"].get_null_resume
+    is_stored = take(False) is not None
+    return configurable.get("__pregel_resume_map") or {}, take(True), is_stored
+
+
+class PendingWrites:
+    """What is stored with a checkpoint about the tasks that follow it, on any checkpointer."""
+
+    def __init__(self, configurable: dict[str, Any], namespace: str) -> None:
+        self._saver, self._task = configurable["__pregel_checkpointer"], configurable[_TASK_ID]
+        self._place = {"thread_id": configurable["thread_id"], "checkpoint_ns": namespace}
+        self._place["checkpoint_id"] = configurable["checkpoint_map"][namespace]
+
+    @classmethod
+    def of_current_task(cls, outermost: bool = False) -> "PendingWrites | None":
+        """None outside a graph, and in one with no checkpointer."""
+        if not (configurable := _configurable()).get("__pregel_checkpointer"):
+            return None
+        own = configurable["checkpoint_ns"].rpartition("|")[0]
+        return cls(configurable, min(configurable["checkpoint_map"]) if outermost else own)
+
+    async def read(self) -> list[tuple[str, str, Any]]:
+        saved = await self._call("get_tuple")
+        return list(saved.pending_writes or ()) if saved else []
+
+    async def add(self, task: str, channel: str, value: Any) -> None:
+        await self._call("put_writes", [(channel, value)], task)
+
+    async def interrupts(self) -> list[Any]:
+        writes = await self.read()
+        return [i for *key, all in writes if key == [self._task, "__interrupt__"] for i in all]
+
+    async def has_resume(self) -> bool:
+        writes = await self.read()
+        return any(key == [_NO_TASK, "__resume__"] and v is not None for *key, v in writes)
+
+    async def erase_resume(self) -> None:
+        await self.add(_NO_TASK, "__resume__", None)
+
+    async def _call(self, method: str, *more: Any) -> Any:
+        config = {"configurable": self._place}
+        try:
+            return await getattr(self._saver, f"a{method}")(config, *more)
+        except NotImplementedError:  # a checkpointer for `invoke`
+            return await in_thread(getattr(self._saver, method), config, *more)
+
+
+def _configurable() -> dict[str, Any]:
+    return (var_child_runnable_config.get() or {}).get("configurable", {})
 
 
 class Subgraphs:
@@ -73,7 +134,7 @@ class Subgraphs:
     @classmethod
     def of_current_node(cls) -> "Subgraphs | None":
         """None outside a graph, and in one with no checkpointer."""
-        configurable = (var_child_runnable_config.get() or {}).get("configurable", {})
+        configurable = _configurable()
         return cls(configurable) if configurable.get("__pregel_checkpointer") else None
 
     def configurable(self, number: int) -> dict[str, Any]:

@@ -12,10 +12,11 @@ from langgraph.types import Checkpointer, Send
 
 from scoregraph.core.base.concurrency import blocking
 from scoregraph.core.base.errors import CodeChanged, ScoreError, ScoregraphError
-from scoregraph.core.db.langgraph_internals import set_entry
+from scoregraph.core.db.langgraph_internals import entry_of, set_entry
 from scoregraph.core.runtime import hosting, upgrading
 from scoregraph.core.runtime.chatting import with_reply
 from scoregraph.core.runtime.context import current_context
+from scoregraph.core.runtime.execution import graph_task
 from scoregraph.core.runtime.node import take_step
 from scoregraph.core.runtime.parallel import take_steps
 from scoregraph.core.runtime.scope import current_scope
@@ -56,13 +57,20 @@ def compile_graph(agent: AgentSpec[Any], checkpointer: Checkpointer) -> Graph:
     return graph
 
 
+def compiled_from(graph: Any) -> AgentSpec[Any] | None:
+    """Return the agent that a graph was compiled from, or None for a plain graph."""
+    return entry.agent if isinstance(entry := entry_of(graph), _Node) else None
+
+
 def _entry(agent: AgentSpec[Any], to_reset: set[str]) -> Runnable[Any, Any]:
     """Return the entry that validates a run's input, and resets the fields in `to_reset`."""
 
     async def enter(given: Any, thread: str) -> dict[str, Any]:
         scope = current_scope.get()
         trail = Trail(run_id=scope.run_id if scope else str(uuid.uuid4()))
+        given = hosting.without_extras(agent, given)
         if scope:
+            hosting.require_undo(agent, is_stored=bool(scope.lease))
             fields = agent.read_input(given)
         else:
             fields = await hosting.register(agent, thread, trail.run_id, given)
@@ -71,33 +79,52 @@ def _entry(agent: AgentSpec[Any], to_reset: set[str]) -> Runnable[Any, Any]:
             fields = {**fields, "messages": {"incoming": fields["incoming"]}}
         return {**defaults, **fields, "trail": trail.model_dump(mode="json")}
 
-    return _Node(enter, START)
+    return _Node(agent, enter, START)
 
 
 def _node(agent: AgentSpec[Any], name: str | None) -> Runnable[Any, Any]:
     """Return the node of a step or, for None, of the steps that run in parallel."""
 
     async def node(state: State | dict[str, Any], thread: str) -> dict[str, Any]:
-        if isinstance(state, dict):  # the edge's `Send` after a ScoreError: raise it again here
-            state = agent.state.model_validate(upgrading.fitted(agent, state))
-            assert isinstance(state, State)
-            async with hosting.scope_of(agent, thread, state):
-                agent.decide(state)
-            return {"trail": state.trail.model_dump(mode="json")}
+        if isinstance(state, dict):  # the edge's `Send`
+            return await _raise(agent, thread, state)
         async with hosting.scope_of(agent, thread, state) as scope:
             if agent.former_names:
                 agent.rename_steps(state.trail)
             for unknown in state.trail.statuses.keys() - agent.steps_by_name.keys():
                 raise CodeChanged(agent.lacks_step(unknown))
             if not name:
-                return with_reply(agent, state, await take_steps(agent, state, scope))
-            return with_reply(agent, state, await take_step(agent, name, state, scope))
+                return await with_reply(agent, state, await take_steps(agent, state, scope))
+            return await with_reply(agent, state, await take_step(agent, name, state, scope))
 
-    return _Node(node, name or PARALLEL)
+    return _Node(agent, node, name or PARALLEL)
+
+
+async def _raise(agent: AgentSpec[Any], thread: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Raise a scorer's error or the agent's failure, now that the last step's work is saved."""
+    state, must_raise = (
+        agent.state.model_validate(upgrading.fitted(agent, fields)),
+        hosting.raises(thread),
+    )
+    async with hosting.scope_of(agent, thread, state) as scope:
+        has_ended = state.trail.stopped or not agent.decide(state).node
+        if failure := state.trail.failure if has_ended and must_raise else None:
+            await hosting.finish(agent, state, scope)
+    if failure:
+        raise failure.as_error()
+    return {"trail": state.trail.model_dump(mode="json")}
 
 
 def _edge(agent: AgentSpec[Any]) -> Runnable[Any, Any]:
+    def raise_after(last: str, state: State) -> Send:
+        # An edge is part of its node's task, so raising in it would lose the step's work and
+        # repeat it on resume. Let it be saved, and raise from a new task.
+        return Send(last, dump_state(state, set(agent.state.model_fields)))
+
     async def score(state: State, thread: str) -> str | Send:
+        if not (current_scope.get() or graph_task()):  # `update_state`, which is part of no run
+            return (not state.trail.stopped and agent.decide(state).node) or END
+        must_raise = hosting.raises(thread)
         async with hosting.scope_of(agent, thread, state) as scope:
             chosen = None
             if not state.trail.stopped:
@@ -106,26 +133,28 @@ def _edge(agent: AgentSpec[Any]) -> Runnable[Any, Any]:
                 except ScoreError:
                     if not (last := agent.last_node(state.trail)):
                         raise
-                    # An edge is part of its node's task, so raising here would lose the step's
-                    # work and repeat it on resume. Let it be saved, and raise from a new task.
-                    return Send(last, dump_state(state, set(agent.state.model_fields)))
+                    return raise_after(last, state)
                 data = decision.plain()
                 if not current_context.get():  # `replay` looks the state up by its step count
                     data["steps"] = state.trail.usage.steps
                 await scope.record("decision", agent.name, decision.after, **data)
                 chosen = decision.node
             if chosen is None:
+                if must_raise and state.trail.failure and (last := agent.last_node(state.trail)):
+                    return raise_after(last, state)
                 await hosting.finish(agent, state, scope)
             return chosen or END
 
-    return _Node(score, "score")
+    return _Node(agent, score, "score")
 
 
 class _Node(Runnable[Any, Any]):
     """Runs `function(input, thread)` for `invoke` and `ainvoke`, with no trace span of its own."""
 
-    def __init__(self, function: Callable[[Any, str], Awaitable[Any]], name: str) -> None:
-        self._function, self.name = function, name
+    def __init__(
+        self, agent: AgentSpec[Any], function: Callable[[Any, str], Awaitable[Any]], name: str
+    ) -> None:
+        self.agent, self._function, self.name = agent, function, name
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return blocking(self.ainvoke(input, config))

@@ -12,6 +12,7 @@ from langgraph.runtime import ExecutionInfo, get_runtime
 
 from scoregraph.core.base.errors import LostRun
 from scoregraph.core.runtime.journal import Effect, Journal
+from scoregraph.core.runtime.scope import current_scope
 
 # How long a new write in one branch waits for the others to come to their earlier calls.
 BRANCH_SECONDS = 10.0
@@ -139,6 +140,11 @@ def graph_task() -> str | None:
     return info.task_id if (info := _execution_info()) else None
 
 
+def graph_checkpoint() -> str | None:
+    """Return the id of the checkpoint that the current task started from."""
+    return info.checkpoint_id if (info := _execution_info()) else None
+
+
 def node_execution(run_id: str) -> Execution | None:
     """The execution of the current node of a user's own graph, or None outside a graph."""
     if not (info := _execution_info()):
@@ -147,7 +153,9 @@ def node_execution(run_id: str) -> Execution | None:
     attempt = info.task_id, info.node_attempt, info.node_first_attempt_time, run_id
     executions: dict[object, Execution] = configurable.setdefault(_PER_NODE, {})
     if attempt not in executions:
-        executions[attempt] = Execution(Journal(), info.task_id[-12:])
+        scope = current_scope.get()
+        journal = scope.journal if scope and scope.lease else Journal()
+        executions[attempt] = Execution(journal, info.task_id[-12:])
     return executions[attempt]
 
 

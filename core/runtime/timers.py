@@ -9,6 +9,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from scoregraph.core.base.errors import InputError, WiringError
+from scoregraph.core.runtime import resuming
 from scoregraph.core.runtime.execution import Execution, current_execution
 from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.step_runtime import StepRuntime
@@ -64,6 +65,13 @@ def running_step() -> Execution:
     return execution
 
 
+async def keep(runtime: StepRuntime, timer: dict[str, Any]) -> None:
+    """Store a timer in the journal or, if the run is not stored, with its checkpoint."""
+    running_step().journal.add("kept", timer["slot"], timer)
+    if not runtime.scope.lease:
+        await resuming.keep(timer["slot"], timer)
+
+
 async def timer_for(runtime: StepRuntime, moment: Moment) -> tuple[dict[str, Any], bool]:
     """Return the timer as the step first set it, and whether it is due.
 
@@ -73,6 +81,8 @@ async def timer_for(runtime: StepRuntime, moment: Moment) -> tuple[dict[str, Any
     execution, present = running_step(), await now(runtime.scope)
     until = resolve(moment, present)
     new: dict[str, Any] = {"until": until.isoformat(), "seconds": (until - present).total_seconds()}
+    for slot, timer in (await resuming.kept()).items() if not runtime.scope.lease else ():
+        execution.journal.add("kept", slot, timer)
     known = execution.journal.timers(execution.key)
     free = [timer for timer in known if timer["slot"] not in execution.visited]
     if not execution.journal.asks_in_order(execution.key):  # the others were questions' deadlines
@@ -84,6 +94,6 @@ async def timer_for(runtime: StepRuntime, moment: Moment) -> tuple[dict[str, Any
     timer = free[0] if free else {"slot": f"{execution.key}/timer.{len(known) + 1}", **new}
     execution.visited.add(timer["slot"])
     if not free:
-        runtime.scope.remember("kept", timer["slot"], timer)
+        await keep(runtime, timer)
         await runtime.record("timer", **timer)
     return timer, datetime.fromisoformat(timer["until"]) <= present

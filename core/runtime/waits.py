@@ -12,9 +12,8 @@ from langgraph.types import Interrupt, interrupt
 from pydantic_core import to_jsonable_python
 
 from scoregraph.core.db import signals
-from scoregraph.core.db.langgraph_internals import resume_value
 from scoregraph.core.db.runs import check_names
-from scoregraph.core.runtime import timers
+from scoregraph.core.runtime import resuming, timers
 from scoregraph.core.runtime.step_runtime import StepRuntime
 from scoregraph.core.runtime.timers import Moment
 
@@ -33,7 +32,7 @@ async def ask(runtime: StepRuntime, question: Any, deadline: Moment | None) -> A
     if "answer" in wait:
         return wait["answer"]
     if not await _is_due(runtime, wait):
-        return _pause(runtime, wait, shown(wait["until"]))
+        return await _pause(runtime, wait, shown(wait["until"]))
     if slot not in journal.wakes:
         await runtime.record("timer", until=wait["until"], question=wait["id"], expired=True)
     timers.wake(runtime, slot)
@@ -53,7 +52,7 @@ async def receive(runtime: StepRuntime, name: str, deadline: Moment | None) -> A
         value = wait.get("answer")
         value = await signals.take(lease, name, slot, wait["until"]) if value is None else value
         if value is None and not is_due:
-            value = _pause(runtime, wait, shown(wait["until"]))
+            value = await _pause(runtime, wait, shown(wait["until"]))
         runtime.scope.journal.add("kept", slot, wait := {**wait, "value": value})
         await runtime.record("received", name=name, value=value)
     timers.wake(runtime, slot)
@@ -82,10 +81,10 @@ async def _is_due(runtime: StepRuntime, wait: dict[str, Any]) -> bool:
     return bool(until) and datetime.fromisoformat(until) <= await timers.now(runtime.scope)
 
 
-def _pause(runtime: StepRuntime, wait: dict[str, Any], shown: Any) -> Any:
+async def _pause(runtime: StepRuntime, wait: dict[str, Any], shown: Any) -> Any:
     """Interrupt the graph, unless another program drives it and has resumed it with a value."""
-    may_be_answered = runtime.scope.hosted and not wait.get("is_new")
-    if may_be_answered and (value := resume_value(wait["id"])) is not None:
+    replies = await resuming.replies() if runtime.scope.hosted else {}
+    if not wait.get("is_new") and (value := replies.get(wait["id"], replies.get(None))) is not None:
         runtime.scope.journal.answer(wait["id"], value)
         return value
     raise GraphInterrupt((Interrupt(shown, id=wait["id"]),))
@@ -96,12 +95,16 @@ async def _wait_in_order(runtime: StepRuntime, shown: Any, deadline: Moment | No
     if deadline is None:
         return interrupt(shown(None))
     timer, is_due = await timers.timer_for(runtime, deadline)
-    if timer.get("expired") or (is_due and not runtime.scope.lease):
-        return None
-    try:
-        return interrupt(shown(timer["until"]))
-    except GraphInterrupt:
-        if not is_due:
-            raise
-    runtime.scope.remember("kept", timer["slot"], {**timer, "expired": True})
+    # With no stored run, nothing else refuses an answer that comes too late.
+    is_late = is_due and not runtime.scope.lease and not timer.get("answered")
+    if not (timer.get("expired") or is_late):
+        try:
+            answer = interrupt(shown(timer["until"]))
+        except GraphInterrupt:
+            if not is_due:
+                raise
+        else:
+            await timers.keep(runtime, {**timer, "answered": True})
+            return answer
+    await timers.keep(runtime, {**timer, "expired": True})
     return None

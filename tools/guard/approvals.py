@@ -172,16 +172,8 @@ async def decide(
     Raises InputError if the decision doesn't fit, or the approval is no longer open.
     """
     approval = await get(database, approval_id)
-    _require_open(approval)
-    if decision not in CHOICES[approval.kind]:
-        raise InputError(
-            f"{approval.id} asks whether a write happened. Find out, then pass --outcome happened, "
-            "or --outcome again to run it again."
-            if approval.kind == "unknown_outcome"
-            else f"{approval.id} is for a call that has not run, so it takes no --outcome."
-        )
+    edited = _checked(approval, decision, edit, remove)
     by, receipt = acting_user(by), uuid.uuid4()
-    edited = _edited(approval, decision, edit or {}, remove) if edit or remove else None
     data = {
         "id": approval.id,
         "tool": approval.tool,
@@ -212,6 +204,30 @@ async def decide(
     if approval.receipt != receipt:
         _require_open(approval)
     return approval
+
+
+async def decide_all(database: Database, verdicts: list[dict[str, Any]]) -> None:
+    """Store several decisions, each given as the arguments of `decide`, unless one doesn't fit."""
+    for verdict in verdicts:
+        approval = await get(database, verdict["approval_id"])
+        _checked(approval, verdict["decision"], verdict.get("edit"), verdict.get("remove", ()))
+    for verdict in verdicts:
+        await decide(database, **verdict)
+
+
+def _checked(
+    approval: Approval, decision: Decision, edit: Mapping[str, Any] | None, remove: Collection[str]
+) -> dict[str, Any] | None:
+    """Raise InputError unless the decision can be taken. Returns the edited arguments, if any."""
+    _require_open(approval)
+    if decision not in CHOICES[approval.kind]:
+        raise InputError(
+            f"{approval.id} asks whether a write happened. Find out, then pass --outcome happened, "
+            "or --outcome again to run it again."
+            if approval.kind == "unknown_outcome"
+            else f"{approval.id} is for a call that has not run, so it takes no --outcome."
+        )
+    return _edited(approval, decision, edit or {}, remove) if edit or remove else None
 
 
 def _require_open(approval: Approval) -> None:

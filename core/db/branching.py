@@ -1,0 +1,46 @@
+"""A run that starts from an earlier checkpoint of its thread takes over the writes made since."""
+
+import asyncio
+
+from scoregraph.core.base.errors import InputError
+from scoregraph.core.db.database import Database
+from scoregraph.core.db.lease import has_died
+from scoregraph.core.db.runs import Run
+
+_LEFT_BEHIND = """
+    WITH RECURSIVE left_behind AS (
+        SELECT old.id FROM scoregraph.runs old JOIN scoregraph.runs new USING (thread)
+        WHERE new.id = %(run)s AND old.number < new.number AND old.number >= coalesce(
+            (SELECT number + %(skip)s FROM scoregraph.runs WHERE id = %(base)s), 0)
+        UNION SELECT child.id FROM scoregraph.runs child
+              JOIN left_behind ON child.parent = left_behind.id)"""
+_WRITES = "FROM scoregraph.writes WHERE run_id IN (SELECT id FROM left_behind)"
+_UNDER_WAY = f"""{_LEFT_BEHIND} SELECT process {_WRITES}
+                 AND status = 'started' AND result IS NULL AND deadline > now()"""
+_COPIED = """tenant, tool, arguments, fingerprint, status, round, attempt, process, deadline,
+    result, signature, as_sent, undo, updated_at"""
+# As for a fork, a copy has no slot, and goes to the first equal call.
+_INHERIT = f"""{_LEFT_BEHIND}
+    INSERT INTO scoregraph.writes ({_COPIED}, call_id, source, key, run_id, occasion)
+    SELECT DISTINCT ON (coalesce(source, key)) {_COPIED}, 'inherited', coalesce(source, key),
+           md5(coalesce(source, key) || %(run)s), %(run)s, split_part(occasion, '#', 1)
+    {_WRITES} AND status IN ('done', 'dropped') AND NOT undone AND call_id != 'undo'
+    ON CONFLICT DO NOTHING"""
+
+
+async def inherit(database: Database, run_id: str, base: str | None, with_base: bool) -> None:
+    """Give a run the standing writes of its thread's runs after `base`, and of their children."""
+    values = {"run": run_id, "base": base, "skip": int(not with_base)}
+    # A write that a cancel has caught midway would end just after it was passed over.
+    while not all(has_died(row["process"]) for row in await database.fetch(_UNDER_WAY, values)):
+        await asyncio.sleep(0.1)
+    await database.fetch(_INHERIT, values)
+
+
+def require_standing(base: Run) -> None:
+    """Refuse to start from the middle of a run whose writes are undone when it is left."""
+    if base.undoing or ("undo" in base.origin and base.status != "succeeded"):
+        raise InputError(
+            f"That checkpoint counts on the writes of run {base.run_id}, which are undone unless "
+            "it succeeds. Send its input again."
+        )
