@@ -46,13 +46,15 @@ def create(
     role: Literal["viewer", "runner", "approver", "admin"] = "admin",
     tenant: Tenant = "default",
     user: User = None,
+    all_users: Annotated[
+        bool, typer.Option("--all-users", help="For a program that serves every user.")
+    ] = False,
 ) -> None:
     """Print a new key. It can't be shown again, and from now on the service needs keys."""
     from scoregraph.app.service import keys
 
-    print(
-        with_database(lambda database: keys.create(database, keys.Caller(name, tenant, role, user)))
-    )
+    caller = keys.Caller(name, tenant, role, user, all_users)
+    print(with_database(lambda database: keys.create(database, caller)))
 
 
 @keys.command("list")
@@ -61,7 +63,7 @@ def list_keys() -> None:
     from scoregraph.app.display import show_table
     from scoregraph.app.service import keys
 
-    columns = ["name", "tenant", "role", "user_id", "revoked"]
+    columns = ["name", "tenant", "role", "user_id", "all_users", "revoked"]
     show_table(columns, [[row[name] for name in columns] for row in with_database(keys.listed)])
 
 

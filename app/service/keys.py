@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 import psycopg
@@ -20,6 +20,7 @@ class Caller:
     tenant: str
     role: Role
     user: str | None = None
+    all_users: bool = False
 
     @property
     def may_run(self) -> bool:
@@ -31,8 +32,16 @@ class Caller:
 
     @property
     def restricted_to(self) -> str | None:
-        """The user whose runs alone the caller may see, or None. An approver sees everyone's."""
-        return None if self.may_approve else self.user
+        """The user whose runs alone the caller may see, or None for everyone's.
+
+        A run with no user counts as the user `default`'s.
+        """
+        return None if self.may_approve or self.all_users else self.user or "default"
+
+    @property
+    def measured_user(self) -> str | None:
+        """The user whose metrics the caller gets. The tenant's totals show nobody's text."""
+        return self.restricted_to if self.user else None
 
 
 LOCAL = Caller("local", "default", "admin")
@@ -40,12 +49,14 @@ LOCAL = Caller("local", "default", "admin")
 
 async def create(database: Database, caller: Caller) -> str:
     check_names(name=caller.name, tenant=caller.tenant, user=caller.user)
+    if caller.user and caller.all_users:
+        raise InputError("A key is for one user or for all users. Give --user or --all-users.")
     key = f"sg_{secrets.token_hex(24)}"
     try:
         await database.fetch(
-            "INSERT INTO scoregraph.api_keys VALUES (%s, %s, %s, %s, %s) ON CONFLICT (hash) DO "
-            "NOTHING",
-            (_hashed(key), caller.name, caller.tenant, caller.role, caller.user),
+            """INSERT INTO scoregraph.api_keys (hash, name, tenant, role, user_id, all_users)
+               VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (hash) DO NOTHING""",
+            (_hashed(key), *astuple(caller)),
         )
     except psycopg.errors.UniqueViolation:
         raise InputError(f"There is a key named {caller.name} already.") from None
@@ -76,7 +87,8 @@ async def identify(database: Database, key: str) -> tuple[Caller | None, bool]:
            UNION ALL (SELECT *, false FROM scoregraph.api_keys LIMIT 1)""",
         (_hashed(key),),
     )
-    own = [Caller(r["name"], r["tenant"], r["role"], r["user_id"]) for r in rows if r["own"]]
+    columns = ("name", "tenant", "role", "user_id", "all_users")
+    own = [Caller(*(row[name] for name in columns)) for row in rows if row["own"]]
     return next(iter(own), None), bool(rows)
 
 

@@ -92,15 +92,19 @@ class RequestContext:
         if (
             not run
             or run.tenant != self.caller.tenant
-            or self.caller.restricted_to not in (None, run.user)
+            or self.caller.restricted_to not in (None, run.user or "default")
         ):
             raise HTTPException(404, "There is no such run.")
         return run
 
     def user(self, named: str | None) -> str | None:
-        """Return the user to act for, or raise 403 if the key belongs to another one."""
+        """Return the user to act for, or raise 403 if the key may not."""
         if self.caller.user and named not in (None, self.caller.user):
             raise HTTPException(403, f"This key acts for {self.caller.user} alone.")
+        if named not in (None, self.caller.user, "default") and self.caller.restricted_to:
+            raise HTTPException(
+                403, "Acting for a user takes their own key, or one made with --all-users."
+            )
         return self.caller.user or named
 
     def owner(self, named: str | None) -> str | None:

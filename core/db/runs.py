@@ -33,7 +33,8 @@ HAS_ITS_SIGNAL = """EXISTS (
 _HAS_OPEN_UNDO = """id IN (
     SELECT run_id FROM scoregraph.approvals
     WHERE decision IS NULL AND starts_with(slot, 'undo/'))"""
-VISIBLE = "tenant = %(tenant)s AND (%(user)s IS NULL OR user_id = %(user)s)"
+VISIBLE = """tenant = %(tenant)s
+    AND (%(user)s IS NULL OR coalesce(user_id, 'default') = %(user)s)"""
 
 
 class Outcome(BaseModel):
@@ -246,7 +247,7 @@ async def search(
              AND (%(status)s IS NULL OR status = %(status)s)
              AND (%(thread)s IS NULL OR thread = %(thread)s)
              AND (%(tenant)s IS NULL OR tenant = %(tenant)s)
-             AND (%(user)s IS NULL OR user_id = %(user)s)
+             AND (%(user)s IS NULL OR coalesce(user_id, 'default') = %(user)s)
              AND (%(text)s IS NULL OR starts_with(id, %(text)s) OR EXISTS (
                   SELECT FROM json_each_text(input)
                   WHERE strpos(lower(value), lower(%(text)s)) > 0))
