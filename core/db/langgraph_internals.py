@@ -46,6 +46,11 @@ def entry_of(graph: Any) -> object:
     return getattr(graph.nodes.get(START), "bound", None)
 
 
+def is_task(config: RunnableConfig) -> bool:
+    """Whether an edge that gets this config is part of a task, and not of `update_state`."""
+    return "__pregel_scratchpad" in config.get("configurable", {})
+
+
 def read_channel(name: str) -> Any:
     """A field of the state that the current task started from, even if that is the entry."""
     return _configurable()["__pregel_read"]([name]).get(name)

@@ -12,11 +12,10 @@ from langgraph.types import Checkpointer, Send
 
 from scoregraph.core.base.concurrency import blocking
 from scoregraph.core.base.errors import CodeChanged, ScoreError, ScoregraphError
-from scoregraph.core.db.langgraph_internals import entry_of, set_entry
+from scoregraph.core.db.langgraph_internals import entry_of, is_task, set_entry
 from scoregraph.core.runtime import hosting, upgrading
 from scoregraph.core.runtime.chatting import with_reply
 from scoregraph.core.runtime.context import current_context
-from scoregraph.core.runtime.execution import graph_task
 from scoregraph.core.runtime.node import take_step
 from scoregraph.core.runtime.parallel import take_steps
 from scoregraph.core.runtime.scope import current_scope
@@ -122,8 +121,6 @@ def _edge(agent: AgentSpec[Any]) -> Runnable[Any, Any]:
         return Send(last, dump_state(state, set(agent.state.model_fields)))
 
     async def score(state: State, thread: str) -> str | Send:
-        if not (current_scope.get() or graph_task()):  # `update_state`, which is part of no run
-            return (not state.trail.stopped and agent.decide(state).node) or END
         must_raise = hosting.raises(thread)
         async with hosting.scope_of(agent, thread, state) as scope:
             chosen = None
@@ -145,7 +142,7 @@ def _edge(agent: AgentSpec[Any]) -> Runnable[Any, Any]:
                 await hosting.finish(agent, state, scope)
             return chosen or END
 
-    return _Node(agent, score, "score")
+    return _Edge(agent, score, "score")
 
 
 class _Node(Runnable[Any, Any]):
@@ -165,3 +162,11 @@ class _Node(Runnable[Any, Any]):
             return await self._function(input, str(thread))
         except ScoregraphError as error:
             raise (error if current_scope.get() else hosting.shown(error)) from error.__cause__
+
+
+class _Edge(_Node):
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if current_scope.get() or is_task(config or {}):
+            return await super().ainvoke(input, config)
+        # Another program's `update_state` is part of no run.
+        return (not input.trail.stopped and self.agent.decide(input).node) or END
