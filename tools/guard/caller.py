@@ -97,6 +97,8 @@ async def find_caller(
     """Return the run in progress, or else an external one. `outside(run_id)` is for a script."""
     context, execution = current_context.get(), current_execution.get()
     step = runtime_of(context) if context else None
+    if step and not execution:  # a node of a plain graph that we drive
+        execution = node_execution(step.run_id)
     if step and execution:
         scope = step.scope
         if lease := scope.lease:

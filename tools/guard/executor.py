@@ -11,25 +11,22 @@ from typing import Any
 from langgraph.errors import GraphInterrupt
 
 from scoregraph.core.base.config import Settings
-from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.secrets import register_environment
 from scoregraph.core.runtime.execution import Execution, graph_task
 from scoregraph.core.runtime.journal import Journal
 from scoregraph.tools.contract import Tool
-from scoregraph.tools.guard import approvals, checks, reads
+from scoregraph.tools.guard import checks, reads
 from scoregraph.tools.guard.approvals import Approval
 from scoregraph.tools.guard.call import Call, read_call
 from scoregraph.tools.guard.caller import Caller, find_caller
 from scoregraph.tools.guard.identity import digest
+from scoregraph.tools.guard.pausing import pause
 from scoregraph.tools.guard.writes import Write
 from scoregraph.tools.results import Refusal, ToolFailure, ToolResult, limited
 from scoregraph.tools.shorten import shorten
 
 Proposal = tuple[str, str, Any]  # a call's id, its tool's name, and its arguments
 _PARALLEL_READS = 8
-_RESUME_WITH = '{"id": ID, "decision": "approve" or "reject", "edit": {...}, "reason": "..."}'
-
-
 _REMEMBERED_SCRIPTS = 10_000
 
 
@@ -85,7 +82,7 @@ class CallExecutor:
                     for item in rest:
                         caller.execution.release(item.slot)
                     return results + [_waiting(first, item) for item in rest]
-                await _pause(caller, pending)
+                await pause(caller, pending)
         return results
 
     def _script_execution(self, run_id: str) -> Execution:
@@ -183,25 +180,6 @@ async def _gather(work: list[Any]) -> list[Any]:
     finally:
         for task in tasks:
             task.cancel()
-
-
-async def _pause(caller: Caller, pending: list[Approval]) -> None:
-    """Interrupt the graph, and store any decisions that it is resumed with.
-
-    Decisions live in Postgres, so the graph may be resumed with no value at all. A value applies
-    only to the approval that it names, so a late duplicate decides nothing.
-    """
-    from langgraph.types import interrupt
-
-    waits = {approval.id: approval.wait for approval in pending}
-    answer = interrupt({"approvals": list(waits.values()), "resume_with": _RESUME_WITH})
-    for given in answer if isinstance(answer, list) else [answer]:
-        if isinstance(given, dict) and str(given.get("id")) in waits:
-            try:
-                decision = approvals.Answer.read(given)
-                await approvals.decide(caller.database, **dict(decision))
-            except InputError as error:
-                await caller.record("note", message=str(error))
 
 
 def _waiting(approval: Approval, item: _Item) -> ToolResult:
