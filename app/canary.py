@@ -73,6 +73,17 @@ def key_of(origin: dict[str, Any]) -> str:
     return json.dumps([origin.get("agent"), origin.get("folder")])
 
 
+def key_of_values(tenant: str, agent: str) -> str:
+    return json.dumps([agent, None, tenant])
+
+
+async def tries_code(database: Database, agent: str) -> bool:
+    """Whether the agent has a canary of new code, which leaves no threads for one of values."""
+    query = """SELECT 1 FROM scoregraph.canaries
+               WHERE status IN ('running', 'promoted') AND candidate ->> 'name' = %s"""
+    return bool(await database.fetch(query, (agent,)))
+
+
 async def start(
     database: Database, stable: dict[str, Any], candidate: dict[str, Any], share: float
 ) -> None:
@@ -94,14 +105,25 @@ async def stop(database: Database, stable: dict[str, Any]) -> None:
         raise InputError("This agent has no canary.")
 
 
-async def route(database: Database, origin: dict[str, Any], thread: str) -> dict[str, Any]:
-    """Return the origin for a new run of this thread: the stable version's or the candidate's."""
+async def route(
+    database: Database,
+    origin: dict[str, Any],
+    thread: str,
+    tenant: str = "default",
+    agent: str = "",
+    is_named: bool = True,
+) -> dict[str, Any]:
+    """Return the origin for a new run of this thread: the stable version's or the candidate's.
+
+    Only an agent that was run by its name can be replaced by other code. Any can get other values.
+    """
     rows = await database.fetch(
         """SELECT c.*, last.* FROM scoregraph.canaries c LEFT JOIN (
                SELECT true AS has_begun, canary AS arm FROM scoregraph.runs WHERE thread = %s
                ORDER BY number DESC LIMIT 1) last ON true
-           WHERE stable = %s AND status IN ('running', 'promoted')""",
-        (thread, key_of(origin)),
+           WHERE stable IN (%s, %s) AND status IN ('running', 'promoted')
+           ORDER BY tuning NULLS FIRST""",
+        (thread, key_of(origin) if is_named else None, key_of_values(tenant, agent)),
     )
     if not rows or not (share := await _review(database, row := rows[0])):
         return origin
@@ -111,6 +133,8 @@ async def route(database: Database, origin: dict[str, Any], thread: str) -> dict
     draw = int.from_bytes(hashlib.sha256(f"{id} {thread}".encode()).digest()[:6]) / 2**48
     if row["arm"] == -id or (not row["arm"] and draw >= share):
         return {**origin, "canary": -id}
+    if row["tuning"]:  # the run gets its values by the canary's id
+        return {**origin, "canary": id}
     kept = {key: value for key, value in origin.items() if key not in _VERSION_KEYS}
     return {**kept, **row["candidate"], "canary": id}
 
@@ -135,7 +159,7 @@ async def _review(database: Database, row: Row) -> float:
                = (%s, %s, %s, %s, %s)
            WHERE id = %s AND looked = %s AND status = 'running' RETURNING 1""",
         (
-            judged.status,
+            "applied" if row["tuning"] and judged.status == "promoted" else judged.status,
             judged.share,
             judged.stage_from,
             judged.reason,

@@ -66,6 +66,10 @@ def _event_lines(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]
                 parts = _format_score(score)
                 row = f"{candidate['step']:<{width}}  {score['value']:.2f}  {parts}{barred}"
                 yield f"  {'→' if chosen else ' '} {row}", "green" if chosen else "dim"
+            if used := data.get("tunables"):
+                source = f"version {data['version']}" if "version" in data else "the defaults"
+                values = ", ".join(f"{name} {value:g}" for name, value in used.items())
+                yield f"  Tunables, from {source}: {values}", "dim"
         case "step" if data["status"] == "running":
             yield (
                 f"  Step {data['number']}, {event.step}, started at "

@@ -7,6 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from scoregraph.app import agents, tool_loading
+from scoregraph.app.tuning import versions
+from scoregraph.app.tuning.records import picks_of, state_of, todays_names
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
@@ -16,6 +18,7 @@ from scoregraph.core.db import audit, endings, runs
 from scoregraph.core.db.database import Database, connect
 from scoregraph.core.db.runs import Run
 from scoregraph.core.runtime import runner, upgrading
+from scoregraph.core.runtime.judged import changed_question, questions_of
 from scoregraph.core.runtime.scope import Listener, RunObjects, resolve_settings
 from scoregraph.core.steps.state import dump_state
 from scoregraph.tools.guard import sharing
@@ -49,7 +52,8 @@ async def replay(
 ) -> Replay:
     """Score a run's recorded states again, to see whether any decision would change.
 
-    No step, model or tool is run. A subgraph's decisions are not replayed.
+    No step, model or tool is run. A subgraph's decisions are not replayed. Tunables have the values
+    that a new run would get. The replay stops at a judgement whose question has changed.
 
     Args:
         run_id: The run to replay. Its checkpoints must not have been pruned.
@@ -73,6 +77,11 @@ async def replay(
     }
     if not events and run.status == "succeeded":
         result.problem = "Its audit log has been pruned."
+    spec, log = spec_of(agent), [dict(event) for event in events]
+    tuned, questions = (
+        await versions.in_use(database, run.tenant, spec.name),
+        questions_of(spec.steps),
+    )
     for number, then in sorted(recorded.items()):
         if number not in states:
             if number == max(recorded) and run.status != "succeeded":
@@ -80,10 +89,9 @@ async def replay(
             result.problem = "Its checkpoints have been pruned or forgotten."
             break
         try:
-            known = _replayable(agent, states[number])
-            now = (
-                await in_thread(spec_of(agent).decide, agent.state.model_validate(known))
-            ).plain()
+            state = state_of(spec, states[number])
+            now = (await in_thread(spec.decide, state, tuned)).plain()
+            stale = changed_question(questions, state, number, log)
         except (ValidationError, ScoreError, CodeChanged) as error:
             result.step, result.then = number, then
             result.problem = (
@@ -91,23 +99,18 @@ async def replay(
             )
             break
         result.decisions += 1
-        former = spec_of(agent).former_names
-        if _picks(now) != [former[name].name if name in former else name for name in _picks(then)]:
+        if tuple(picks_of(now)) != todays_names(spec, picks_of(then)):
             result.step, result.then, result.now = number, then, now
             break
+        if stale:
+            result.step, result.then = number + 1, recorded.get(number + 1)
+            result.problem = (
+                f"The question of judged({stale}) has changed, so the judgement that step "
+                f"{number + 1} stored no longer counts. To ask again: scoregraph fork {run_id} "
+                f"--step {number + 1}"
+            )
+            break
     return result
-
-
-def _replayable(agent: Agent[Any], stored: dict[str, Any]) -> dict[str, Any]:
-    """A replay changes nothing, so it may leave out the fields that are gone."""
-    try:
-        return upgrading.fitted(spec_of(agent), stored)
-    except CodeChanged:
-        return {name: value for name, value in stored.items() if name in agent.state.model_fields}
-
-
-def _picks(decision: dict[str, Any]) -> list[str]:
-    return list(decision.get("parallel") or [decision["chosen"]])
 
 
 async def fork(

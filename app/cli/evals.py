@@ -167,7 +167,7 @@ def status(as_json: Json = False) -> None:
     for row in rows:
         new = " with ".join(
             row["candidate"][k] for k in ("agent", "model") if k in row["candidate"]
-        )
+        ) or "version {version} of its values, for tenant {tenant}".format(**row["candidate"])
         line(
             f"{row['agent']} to {new}: {row['status']}, at {row['share']:.0%}, {row['runs']} runs. "
             f"{row['reason'] or ''}"

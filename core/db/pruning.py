@@ -9,12 +9,15 @@ _ENDED_FOR_GOOD = """run.updated_at <= now() - %(days)s * interval '1 day'
     AND (run.status IN ('succeeded', 'cancelled') OR run.status = 'failed' AND EXISTS (
          SELECT FROM scoregraph.runs WHERE started AND thread = run.thread
                                        AND number > run.number))"""
+# Tuning reads a labelled run's checkpoints and log.
+_DISPENSABLE = f"""{_ENDED_FOR_GOOD}
+    AND NOT EXISTS (SELECT FROM scoregraph.labels WHERE run_id = run.id)"""
 # This keeps every checkpoint of a resumable run, because its subgraphs have their own, and the
 # thread's last checkpoint, which its next run starts from.
 _OLD = f"""
     DELETE FROM checkpoints c USING scoregraph.runs run
     WHERE c.thread_id = %(thread)s AND run.thread = c.thread_id AND run.id = c.metadata ->> 'run'
-      AND {_ENDED_FOR_GOOD}
+      AND {_DISPENSABLE}
       AND c.checkpoint_id != (SELECT max(checkpoint_id) FROM checkpoints
                               WHERE thread_id = %(thread)s AND checkpoint_ns = '')
     RETURNING c.checkpoint_ns, c.checkpoint_id, c.checkpoint -> 'channel_versions' AS versions"""
@@ -34,7 +37,7 @@ _PRUNE = f"""
     SELECT count(*) AS count FROM gone"""
 _PRUNE_LOGS = f"""
     WITH old AS (SELECT id, number FROM scoregraph.runs run
-                 WHERE number > %(after)s AND {_ENDED_FOR_GOOD}
+                 WHERE number > %(after)s AND {_DISPENSABLE}
                    AND EXISTS (SELECT FROM scoregraph.events WHERE run_id = run.id)
                  ORDER BY number LIMIT 200),
     gone AS (DELETE FROM scoregraph.events WHERE run_id IN (SELECT id FROM old))

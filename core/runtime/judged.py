@@ -1,13 +1,14 @@
 """A scorer based on a model's judgement, which a step asks for once and stores in the state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from scoregraph.core.base.errors import ModelError
-from scoregraph.core.runtime.context import Context
+from scoregraph.core.base.errors import ModelError, ScoreError, describe
+from scoregraph.core.base.storable import storable
+from scoregraph.core.runtime.context import Context, runtime_of
 from scoregraph.core.steps.scorers import Scorer, ScorerLike, fixed, missing
 from scoregraph.core.steps.step import Step
 
@@ -35,15 +36,23 @@ class Judged(Scorer):
         (field,) = self.fields
 
         async def judge(state: Any, context: Context) -> dict[str, float]:
+            question = self.question(state)
+            await runtime_of(context).record("judgement", field=field, question=question)
             try:
-                prompt = await context.model.prompt("judge", question=self.question(state))
+                prompt = await context.model.prompt("judge", question=question)
                 return {field: _SCORES[(await context.model.typed(prompt, _Verdict)).answer]}
             except ModelError as error:
                 await context.note(f"{field} takes its default of {self.default:g}. {error}")
                 return {field: self.default}
 
         score = missing(field) if score is None else score
-        return Step(judge, name=f"judge_{field}", score=score, then=then)
+        step = _JudgingStep(judge, name=f"judge_{field}", score=score, then=then)
+        step.judged = self
+        return step
+
+
+class _JudgingStep(Step):
+    judged: Judged
 
 
 def judged(field: str, question: Callable[[Any], str], default: float = 0.5) -> Judged:
@@ -69,3 +78,37 @@ def judged(field: str, question: Callable[[Any], str], default: float = 0.5) -> 
         question=question,
         default=default,
     )
+
+
+def questions_of(steps: Iterable[Step]) -> set[tuple[str, Judged]]:
+    """The judged scorers that these steps ask for or score by, each with the step that asks."""
+    found = {part for step in steps for part in step.score.walk() if isinstance(part, Judged)}
+    found |= {step.judged for step in steps if isinstance(step, _JudgingStep)}
+    return {(each.steps[0], each) for each in found}
+
+
+def changed_question(
+    questions: set[tuple[str, Judged]], state: Any, number: int, log: Sequence[Mapping[str, Any]]
+) -> str | None:
+    """Return the field whose stored judgement answers another question than today's, if any.
+
+    It looks at what was asked right after the decision on `state`, which followed `number` steps.
+    """
+    after, asked = None, dict[str, Mapping[str, Any]]()
+    for event in log if questions else ():
+        if event["kind"] == "decision":
+            after = event["data"].get("steps", after)
+        elif after == number and event["kind"] in ("judgement", "model"):
+            asked.setdefault(event["step"], event["data"])
+    for step, scorer in questions:
+        if (data := asked.get(step)) is None:
+            continue
+        try:
+            now = storable(scorer.question(state))
+        except Exception as error:
+            raise ScoreError(f"The question of {scorer.name} raised {describe(error)}") from error
+        # Older runs have the question only in the prompt.
+        then = data["question"] if "question" in data else data["prompt"][-1]["content"]
+        if str(now).strip() != str(then).strip():
+            return scorer.fields[0]
+    return None

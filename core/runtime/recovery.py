@@ -84,9 +84,12 @@ async def _check_retry(database: Database, run: Run) -> None:
 async def rewind_if_failed(
     agent: AgentSpec[Any], graph: Any, config: RunnableConfig, run: Run, last: CheckpointTuple
 ) -> None:
-    """If the run ended in failure, add a checkpoint with the state from before the failed step."""
-    failure = Trail(**last.checkpoint["channel_values"]["trail"]).failure
-    if pending_nodes(last.checkpoint) or not failure:
+    """If the run ended in failure, add a checkpoint with the state from before the failed step.
+
+    A run that took no step has failed too, and makes its first decision again.
+    """
+    trail = Trail(**last.checkpoint["channel_values"]["trail"])
+    if pending_nodes(last.checkpoint) or (trail.statuses and not trail.failure):
         return
     config = {**config, "configurable": {**config["configurable"], "checkpoint_ns": ""}}
     async for saved in graph.checkpointer.alist(config):

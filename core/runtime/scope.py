@@ -23,6 +23,7 @@ from scoregraph.core.memory.entry import current_run
 from scoregraph.core.plugins.base import PluginLike
 from scoregraph.core.runtime.journal import Journal, Kind
 from scoregraph.core.steps.state import State
+from scoregraph.core.steps.tunables import using
 
 Listener = Callable[[audit.Event], None]
 
@@ -113,7 +114,7 @@ class Scope:
         """Make this the current scope inside the block."""
         token, run = current_scope.set(self), current_run.set(self.run_id if self.lease else None)
         try:
-            with held_by(self.holder):
+            with held_by(self.holder), using(self.origin.get("tuned", {}).get("values", {})):
                 yield self
         finally:
             current_scope.reset(token)
