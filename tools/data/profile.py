@@ -1,10 +1,12 @@
 """A source's profile: its tables, columns and statistics, without its data."""
 
 import codecs
+import fnmatch
 import re
 import shlex
 import unicodedata
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -15,11 +17,11 @@ Dialect = Literal["duckdb", "sqlite", "postgres"]
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _ROWS = re.compile(r"(.{1,300}:)?\d{1,10}(-\d{1,10})?(, ?\d{1,10}(-\d{1,10})?)*", re.ASCII)
 # Left out when empty, so that a run's stored input compares equal to that of an earlier release.
-_OPTIONAL = Field(exclude_if=lambda value: value is None or value == ())
+_OPTIONAL = Field(exclude_if=lambda value: value in (None, (), {}))
 
 
-class ReadOptions(BaseModel):
-    """Settings for what a file can leave ambiguous. Each is a flag of `scoregraph ask`."""
+class FileOptions(BaseModel):
+    """The settings that can differ from file to file."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -29,11 +31,40 @@ class ReadOptions(BaseModel):
     dates: Literal["dmy", "mdy", "ymd"] | None = None
     header_row: int | None = Field(default=None, ge=0)
     sheet: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"{encoding} is not a text encoding") from None
+
+
+class ReadOptions(FileOptions):
+    """Settings for what a file can leave ambiguous, as the flags of `scoregraph ask` give them.
+
+    `files` overrides them for the files that fit a name or a pattern. `rows_of` has the versions of
+    the files for which the rows were named.
+    """
+
     keep_rows: Annotated[tuple[str, ...], _OPTIONAL, Field(max_length=200)] = ()
     skip_rows: Annotated[tuple[str, ...], _OPTIONAL, Field(max_length=200)] = ()
     combine: Annotated[bool | None, _OPTIONAL] = None
     fill: Annotated[bool | None, _OPTIONAL] = None
     negative: Annotated[Literal["CR", "DR"] | None, _OPTIONAL] = None
+    hidden: Annotated[bool | None, _OPTIONAL] = None
+    files: Annotated[dict[str, FileOptions], _OPTIONAL, Field(max_length=200)] = {}
+    rows_of: Annotated[tuple[str, ...], _OPTIONAL, Field(max_length=2000)] = ()
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    def for_file(self, path: Path) -> "ReadOptions":
+        """The options that hold for this file."""
+        own = [each for pattern, each in self.files.items() if names_file(pattern, path)]
+        return self.model_copy(update={k: v for each in own for k, v in each if v is not None})
 
     def updated(self, changes: Mapping[str, Any]) -> "ReadOptions":
         """These options with `changes` applied. Rows are added to those already named."""
@@ -41,6 +72,8 @@ class ReadOptions(BaseModel):
         for name, value in changes.items():
             is_rows = isinstance(own.get(name), tuple)
             own[name] = tuple(dict.fromkeys([*own[name], *value])) if is_rows else value
+        for pattern, earlier in self.files.items() if "files" in changes else ():
+            own["files"] = {**own["files"], pattern: dict(earlier) | own["files"].get(pattern, {})}
         return ReadOptions(**own)
 
     @field_validator("keep_rows", "skip_rows", mode="before")
@@ -51,14 +84,12 @@ class ReadOptions(BaseModel):
             raise ValueError("name rows by number, as in 7 or 7,9-12 or Sheet1:7")
         return rows
 
-    @field_validator("encoding")
-    @classmethod
-    def _known(cls, encoding: str | None) -> str | None:
-        try:
-            "".encode(encoding or "utf-8")
-            return encoding and codecs.lookup(encoding).name
-        except LookupError:
-            raise ValueError(f"{encoding} is not a text encoding") from None
+
+def names_file(pattern: str, path: Path) -> bool:
+    """Whether this is the file's name or the end of its path, or a pattern that fits those."""
+    own, end = fold(f"/{path.as_posix()}"), fold(f"/{pattern.removeprefix('./').lstrip('/')}")
+    tail = "/" + "/".join(own.split("/")[-end.count("/") :])
+    return tail == end or fnmatch.fnmatchcase(tail, end)
 
 
 class Alternative(BaseModel):
@@ -111,6 +142,7 @@ class Column(BaseModel):
     name: str
     label: str
     kind: Kind
+    other_names: list[str] = []  # what a question may also call it
     unit: str | None = None
     as_text: bool = False  # the database stores these numbers as text
     clock: str | None = None  # for a length of time, how the file writes zero: 0:00 or 00:00:00
@@ -175,7 +207,12 @@ def flags(options: Mapping[str, Any]) -> str:
     words = []
     for name, value in options.items():
         flag = name.replace("_", "-")
-        if isinstance(value, bool):
+        if name == "files":
+            words += [
+                flags({key: f"{file}:{each}" for key, each in own.items() if each is not None})
+                for file, own in value.items()
+            ]
+        elif isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         else:
             values = value if isinstance(value, list | tuple) else [value]
