@@ -20,6 +20,7 @@ from scoregraph.app.cli import (
     project,
     runs,
     service,
+    tuning,
 )
 
 app = typer.Typer(
@@ -37,6 +38,7 @@ app.add_typer(runs.app)
 app.add_typer(approvals.app)
 app.add_typer(service.app)
 app.add_typer(evals.app)
+app.add_typer(tuning.app)
 app.command()(metrics.metrics)
 app.add_typer(project.app)
 app.add_typer(service.keys, name="keys")
