@@ -14,8 +14,9 @@ import pytest
 import xlsxwriter
 
 from scoregraph import InputError
-from scoregraph.tools.data import body, dataset, formulas, layout
+from scoregraph.tools.data import body, delimited, formulas, layout, loading
 from scoregraph.tools.data.durations import as_clock
+from scoregraph.tools.data.profile import ReadOptions
 from tests.test_sources import opened, refusal, rows, saved
 
 
@@ -152,7 +153,7 @@ def test_a_long_table_is_read_in_stretches(monkeypatch):
 
 
 def test_a_large_file_with_a_total_in_any_language_is_not_queried_in_place(monkeypatch):
-    monkeypatch.setattr(dataset, "LARGE_FILE", 500_000)
+    monkeypatch.setattr(loading, "LARGE_FILE", 500_000)
     data = opened(saved("item,n\n" + "A cup of tea,7\n" * 40_001 + "Kaikki,280007\n"))
     assert data.query("SELECT sum(n) FROM t").rows == [[280_007]]
 
@@ -266,6 +267,46 @@ def test_a_formula_that_cannot_be_computed_is_never_zero(formula, seconds, monke
     name = workbook({"S": [["item", "n", "amount"], ["Tea", 2, formula], ["Mug", 3, formula]]})
     assert rows(opened(name)) == [["Tea", 2, None], ["Mug", 3, None]]
     assert "amount has formulas that were never calculated" in refusal(name)
+
+
+def test_hidden_rows_are_counted_with_a_doubt_unless_an_outline_is_folded():
+    def hide(**more):
+        return lambda book: book.worksheets()[0].set_row(2, options={"hidden": True, **more})
+
+    sheets = {"S": [["item", "n"], *SALES, ["Total", 49]]}
+    data = opened(name := workbook(sheets, dress=hide()))
+    assert rows(data) == SALES and "row 3 (Mug, 30) is hidden" in doubts(data)[0]
+    for hidden, expected in ((True, SALES), (False, SALES[::2])):
+        assert (rows(data := opened(name, hidden=hidden)), doubts(data)) == (expected, [])
+    assert "hidden" not in str(doubts(opened(workbook(sheets, dress=hide(level=1)))))
+
+
+@pytest.mark.parametrize(
+    ("formula", "stored", "flaw"),
+    [
+        ("=IFERROR(B3/C3,0)", 0, "hides a formula's error: 0 stands for #DIV/0!"),
+        ('=IF(ISNA(MATCH(A3,A2:A2,0)),"",MATCH(A3,A2:A2,0))', "", "a blank stands for #N/A"),
+        ("=B3+C3", 25, "is out of date: it holds 25, but its formula gives 30"),
+        ("=IFERROR(B3+C3,0)", 30, ""),
+        ("=IFERROR(MYMACRO(B3),0)", 7, ""),
+    ],
+)
+def test_an_error_behind_iferror_and_a_stale_value_are_marked(formula, stored, flaw):
+    def dress(book):
+        book.worksheets()[0].write_formula("D2", "=B2/C2", None, 4)
+        book.worksheets()[0].write_formula("D3", formula, None, stored)
+
+    lines = [["item", "a", "b", "price"], ["Tea", 12, 3], ["Mug", 30, 0]]
+    found = opened(workbook({"S": lines}, dress=dress)).profile.tables[0].doubts
+    assert [(d.column, flaw in d.text) for d in found] == [("price", True)] * bool(flaw)
+
+
+@pytest.mark.parametrize(
+    "text", ["```csv / {} / ```", "~~~ / {} / ~~~ / Anything else?", "{} / ```"]
+)
+def test_a_markdown_fence_is_no_row(text):
+    data = opened(sheet(text.format("item,n / Tea,12 / Mug,30 / Pot,7")))
+    assert (rows(data), doubts(data)) == (SALES, [])
 
 
 def test_an_outline_shows_small_totals():
@@ -413,7 +454,7 @@ def written(lines):
 
 def read(lines):
     """The one table of these lines, before it is loaded, which would take much longer."""
-    (grid,) = dataset.delimited.read(Path(written(lines)), dataset.ReadOptions())
+    (grid,) = delimited.read(Path(written(lines)), ReadOptions())
     return grid
 
 

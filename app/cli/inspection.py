@@ -20,6 +20,7 @@ def inspect(
     combine: flags.Combine = None,
     fill: flags.Fill = None,
     negative: flags.Negative = None,
+    hidden: flags.Hidden = None,
     tenant: Tenant = "default",
     as_json: Json = False,
 ) -> None:

@@ -13,13 +13,13 @@ from scoregraph.tools.data import remarks
 from scoregraph.tools.data.figures import Figures
 from scoregraph.tools.data.grid import Grid, Line, Marks, Sheet, cell_type, excerpt, is_word
 from scoregraph.tools.data.groups import GroupLabels
-from scoregraph.tools.data.profile import Alternative, Doubt, LeftOut, fold
+from scoregraph.tools.data.profile import Alternative, Doubt, LeftOut, fold, identifiers
 from scoregraph.tools.data.row_shapes import wording
 from scoregraph.tools.data.totals import SURE, TotalFinder, Verdict
 
 STRETCH_CELLS = 60_000
 _MIN_STRETCH = 50
-_MAX_LISTED = 1000
+MAX_LISTED = 1000
 
 
 def read_body(
@@ -33,6 +33,15 @@ def read_body(
     rows = body.read(first, ends=is_all)
     rest = (line for stretch, ends in stretches for line in body.read(stretch, ends))
     grid.rows = rows if is_all else itertools.chain(rows, rest)
+
+
+def is_plain(labels: list[str], lines: list[Line]) -> bool:
+    """Whether these rows from the middle of a table are all data, beyond doubt."""
+    if any(not any(cells) or cells == labels for _, cells in lines):
+        return False
+    figures, verdicts = Figures(labels, lines, "."), dict[int, Verdict]()
+    TotalFinder(figures, Marks(), verdicts, set(), starts=False, ends=False).find()
+    return not (verdicts or remarks.headings(figures, verdicts))
 
 
 def _stretches(lines: Iterator[Line], size: int) -> Iterator[tuple[list[Line], bool]]:
@@ -58,16 +67,34 @@ class _Body:
         self._noted: dict[str, Line] = {}
         self._counts: Counter[str] = Counter()
         self._unsure: dict[tuple[str, bool], list[Line]] = {}
+        self._hidden: list[Line] = []
+        self._flaws: dict[tuple[int, str], list[int]] = defaultdict(list)
 
     def read(self, stretch: list[Line], ends: bool) -> list[Line]:
         """Returns the data rows of the next stretch."""
         sheet, starts = self._sheet, not self._earlier
         lines = [*self._earlier, *self._screened(stretch)]
         rows = self._data_rows(lines, starts, ends) if lines else []
+        if self._marks.hidden or self._marks.flaws:
+            rows = list(self._marked(rows))
         sheet.last_row = max(sheet.last_row, stretch[-1][0] if stretch else 0)
         if ends:
             self._report()
         return rows
+
+    def _marked(self, rows: list[Line]) -> Iterator[Line]:
+        """Notes the hidden rows and the flawed formulas. The sheet's own totals count both."""
+        marks, sheet = self._marks, self._sheet
+        for line in rows:
+            if line[0] in marks.hidden and line[0] not in sheet.kept:
+                if sheet.options.hidden is False:
+                    self._leave_out(line, "hidden")
+                    continue
+                self._hidden.append(line)
+            for at in range(self._width) if marks.flaws else ():
+                if flaw := marks.flaws.get((line[0], at)):
+                    self._flaws[at, flaw.partition(":")[0]].append(line[0])
+            yield line
 
     def _screened(self, stretch: list[Line]) -> Iterator[Line]:
         """Yields the lines at the header's width, without those that need no arithmetic."""
@@ -173,7 +200,7 @@ class _Body:
     def _leave_out(self, line: Line, reason: str, label: str | None = None) -> None:
         self._note(f"{reason}, and was left out", line)
         self._grid.is_plain = False
-        if len(self._grid.left_out) < _MAX_LISTED:
+        if len(self._grid.left_out) < MAX_LISTED:
             row = self._sheet.rows([line[0]])
             self._grid.left_out.append(
                 LeftOut(row=row, text=excerpt(line), reason=reason, label=label)
@@ -184,7 +211,7 @@ class _Body:
         self._counts[what] += 1
 
     def _doubt(self, line: Line, reason: str, is_out: bool) -> None:
-        if len(lines := self._unsure.setdefault((reason, is_out), [])) < _MAX_LISTED:
+        if len(lines := self._unsure.setdefault((reason, is_out), [])) < MAX_LISTED:
             lines.append(line)
 
     def _report(self) -> None:
@@ -194,6 +221,28 @@ class _Body:
             grid.notes.append(f"In {grid.source}, row {line[0]} ({excerpt(line)}) is {what}{more}.")
         for (reason, is_out), lines in self._unsure.items():
             grid.doubts.append(row_doubt(self._sheet, lines, reason, is_out))
+        if self._hidden and self._sheet.options.hidden is None:
+            grid.doubts.append(_hidden_doubt(grid.source, self._hidden))
+        for (at, _), (number, *others) in self._flaws.items():
+            more = f", as with {len(others)} more" * bool(others)
+            text = (
+                f"In {grid.source}, {self._labels[at] or 'a formula'} in row {number} "
+                f"{self._marks.flaws[number, at]}{more}."
+            )
+            grid.doubts.append(Doubt(text=text, column=identifiers(self._labels)[at]))
+
+
+def _hidden_doubt(source: str, lines: list[Line]) -> Doubt:
+    sample, them = [excerpt(line) for line in lines[:3]], "them" if lines[1:] else "it"
+    more = f", as with {len(lines) - 1:,} more" * bool(lines[1:])
+    return Doubt(
+        text=f"In {source}, row {lines[0][0]} ({sample[0]}) is hidden or filtered out, and was "
+        f"counted{more}.",
+        alternatives=[
+            Alternative(meaning=f"count {them}", options={"hidden": True}, sample=sample),
+            Alternative(meaning=f"leave {them} out", options={"hidden": False}, sample=sample),
+        ],
+    )
 
 
 def row_doubt(sheet: Sheet, lines: list[Line], reason: str, is_out: bool) -> Doubt:

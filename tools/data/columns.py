@@ -9,9 +9,10 @@ from typing import Any
 
 import duckdb
 
+from scoregraph.core.base.errors import ScoregraphError
 from scoregraph.tools.data import durations
 from scoregraph.tools.data.dates import ISO, ZONE, date_format
-from scoregraph.tools.data.grid import BLANKS, ID_LABEL, UNCALCULATED
+from scoregraph.tools.data.grid import BLANKS, ID_LABEL, LOOKALIKES, UNCALCULATED
 from scoregraph.tools.data.numbers import Number, digits_sql, read_number
 from scoregraph.tools.data.profile import (
     Alternative,
@@ -24,12 +25,18 @@ from scoregraph.tools.data.profile import (
 from scoregraph.tools.data.suffixes import read_suffixes
 
 COLLATION = "COLLATE NOCASE.NOACCENT"
-IRREGULAR = "unlike the sample"
-_MAX_SHAPES = 3000
+_IRREGULAR = "error('unlike the sample')"
+_MAX_SHAPES, _BATCH = 3000, 50
 _TYPED_SHARE = 0.6
+_ONE_FORMAT = "Use one format or, if it differs by file, name the file, as in"
 _TIME_LABEL = re.compile(r"time|(?:_at|[a-z]At)$|created|updated|Time")
-_EPOCH = r"[3-9]\d{11}|[12]\d{12}"  # from 1979 to 2065
+_EPOCHS = {"milliseconds": r"[3-9]\d{11}|[12]\d{12}", "seconds": r"(9|1\d|2[01])\d{8}"}
+_CODE_LABEL = re.compile(r"(?i)zip|post|plz|phone|account|code")
 _DATE_LABEL = re.compile(r"date|datum|\bday\b|日期", re.IGNORECASE)
+
+
+class IrregularFile(ScoregraphError):
+    """A large file has rows that its sample doesn't explain, and must be read row by row."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +64,11 @@ class _Cells:
 
 
 class ColumnReader:
-    """Infers column types from the table `raw`, whose columns are `line`, `c0`, `c1` and so on.
+    """Infers column types from a table of text, whose columns are `line`, `c0`, `c1` and so on.
 
-    When `raw` is only a sample, the SQL raises an error on any cell unlike the sample's. A
-    column that can be read in two ways is read in the first, and `doubts` gets the choice.
+    When that is only a sample, the SQL raises an error on any cell unlike the sample's, and `types`
+    gets the columns that DuckDB can parse by itself. A column that can be read in two ways is read
+    in the first, and `doubts` gets the choice.
     """
 
     def __init__(
@@ -71,29 +79,51 @@ class ColumnReader:
         *,
         semicolons: bool,
         sampled: bool,
+        table: str = "raw",
     ) -> None:
         self._connection, self._source, self._options = connection, source, options
         self._semicolons, self._sampled = semicolons, sampled
-        self._has_dates = False
+        self._table, self._has_dates = table, False
+        self.types: dict[str, str] = {}
+        self.empty: set[str] = set()  # the names of the columns with no cell at all
         self.doubts: list[Doubt] = []
 
     def read(self, labels: list[str]) -> list[tuple[Column, str]]:
         """Returns each column with the SQL expression that parses it."""
+        shapes = self._shapes(len(labels))
         columns = [
-            self._inspect(f"c{index}", Column(name=name, label=label or name, kind="text"))
+            self._inspect(
+                f"c{index}", Column(name=name, label=label or name, kind="text"), shapes[index]
+            )
             for index, (name, label) in enumerate(zip(identifiers(labels), labels, strict=True))
         ]
         marks = {mark for cells in columns for mark in _certain_marks(cells)}
         orders = {order for cells in columns if len(cells.orders) == 1 for order in cells.orders}
+        self.empty = {
+            cells.column.name for cells, own in zip(columns, shapes, strict=True) if not own
+        }
         self._has_dates = any(cells.orders for cells in columns)
         return [(cells.column, self._sql(cells, marks, orders)) for cells in columns]
 
-    def _inspect(self, cell: str, column: Column) -> _Cells:
-        rows = self._connection.execute(
-            f"""SELECT {_shape_sql(cell)}, count(*), min({cell}), max({cell}), min(line) FROM raw
-                WHERE {cell} IS NOT NULL GROUP BY 1 ORDER BY 5 LIMIT {_MAX_SHAPES}"""
-        ).fetchall()
-        shapes = [_Shape(*row) for row in rows] if len(rows) < _MAX_SHAPES else []
+    def _shapes(self, width: int) -> list[list[_Shape]]:
+        """Each column's shapes. A query's cost grows with the table's width, so one does many."""
+        found: list[list[_Shape]] = [[] for _ in range(width)]
+        for first in range(0, width, _BATCH):
+            places = list(range(first, min(first + _BATCH, width)))
+            cells = ", ".join(f"c{at}" for at in places)
+            rows = self._connection.execute(
+                f"""SELECT place, {_shape_sql("cell")}, count(*), min(cell), max(cell), min(line)
+                    FROM (SELECT line, unnest({places}) AS place, unnest([{cells}]) AS cell
+                          FROM {self._table})
+                    WHERE cell IS NOT NULL GROUP BY 1, 2
+                    QUALIFY row_number() OVER (PARTITION BY place) <= {_MAX_SHAPES} ORDER BY 6, 2"""
+            )
+            for at, *shape in rows.fetchall():
+                found[at].append(_Shape(*shape))
+        return found
+
+    def _inspect(self, cell: str, column: Column, shapes: list[_Shape]) -> _Cells:
+        shapes = shapes if len(shapes) < _MAX_SHAPES else []
         blanks = [shape for shape in shapes if shape.low.lower() in BLANKS]
         cells = _Cells(cell, column, [s for s in shapes if s.low.lower() not in BLANKS], blanks)
         if unknown := next((shape for shape in blanks if shape.low == UNCALCULATED), None):
@@ -130,7 +160,7 @@ class ColumnReader:
             self._refuse(
                 cells,
                 f"column {cells.column.label} has dates with the day first ({day_only}) and with "
-                f"the month first ({month_only}). Use one format.",
+                f"the month first ({month_only}). {_ONE_FORMAT} --dates may.csv:dmy.",
             )
             cells.orders, cells.example = {"dmy", "mdy"}, None
             return
@@ -158,8 +188,11 @@ class ColumnReader:
             # 9:30 must sort before 10:00.
             text = f"CASE WHEN {text} LIKE '_:__%' THEN '0' || {text} ELSE {text} END"
         if self._sampled:  # the file's own cells, which have not been trimmed
-            padded = f"{text} < '!' OR suffix({text}, ' ')"
-            text = f"CASE WHEN {padded} THEN nullif(trim({text}), '') ELSE {text} END"
+            odd = f"{text} < '!' OR suffix({text}, ' ') OR strlen({text}) > length({text})"
+            pairs = sorted((not new, chr(old), new) for old, new in LOOKALIKES.items() if old)
+            old, new = (literal("".join(pair[at] for pair in pairs)) for at in (1, 2))
+            clean = f"nullif(trim(translate({text}, {old}, {new}), ' \t'), '')"
+            text = f"CASE WHEN {odd} THEN {clean} ELSE {text} END"
         return f"{text} {COLLATION}"
 
     def _date_order(self, cells: _Cells, in_file: set[str]) -> str:
@@ -175,7 +208,8 @@ class ColumnReader:
         day, month = (self._date_sql(cells, order) for order in ("dmy", "mdy"))
         rows = self._connection.execute(
             f"""SELECT {cells.cell}, strftime({day}, '%-d %B %Y'), strftime({month}, '%-d %B %Y')
-                FROM raw WHERE {day} <> {month} GROUP BY ALL ORDER BY min(line) LIMIT 3"""
+                FROM {self._table} WHERE {day} <> {month}
+                GROUP BY ALL ORDER BY min(line) LIMIT 3"""
         ).fetchall()
         self._refuse(
             cells,
@@ -217,9 +251,12 @@ class ColumnReader:
         label = cells.column.label
         ends = [end for shape in cells.shapes for end in (shape.low, shape.high)]
         is_dated = bool(_DATE_LABEL.search(label))
-        if (is_dated or _TIME_LABEL.search(label)) and all(re.fullmatch(_EPOCH, e) for e in ends):
-            cells.column.notes.append(f"{label} was read as milliseconds since 1970, in UTC.")
-            return f"epoch_ms(TRY_CAST({cells.cell} AS BIGINT))"
+        for unit, form in _EPOCHS.items() if is_dated or _TIME_LABEL.search(label) else ():
+            if all(re.fullmatch(form, end) for end in ends):
+                cells.column.notes.append(f"{label} was read as {unit} since 1970, in UTC.")
+                return (
+                    f"epoch_ms(TRY_CAST({cells.cell} AS BIGINT){' * 1000' * (unit == 'seconds')})"
+                )
         if not is_dated:
             return None
         if all(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", end) for end in ends):
@@ -235,7 +272,12 @@ class ColumnReader:
         if any(re.search(ZONE, shape.high) for shape in cells.shapes):
             cells.column.notes.append(f"{cells.column.label} is taken as written, in its own zone.")
         (timed,) = self._fetch_row(f"bool_or({sql} <> CAST({sql} AS DATE))")
-        return self._report_unparsed(cells, sql if timed else f"CAST({sql} AS DATE)")
+        if all(ISO.fullmatch(s.high) and (timed or len(s.high) == 10) for s in cells.shapes):
+            self.types[cells.cell] = "TIMESTAMP" if timed else "DATE"
+        day = f"CAST({sql} AS DATE)"
+        if self._sampled:  # a time outside the sample must not be cut off
+            day = f"CASE WHEN {sql} = {day} THEN {day} END"
+        return self._report_unparsed(cells, sql if timed else day)
 
     def _as_numbers(self, cells: _Cells, in_file: set[str]) -> str | None:
         column = cells.column
@@ -270,7 +312,14 @@ class ColumnReader:
                 for shape in cells.numbers
             )
             sql = f"{sql} * CASE {_shape_sql(cells.cell)} {cases} END"
-        if not (plain and self._sampled):
+        if plain and self._sampled:
+            if _CODE_LABEL.search(column.label):  # a leading zero would make it text
+                sql = f"CASE WHEN NOT regexp_matches({cells.cell}, '^0\\d') THEN {sql} END"
+            elif type_ == "DOUBLE":
+                self.types[cells.cell] = type_
+        elif plain and len(fitting) == len(cells.shapes) and not cells.blanks and exact:
+            return sql  # every cell is known to fit
+        else:
             shapes = ", ".join(literal(shape.shape) for shape in fitting) or "NULL"
             sql = f"CASE WHEN {_shape_sql(cells.cell)} IN ({shapes}) THEN {sql} END"
         return self._report_unparsed(cells, sql)
@@ -285,7 +334,7 @@ class ColumnReader:
             self._refuse(
                 cells,
                 f"column {label} has numbers with a decimal point ({own['.']}) and with a decimal "
-                f"comma ({own[',']}). Use one format.",
+                f"comma ({own[',']}). {_ONE_FORMAT} --decimal 'may.csv:,'.",
             )
         if own or not unsure:
             return next(iter(own), ".")
@@ -332,10 +381,13 @@ class ColumnReader:
             )
         if not self._sampled:
             return sql
-        return f"coalesce({sql}, CASE WHEN {cell} NOT IN ({blanks}) THEN error('{IRREGULAR}') END)"
+        blanks = ", ".join(map(literal, sorted({*BLANKS, ""})))
+        is_odd = f"lower(trim({cell})) NOT IN ({blanks})"
+        return f"coalesce({sql}, CASE WHEN {is_odd} THEN {_IRREGULAR} END)"
 
     def _fetch_row(self, select: str, where: str = "true") -> tuple[Any, ...]:
-        return self._connection.execute(f"SELECT {select} FROM raw WHERE {where}").fetchall()[0]
+        query = f"SELECT {select} FROM {self._table} WHERE {where}"
+        return self._connection.execute(query).fetchall()[0]
 
 
 def _shape_sql(cell: str) -> str:

@@ -3,6 +3,8 @@
 import csv
 import io
 import itertools
+import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,8 +17,9 @@ from scoregraph.tools.data.layout import find_tables
 from scoregraph.tools.data.profile import ReadOptions
 
 MAX_LINE_LENGTH = 2_000_000
-_SAMPLE_CHUNKS = 16
-_SAMPLE_BYTES = 12_000
+_SAMPLE_CHUNKS = 8
+_SAMPLE_BYTES = 6000
+_FENCE = re.compile(r" *(`{3,}|~{3,}) *\w{0,10}\s*")  # around text that is pasted from Markdown
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
 
@@ -28,7 +31,8 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     except UnicodeError:
         raise InputError(
             f"{path.name} is not {encoding or 'UTF-8'} text. Pass its encoding, such as --encoding "
-            "cp1252 (Western Windows), --encoding gb18030 (Chinese) or --encoding utf-16."
+            "cp1252 (Western Windows), --encoding gb18030 (Chinese) or --encoding utf-16. For this "
+            f"file alone, put its name first, as in {shlex.quote(f'{path.name}:cp1252')}."
         ) from None
 
 
@@ -49,6 +53,7 @@ def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
 def delimiter_of(path: Path, options: ReadOptions) -> str:
     """Detects the delimiter: the one that gives the most rows the same number of cells."""
     head = list(itertools.islice(text_lines(path, options.encoding), 200))
+    head = [line for line in head if not _FENCE.fullmatch(line)]
     if options.delimiter or not head:
         return options.delimiter or ","
     if head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == 5:
@@ -72,16 +77,34 @@ def read(path: Path, options: ReadOptions) -> list[Grid]:
     return _grids(path, options, text_lines(path, options.encoding))
 
 
-def read_sample(path: Path, options: ReadOptions) -> list[Grid]:
-    """Reads a sample: the file's start, its end, and evenly spaced chunks between them."""
-    size, chunks = path.stat().st_size, []
+def read_sample(path: Path, options: ReadOptions, files: int) -> Grid | None:
+    """Reads the file's start, its end, and chunks between them, or fewer if there are many `files`.
+
+    Returns None unless they are one plain table that DuckDB could read by itself.
+    """
+    if options.encoding not in (None, "utf-8") or options.keep_rows or options.skip_rows:
+        return None
+    size, lines, count = path.stat().st_size, [], max(_SAMPLE_CHUNKS // files, 1)
     with path.open("rb") as file:
-        for index in range(_SAMPLE_CHUNKS + 1):
-            file.seek((size - _SAMPLE_BYTES) * index // _SAMPLE_CHUNKS)
-            if index:
+        for index in range(count + 1):
+            if (start := (size - _SAMPLE_BYTES) * index // count) > file.tell():
+                file.seek(start)
                 file.readline(MAX_LINE_LENGTH)
-            chunks.append(file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE_LENGTH))
-    return _grids(path, options, io.StringIO(b"".join(chunks).decode("utf-8-sig"), newline=""))
+            least = len(lines) + (10 if index else 100 + (options.header_row or 0))
+            while (file.tell() < max(start, 0) + _SAMPLE_BYTES or len(lines) < least) and (
+                line := file.readline(MAX_LINE_LENGTH)
+            ):
+                if len(line) == MAX_LINE_LENGTH:
+                    return None
+                lines.append(line)
+    try:
+        text = io.StringIO(b"".join(lines).decode("utf-8-sig"), newline="")
+        (grid,) = _grids(path, options, text)
+        # As a list, the sample would be taken for the whole table.
+        grid.rows, grid.sample_of = iter(list(grid.rows)), path
+    except (InputError, ValueError):
+        return None
+    return grid if grid.is_plain and not grid.doubts else None
 
 
 def _grids(path: Path, options: ReadOptions, lines: Iterable[str]) -> list[Grid]:
@@ -104,6 +127,7 @@ def _rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Line]:
         for number, cells in enumerate(reader, 1):
             if ended:  # the reader ran off the end, looking for a closing quote
                 raise InputError(f"Row {number} of {path.name} opens a quote and never closes it.")
-            yield number, cells
+            if not (cells and _FENCE.fullmatch(cells[0]) and not any(cells[1:])):
+                yield number, cells
     except csv.Error as error:
         raise InputError(f"Row {number + 1} of {path.name} can't be read: {error}.") from None

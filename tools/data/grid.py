@@ -4,7 +4,8 @@ import functools
 import re
 import string
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from scoregraph.tools.data.dates import date_format
 from scoregraph.tools.data.durations import read_duration
@@ -42,6 +43,8 @@ class Marks:
     spans: dict[Cell, int] = field(default_factory=dict)  # the widths of merged cells
     levels: dict[int, int] = field(default_factory=dict)  # rows' outline levels
     is_pivot: bool = False
+    hidden: set[int] = field(default_factory=set)  # rows that are hidden or filtered out
+    flaws: dict[Cell, str] = field(default_factory=dict)  # why a formula's value may be wrong
 
     def between(self, first: int, end: int) -> "Marks":
         """The marks of these columns, counted from the first."""
@@ -50,7 +53,10 @@ class Marks:
             return {(row, at - first) for row, at in cells if first <= at < end}
 
         spans = {(row, at): self.spans[row, at + first] for row, at in moved(self.spans)}
-        return Marks(moved(self.totals), moved(self.corners), spans, self.levels, self.is_pivot)
+        flaws = {(row, at): self.flaws[row, at + first] for row, at in moved(self.flaws)}
+        return replace(
+            self, totals=moved(self.totals), corners=moved(self.corners), spans=spans, flaws=flaws
+        )
 
 
 class RowSet:
@@ -122,6 +128,11 @@ class Grid:
     doubts: list[Doubt] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     is_plain: bool = True  # every row below the header looks like data, and is read as it stands
+    file: str = ""  # the file's name as a value, without its ending
+    sample_of: Path | None = None  # the large file that these are only some rows of
+    parts: list["Grid"] = field(default_factory=list)  # the grids that it was put together from
+    places: range = range(0)  # where its rows came to stand in the table
+    part_names: list[str] = field(default_factory=list)  # what people may call its parts
 
 
 @functools.lru_cache(maxsize=4096)

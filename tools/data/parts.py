@@ -1,15 +1,17 @@
 """Decides which sheets and files are parts of one table, and which are tables of their own."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from scoregraph.tools.data.dates import date_format
 from scoregraph.tools.data.grid import Grid, Line
-from scoregraph.tools.data.profile import Alternative, Doubt, identifiers
+from scoregraph.tools.data.profile import Alternative, Column, Doubt, fold, identifiers
 from scoregraph.tools.data.summaries import PERIOD, Candidate, drop_summaries
 
-PART = "part"
+PART, COMBINED = "part", "combined"
 
 _MAX_COMPARED_GRIDS = 60
 _SUBJECT = re.compile(
@@ -41,7 +43,7 @@ def combine(grids: list[Grid], forced: bool | None) -> Iterator[Grid]:
                 table
             )
         for version, parts in versions.items():
-            grid = parts[0].grid if len(parts) == 1 else _concatenate([p.grid for p in parts])
+            grid = parts[0].grid if len(parts) == 1 else concatenate([p.grid for p in parts])
             if forced is None and len(versions) > 1:
                 grid.name = version if version and parts[1:] else grid.name
                 grid.doubts.append(_version_doubt(parts, alike, version or grid.name))
@@ -60,7 +62,36 @@ def _by_columns(tables: list[Candidate]) -> list[list[Candidate]]:
         own = table.header
         wider = (header for header in headers if own <= header and len(own) >= 0.9 * len(header))
         groups[max(wider, key=lambda h: (len(h), sorted(h)))].append(table)
+    # An export gains or loses a column over time, and its files' names still show the series.
+    series: dict[str, frozenset[str]] = {}
+    for header in sorted(groups, key=len, reverse=True):
+        names = {" ".join(_own_words(t.name)) for t in groups[header] if _is_dated(t.name)}
+        known = (series[name] for name in sorted(names & series.keys()))
+        if main := next((h for h in known if 2 * len(h & header) > len(h)), None):
+            groups[main] = sorted([*groups[main], *groups.pop(header)], key=tables.index)
+        series = dict.fromkeys(names, main or header) | series
     return list(groups.values())
+
+
+def _is_dated(name: str) -> bool:
+    return bool(PERIOD.search(name))
+
+
+def _own_words(name: str) -> list[str]:
+    """The words of a name, without its period and its numbers."""
+    return re.findall(r"[^\W\d_]{2,}", PERIOD.sub(" ", fold(name)))
+
+
+def _shared_words(names: list[str]) -> str:
+    first, *rest = map(_own_words, names)
+    return " ".join(word for word in first if all(word in words for words in rest))
+
+
+def shared_name(names: list[str], source: str) -> str:
+    """The name of a table of these files: the words that they share, or else their folder's."""
+    folders = [part for part in Path(source).parts if not re.search(r"[*?[]", part)]
+    own = _shared_words([name.partition(".")[0] for name in names])
+    return own or " ".join(_own_words(folders[-1])) or COMBINED
 
 
 def _have_same_rows(parts: list[Candidate]) -> bool:
@@ -129,29 +160,63 @@ def _parts_doubt(parts: list[Candidate]) -> Doubt:
     return Doubt(text=text, alternatives=ways, unless=[PART])
 
 
-def _concatenate(parts: list[Grid]) -> Grid:
-    labels = max((part.labels for part in parts), key=len)
-    names, sources = identifiers(labels), ", ".join(dict.fromkeys(part.source for part in parts))
-    semicolons = any(part.semicolons for part in parts)
-    grid = Grid("combined", sources, [*labels, PART], [], semicolons=semicolons)
-    grid.notes.append(f"These have the same columns, and were read as one table: {sources}.")
+def concatenate(parts: list[Grid]) -> Grid:
+    """One table of all the parts' rows, with a last column or two for where each is from."""
+    labels: dict[str, str] = {}
+    for part in sorted(parts, key=lambda part: -len(part.labels)):
+        labels |= {n: label for n, label in _named(part).items() if n not in labels}
+    listed = list(dict.fromkeys(part.source for part in parts))
+    sources = ", ".join(listed[:12]) + f" and {len(listed) - 12:,} more" * bool(listed[12:])
+    has_sheets = any(part.name != part.file for part in parts)
+    has_both = has_sheets and len({part.file for part in parts}) > 1
+    grid = Grid(COMBINED, sources, [*labels.values(), PART, *["file"] * has_both], [], parts=parts)
+    grid.semicolons = any(part.semicolons for part in parts)
+    grid.part_names = part_names([part.name for part in parts], has_sheets)
+    grid.notes.append(f"These were read as one table, as they have like columns: {sources}.")
     grid.units = dict(parts[0].units)
-    for label in labels:
+    for name, label in labels.items():
         if len(units := {part.units[label] for part in parts if label in part.units}) > 1:
             text = f"{label} has different units in {sources}: {', '.join(sorted(units))}."
-            grid.doubts.append(Doubt(text=text, column=names[labels.index(label)]))
+            grid.doubts.append(Doubt(text=text, column=name))
+        if label and (without := [part.source for part in parts if name not in _named(part)]):
+            text = f"{label} is missing from {', '.join(without[:5])}, and counts as empty there."
+            grid.doubts.append(Doubt(text=text, column=name))
 
     def rows() -> Iterator[Line]:
+        end = 0
         for part in parts:
-            own = {name: index for index, name in enumerate(identifiers(part.labels))}
+            own = {name: index for index, name in enumerate(_named(part))}
+            start, origin = end, [part.name, *[part.file] * has_both]
             for number, cells in part.rows:
-                yield number, [*(cells[own[n]] if n in own else "" for n in names), part.name]
-            absent = [
-                label for label, n in zip(labels, names, strict=True) if label and n not in own
-            ]
-            grid.notes += [*part.notes, *(f"{part.source} has no {label}." for label in absent)]
+                end += 1
+                yield number, [*(cells[own[n]] if n in own else "" for n in labels), *origin]
+            part.places = range(start, end)
+            grid.notes += part.notes
             grid.doubts += part.doubts
             grid.left_out += part.left_out
 
     grid.rows = rows()
     return grid
+
+
+def part_names(names: list[str], are_sheets: bool) -> list[str]:
+    """What people may call the parts, the likeliest first: "shop" for Shop A and Shop B."""
+    are_periods = any(_is_dated(fold(name)) for name in names)
+    shared = "" if are_periods else _shared_words(names)
+    return [*[shared] * bool(shared), "sheet" if are_sheets else "file", PART]
+
+
+def name_parts(columns: list[Column], names: list[str]) -> None:
+    """Gives the last of the columns those of the names that no other has."""
+    taken = {word for column in columns[:-1] for word in column.name.split("_")}
+    free = [name for name in names if name not in taken] or ["source"]
+    columns[-1].label, *columns[-1].other_names = free
+
+
+def _named(grid: Grid) -> dict[str, str]:
+    return _by_identifier(tuple(grid.labels))
+
+
+@functools.lru_cache(maxsize=64)
+def _by_identifier(labels: tuple[str, ...]) -> dict[str, str]:
+    return dict(zip(identifiers(list(labels)), labels, strict=True))

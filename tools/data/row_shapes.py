@@ -113,6 +113,13 @@ def wording(cell: str) -> Wording:
     return next(name for name, pattern in _WORDINGS.items() if pattern.fullmatch(text))
 
 
+def wording_sql(cell: str) -> str:
+    """SQL for whether the cell has a `wording`."""
+    pattern = _ANY_WORDING.pattern.replace(r"\b.*", r"(\PL.*)?").replace(r".*\b", r"(.*\PL)?")
+    edge = r"[ .:：*=–—()\[\]>-]*"
+    return f"regexp_full_match(strip_accents({cell}), '(?i){edge}({pattern}){edge}')"
+
+
 def _is_named(figures: Figures, row: int, worded: dict[int, Wording]) -> bool:
     """Whether the row has a total's wording, and not a value such as a rating of "average"."""
     if worded.get(row) in ("statistic", "all"):

@@ -21,7 +21,7 @@ SURE, LIKELY, POSSIBLE = 4.0, 2.3, 1.2
 _ROUNDS = 4
 _NEAR_BOUNDARIES = 14
 _MISSES_PER_SHAPE, _MISSES = 20, 300
-_MAX_NESTED_ROWS, _MAX_STRAY_ROWS = 12_000, 300
+MAX_NESTED_ROWS, _MAX_STRAY_ROWS = 12_000, 300
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class TotalFinder:
             for margin in list(patterns.margins(figures, self._data())) if is_whole else ():
                 self._accept(margin, self.shapes.get(min(margin.rows), Shape()).weight)
             self._by_shape()
-            if is_whole and len(figures.lines) <= _MAX_NESTED_ROWS and self._nested():
+            if is_whole and len(figures.lines) <= MAX_NESTED_ROWS and self._nested():
                 self._by_shape()
             self._at_edges()
             if is_whole and len(figures.lines) <= _MAX_STRAY_ROWS:
@@ -273,8 +273,10 @@ class TotalFinder:
         """Judges the rows that look like totals although no arithmetic explains them."""
         figures, data = self._figures, self._data() or range(len(self._figures.lines))
         edges = {*data[: self._starts], *data[len(data) - self._ends :]}
+        # The first rows of a later stretch stand for many.
+        usual = [r for r in data if r not in self.shapes and (self._starts or r not in self._fixed)]
         largest = {
-            at: max((abs(values[r] or 0) for r in data if r not in self.shapes), default=0)
+            at: max((abs(values[r] or 0) for r in usual), default=0)
             for at, values in (figures.values.items() if self.shapes else ())
         }
         last_rows = len(figures.lines) - _NEAR_BOUNDARIES if self._ends else len(figures.lines)

@@ -18,7 +18,7 @@ from python_calamine import (
 
 from scoregraph.core.base.errors import InputError
 from scoregraph.tools.data import delimited, web_page
-from scoregraph.tools.data.formulas import missing_values
+from scoregraph.tools.data.formulas import Computed, compute
 from scoregraph.tools.data.grid import UNCALCULATED, Cell, Grid, Sheet, cell_type
 from scoregraph.tools.data.layout import find_tables
 from scoregraph.tools.data.profile import Alternative, Doubt, ReadOptions, fold
@@ -109,9 +109,10 @@ def _sheets(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Iterato
     except (KeyError, ValueError, ParseError) as error:
         raise InputError(f"{path.name} can't be opened as a workbook: {error}.") from None
     structures = {s.name: structures.get(s.name, Structure()) for s in wanted}
-    computed = missing_values(path, structures)
+    computed = compute(path) if any(s.empty or s.values for s in structures.values()) else {}
     for name, structure in structures.items():
-        stored, values = book.get_sheet_by_name(name), computed.get(name, {})
+        stored, own = book.get_sheet_by_name(name), computed.get(name, Computed())
+        values, structure.marks.flaws = own.values, own.flaws
         top, left = stored.start or (0, 0)
         # A formula with no value may lie outside the cells that have one.
         top, left = (0, 0) if values else (top, left)
@@ -130,6 +131,8 @@ def _sheets(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Iterato
                 grid.notes.append(
                     f"In {sheet.source}, {count} formulas had no stored value, and were computed."
                 )
+            if not own.is_checked:
+                grid.notes.append(f"In {sheet.source}, the formulas could not be checked.")
         yield from grids
 
 

@@ -1,4 +1,4 @@
-"""Reads what calamine leaves out of an .xlsx file: formulas, outline levels and named tables."""
+"""Reads what calamine leaves out of an .xlsx file: formulas, hidden rows, outlines and tables."""
 
 import posixpath
 import re
@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 from scoregraph.tools.data.grid import Cell, Marks
 
 _BOOK = "xl/workbook.xml"
-_HAS_STRUCTURE = re.compile(rb"[<:]f[ >/]|outlineLevel=")
+_HAS_STRUCTURE = re.compile(rb"[<:]f[ >/]|outlineLevel=|hidden=")
+_LOCAL = re.compile(r"(?i)\b(TEXT|DOLLAR|FIXED|RAND\w*|CELL|INFO)\(|\[\d+\]")
 _REFERENCE = r"\$?([A-Z]{1,3})\$?(\d{1,7})"
 _AGGREGATE = re.compile(
     r"(?:SUM|AVERAGE|MEDIAN|MAX|MIN|COUNTA?|STDEV[.SP]*)\(([^()]*)\)"
@@ -29,11 +30,13 @@ class Structure:
     empty: set[Cell] = field(default_factory=set)
     zero: set[Cell] = field(default_factory=set)
     failed: set[Cell] = field(default_factory=set)
-    stored: int = 0  # how many have another value
+    errors: set[Cell] = field(default_factory=set)
+    local: set[Cell] = field(default_factory=set)  # their values depend on where they are computed
+    values: dict[Cell, str] = field(default_factory=dict)
 
 
 def read_structure(path: Path) -> dict[str, Structure]:
-    """The structure of each sheet, by name. It is empty for other kinds of workbook.
+    """The structure of each sheet, by name. Of an .ods file, only the hidden rows are read.
 
     Programs that write formulas without computing them store nothing, or 0. Where that may be so,
     a formula whose value is 0 counts as `empty`.
@@ -42,7 +45,7 @@ def read_structure(path: Path) -> dict[str, Structure]:
         return {}
     with zipfile.ZipFile(path) as archive:
         if _BOOK not in archive.namelist():
-            return {}
+            return _open_document(archive) if "content.xml" in archive.NameToInfo else {}
         book, parts = ElementTree.fromstring(archive.read(_BOOK)), _related(archive, _BOOK)
         sheets = {}
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
@@ -50,9 +53,28 @@ def read_structure(path: Path) -> dict[str, Structure]:
             sheets[sheet.get("name", "")] = _sheet(archive, parts[key][1])
     settings = book.find("{*}calcPr")
     is_stale = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
-    if is_stale or not any(sheet.stored for sheet in sheets.values()):
+    if is_stale or not any(len(sheet.values) > len(sheet.zero) for sheet in sheets.values()):
         for structure in sheets.values():
             structure.empty |= structure.zero
+    return sheets
+
+
+def _open_document(archive: zipfile.ZipFile) -> dict[str, Structure]:
+    sheets: dict[str, Structure] = {}
+    content = archive.read("content.xml")
+    if not re.search(rb'visibility="(collapse|filter)"', content):
+        return sheets
+    for table in ElementTree.fromstring(content).iterfind(".//{*}table"):
+        space, number = table.tag.removesuffix("table"), 1
+        hidden = sheets.setdefault(table.get(f"{space}name", ""), Structure()).marks.hidden
+        grouped = set(table.iterfind(".//{*}table-row-group/{*}table-row"))
+        for row in table.iter(f"{space}table-row"):
+            count = int(row.get(f"{space}number-rows-repeated", 1))
+            state = row.get(f"{space}visibility", "visible")
+            is_hidden = state == "filter" or (state == "collapse" and row not in grouped)
+            if is_hidden and any(map(len, row)):
+                hidden.update(range(number, number + min(count, 1 << 20)))
+            number += count
     return sheets
 
 
@@ -83,28 +105,33 @@ def _sheet(archive: zipfile.ZipFile, part: str) -> Structure:
                 found.marks.totals.add((_cell(last)[0], _cell(first)[1]))
     if not _HAS_STRUCTURE.search(archive.read(part)):
         return found
-    shared: dict[str | None, bool] = {}
+    shared: dict[str | None, tuple[bool, bool]] = {}
     for cell, element, formula in _formulas(archive, part, found.marks):
-        if formula.text:
-            shared[formula.get("si")] = _sums_own_column(formula.text, cell)
-        if (formula.text or formula.get("si")) and shared.get(formula.get("si")):
-            found.marks.totals.add(cell)
-        value, kind = element.findtext("{*}v"), element.get("t", "n")
-        if not value and kind not in ("str", "inlineStr"):
-            found.empty.add(cell)
-        elif not value or value in ("0", "0.0"):
-            found.zero.add(cell)
-        else:
-            found.stored += 1
-            if kind == "e" and value in _FAILURES:
-                found.failed.add(cell)
+        if text := formula.text:
+            shared[formula.get("si")] = _sums_own_column(text, cell), bool(_LOCAL.search(text))
+        is_known = (text or formula.get("si")) and formula.get("si") in shared
+        is_total, is_local = shared[formula.get("si")] if is_known else (False, True)
+        value, kind = element.findtext("{*}v") or "", element.get("t", "n")
+        is_empty = not value and kind not in ("str", "inlineStr")
+        for cells, belongs in (
+            (found.marks.totals, is_total),
+            (found.local, is_local or kind in ("s", "d", "inlineStr")),
+            (found.empty, is_empty),
+            (found.zero, not is_empty and value in ("", "0", "0.0")),
+            (found.errors, kind == "e"),
+            (found.failed, kind == "e" and value in _FAILURES),
+        ):
+            if belongs:
+                cells.add(cell)
+        if not is_empty:
+            found.values[cell] = value
     return found
 
 
 def _formulas(
     archive: zipfile.ZipFile, part: str, marks: Marks
 ) -> Iterator[tuple[Cell, ElementTree.Element, ElementTree.Element]]:
-    """Yields each formula with its cell, and notes the rows' outline levels in `marks`."""
+    """Yields each formula with its cell, and notes hidden rows and outline levels in `marks`."""
     number = 0
     with archive.open(part) as file:
         for _, row in ElementTree.iterparse(file):
@@ -112,6 +139,8 @@ def _formulas(
                 number, tag = int(row.get("r", number + 1)), row.tag.removesuffix("row") + "f"
                 if level := int(row.get("outlineLevel", 0)):
                     marks.levels[number] = level
+                elif row.get("hidden") in ("1", "true"):  # a folded outline hides only detail
+                    marks.hidden.add(number)
                 for at, cell in enumerate(row):
                     if (formula := cell.find(tag)) is not None:
                         name = cell.get("r")

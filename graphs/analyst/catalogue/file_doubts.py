@@ -1,6 +1,5 @@
 """Finds out whether what a file leaves open changes an answer, and remembers the user's choices."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from scoregraph.graphs.analyst.catalogue.definitions import digest
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
 from scoregraph.graphs.common.internals import Database, as_json, in_thread, storable
+from scoregraph.tools.data import folders
 from scoregraph.tools.data.dataset import Dataset, is_url, locate
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Doubt, Profile, ReadOptions, Result, flags, fold
@@ -21,7 +21,6 @@ from scoregraph.tools.data.safety import parse_select
 
 _MAX_REREADS = 8
 _MAX_REREAD_BYTES = 5_000_000
-_FINGERPRINT_BYTES = 1_000_000
 _RELATED_OPTIONS = ({"keep_rows", "skip_rows", "sheet", "header_row"}, {"sheet", "combine"})
 
 
@@ -48,8 +47,7 @@ def affecting(sql: str, dataset: Dataset, state: QuestionState, question: str = 
             name in columns or set(map(stem, folded(name))) <= words for name in doubt.unless
         )
     ]
-    paths = [Path(source) for source in map(locate, state.sources) if not is_url(source)]
-    is_small = sum(path.stat().st_size for path in paths) <= _MAX_REREAD_BYTES
+    is_small = sum(path.stat().st_size for path in paths_of(state.sources)) <= _MAX_REREAD_BYTES
     results: dict[ReadOptions, list[str] | None] = {}
 
     def result(options: ReadOptions) -> list[str] | None:
@@ -150,13 +148,10 @@ def has_choices(profile: Profile) -> bool:
     return any(doubt.alternatives for table in profile.tables for doubt in table.doubts)
 
 
+def paths_of(sources: list[str]) -> list[Path]:
+    located = (source for source in map(locate, sources) if not is_url(source))
+    return [path for source in located for path in folders.files_of(source)]
+
+
 def _fingerprint(sources: list[str]) -> str:
-    """Identifies files by name and content, as a choice may be wrong for their next version."""
-    found = hashlib.sha256()
-    for path in sorted(Path(source) for source in map(locate, sources) if not is_url(source)):
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            found.update(f"{path.name!a} {size}".encode() + file.read(_FINGERPRINT_BYTES))
-            file.seek(max(size - _FINGERPRINT_BYTES, 0))
-            found.update(file.read(_FINGERPRINT_BYTES))
-    return found.hexdigest()
+    return folders.fingerprint(paths_of(sources))

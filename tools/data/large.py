@@ -1,0 +1,151 @@
+"""Has DuckDB itself read large text files, in one pass, and checks every row against a sample.
+
+The sample only proposes how to read them. Any row that it doesn't explain raises IrregularFile,
+and the files are then read row by row, as small ones are.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+
+from scoregraph.tools.data import long_totals
+from scoregraph.tools.data.body import is_plain
+from scoregraph.tools.data.columns import COLLATION, IrregularFile
+from scoregraph.tools.data.engine import to_json_value
+from scoregraph.tools.data.grid import Grid, Line, cell_type
+from scoregraph.tools.data.profile import Column, literal, quoted
+from scoregraph.tools.data.row_shapes import wording_sql
+
+_MAX_CATEGORIES = 250
+_MAX_SUSPECTS = 5000
+_NEIGHBOURS = 150_000  # rows that are looked at again, around all the suspects together
+
+
+class LargeTable:
+    """The table `raw` holds the sample. `sql` parses each cell, unless `types` has its own type."""
+
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        grid: Grid,
+        columns: list[tuple[Column, str]],
+        types: dict[str, str],
+    ) -> None:
+        self._connection, self._grid, self._columns = connection, grid, columns
+        self._cells = {f"c{at}": column for at, (column, _) in enumerate(columns)}
+        self._types, self._stored = types, ""
+
+    def load(self, name: str, files: list[str]) -> None:
+        """Makes a view of that name. `files` has each part's path and delimiter, as SQL."""
+        self._stored = quoted(f"rows of {name}")
+        try:
+            categories = dict(self._categories())
+            try:
+                self._fill(files, self._types | categories)
+            except duckdb.Error:
+                self._fill(files, categories := {})
+            self._check(categories)
+        except (duckdb.Error, IrregularFile):
+            self._connection.execute(f"DROP TABLE IF EXISTS {self._stored}")
+            raise IrregularFile from None
+        shown = (
+            (f"CAST({own} AS VARCHAR) {COLLATION}" if c.kind == "text" else own) + f" AS {own}"
+            for c in self._cells.values()
+            if (own := quoted(c.name))
+        )
+        self._connection.execute(
+            f"CREATE VIEW {quoted(name)} AS SELECT {', '.join(shown)} FROM {self._stored}"
+        )
+
+    def _categories(self) -> Iterator[tuple[str, str]]:
+        """Enums for the text columns whose values the sample seems to have in full.
+
+        They take a byte a row, and DuckDB refuses any other value, so they need no more checks.
+        """
+        for cell in (cell for cell, column in self._cells.items() if column.kind == "text"):
+            seen = self._fetch(
+                f"SELECT {cell}, count(*) FROM raw WHERE {cell} IS NOT NULL GROUP BY 1 "
+                f"LIMIT {_MAX_CATEGORIES}"
+            )
+            if 0 < len(seen) < _MAX_CATEGORIES and all(n > 2 and ":" not in v for v, n in seen):
+                yield cell, f"ENUM({', '.join(literal(value) for value, _ in seen)})"
+
+    def _fill(self, files: list[str], types: dict[str, str]) -> None:
+        select = ", ".join(
+            f"{cell if cell in types else sql.removesuffix(COLLATION)} AS {quoted(column.name)}"
+            for cell, (column, sql) in zip(self._cells, self._columns, strict=True)
+        )
+        make = f"CREATE OR REPLACE TABLE {self._stored} AS"
+        for part, file in zip(self._grid.parts or [self._grid], files, strict=True):
+            cells, named = list(self._cells)[: len(part.labels)], ""
+            for cell in list(self._cells)[len(cells) : len(cells) + 1]:
+                named = f", CAST({literal(part.name)} AS {types.get(cell, 'VARCHAR')}) AS {cell}"
+            listed = ", ".join(f"'{cell}': {literal(types.get(cell, 'VARCHAR'))}" for cell in cells)
+            self._connection.execute(
+                f"{make} SELECT {select} FROM (SELECT *{named} FROM read_csv({file}, "
+                f"auto_detect = false, header = false, skip = {part.header_line}, quote = '\"', "
+                f"escape = '\"', dateformat = '%Y-%m-%d', columns = {{{listed}}}))"
+            )
+            make = f"INSERT INTO {self._stored}"
+
+    def _check(self, categories: dict[str, str]) -> None:
+        columns = list(self._cells.values())
+        sampled = self._fetch("SELECT count(*), count(COLUMNS('^c')) FROM raw")[0]
+        whole = self._fetch(f"SELECT count(*), count(COLUMNS(*)) FROM {self._stored}")[0]
+        usual, suspect = ["true"], ["false"]
+        for (cell, column), seen, filled in zip(
+            self._cells.items(), sampled[1:], whole[1:], strict=True
+        ):
+            own = quoted(column.name)
+            if column.kind == "number":  # not inf or nan, nor an id that would lose digits
+                usual.append(f"coalesce(greatest(max({own}), -min({own}))::DOUBLE < 9e15, true)")
+            elif column.kind == "date":
+                usual.append(f"year(min({own})) > 1500 AND year(max({own})) <= 9999")
+            elif filled and not seen:
+                self._require_text(own)
+            if column.kind == "text" and cell not in categories:
+                known = f"SELECT {cell} FROM raw WHERE {wording_sql(cell)}"
+                suspect.append(f"({wording_sql(own)} AND {own} NOT IN ({known}))")
+                suspect.append(f"{own} = {literal(column.label)}")
+            if seen == sampled[0] and filled < whole[0]:
+                suspect.append(f"{own} IS NULL")
+        if max(whole[1:]) < whole[0]:
+            suspect.append(" AND ".join(f"{quoted(column.name)} IS NULL" for column in columns))
+        rows = f'SELECT *, rowid AS "#place", rowid AS "#line" FROM {self._stored}'
+        if not self._fetch(f"SELECT {' AND '.join(usual)} FROM {self._stored}")[0][0]:
+            raise IrregularFile
+        self._check_rows(" OR ".join(suspect))
+        if long_totals.find(self._connection, rows, columns):
+            raise IrregularFile
+
+    def _require_text(self, column: str) -> None:
+        """A column that is empty in the sample was taken for text."""
+        found = self._fetch(f"SELECT {column} FROM {self._stored} WHERE {column} <> '' LIMIT 999")
+        if 2 * sum(bool(cell_type(cell)) for (cell,) in found) > len(found):
+            raise IrregularFile
+
+    def _check_rows(self, suspect: str) -> None:
+        """Reads the rows with unusual words or gaps, among their neighbours, as a small file's."""
+        found = self._fetch(
+            f"SELECT rowid FROM {self._stored} WHERE {suspect} LIMIT {_MAX_SUSPECTS}"
+        )
+        if not found:
+            return
+        if len(found) == _MAX_SUSPECTS:
+            raise IrregularFile
+        reach = min(_NEIGHBOURS // len(found) // 2, 500)
+        near = (
+            f"SELECT unnest(range(place - {reach}, place + {reach} + 1)) "
+            f"FROM unnest({[place for (place,) in found]}) AS suspects (place)"
+        )
+        rows = self._fetch(f"SELECT * FROM {self._stored} WHERE rowid IN ({near}) ORDER BY rowid")
+        lines: list[Line] = [
+            (number, ["" if cell is None else str(to_json_value(cell)) for cell in row])
+            for number, row in enumerate(rows, 1)
+        ]
+        if not is_plain([column.label for column in self._cells.values()], lines):
+            raise IrregularFile
+
+    def _fetch(self, sql: str) -> list[Any]:
+        return self._connection.execute(sql).fetchall()
