@@ -8,7 +8,7 @@ from typing import Any, Literal
 from urllib.error import URLError
 
 import httpx
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from scoregraph.core.base.backoff import transient
 from scoregraph.core.base.errors import InputError, ScoregraphError, describe
@@ -72,6 +72,9 @@ class ToolResult(BaseModel):
         value: What the tool returned, as plain JSON data. `Guard.call` gives all of it.
         error: The failure, or None if the call succeeded.
         note: A remark from the guard, such as that the result came from the cache.
+        artifact: A LangChain tool's artifact. An MCP tool's has `structured_content` or `audio`.
+        blocks: LangChain's content blocks, if the tool returned more than text, such as an image.
+        commands: The LangGraph `Command`s that the tool returned.
     """
 
     tool: str
@@ -79,6 +82,9 @@ class ToolResult(BaseModel):
     value: Any = None
     error: ToolFailure | None = None
     note: str | None = None
+    artifact: Any = Field(default=None, exclude=True, repr=False)
+    blocks: list[Any] = Field(default_factory=list, exclude=True, repr=False)
+    commands: list[Any] = Field(default_factory=list, exclude=True, repr=False)
     _most: int | None = None
 
     @property
@@ -199,7 +205,10 @@ def _from_http(error: BaseException, status: int) -> Diagnosis:
     kind: Kind = "rate_limited" if status == 429 else "unavailable" if status >= 500 else "refused"
     failure = _failure(kind, f"HTTP {status}: {body}".removesuffix(": "), transient(status))
     headers = getattr(response, "headers", None) or {}
-    return Diagnosis(failure, status < 500, status in (502, 504), headers.get("Retry-After"))
+    # A 408 or 429 may come from a proxy that has passed the request on, or answer the second of two
+    # requests. Like a 5xx, it doesn't show that nothing changed.
+    no_effect, ongoing = not transient(status), status in (408, 502, 504)
+    return Diagnosis(failure, no_effect, ongoing, headers.get("Retry-After"))
 
 
 def _failure(kind: Kind, message: str, retry: bool | None, hint: str | None = None) -> ToolFailure:

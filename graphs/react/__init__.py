@@ -106,7 +106,7 @@ def react(
             Step(actions.remember, score=0.2 * when(has_answered_a_user), then=[]),
         ],
         limits=limits or Limits(steps=4 * iterations + 20, attempts=iterations + 4, seconds=600),
-        keep=["open", "summary", "first_request"],
+        keep=["open", "summary", "first_request", "tool_state"],
         output=output,
     )
 

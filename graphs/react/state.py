@@ -39,6 +39,7 @@ class ReactState(ChatState):
     outage: str | None = None  # why no model could be reached
     answer: str | None = None
     notes: list[str] = []
+    tool_state: dict[str, Any] = {}  # the fields that tools have set with a Command
 
     def with_reply(self, output: dict[str, Any]) -> list[dict[str, Any]]:
         """The model's own answer is in the history already, and only lacks the notes."""

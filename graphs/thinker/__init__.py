@@ -136,7 +136,7 @@ def thinker(
             Step(give_up, score=after("learn") * when(goal_unmet), then=[]),
         ],
         limits=limits or Limits(steps=250, attempts=60, seconds=1800),
-        keep=["earlier"],
+        keep=["earlier", "tool_state"],
         output=output,
     )
 

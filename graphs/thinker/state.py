@@ -95,6 +95,7 @@ class ThinkerState(ChatState):
     avoided: list[str] = []  # tools for which no new call was found since the last call
     setback: Setback | None = None
     replans: int = 0
+    tool_state: dict[str, object] = {}  # the fields that tools have set with a Command
     answer: str | None = None
     learned: list[str] = []
     notes: list[str] = []
