@@ -37,6 +37,7 @@ class Lease:
         self.owner = owner or f"{process_name()} {uuid.uuid4().hex[:8]}"
         self.job: int | None = None  # the run's queue job at the time of the claim
         self.reply: dict[str, Any] | None = None
+        self.tuned: dict[str, Any] | None = None  # the values of its tunables
         self.is_undoing = False  # its writes are being taken back, so it can't go on
         self.is_new = False  # nothing has ever run on its thread
         self.is_first_owner = False  # the run was created for this owner
@@ -70,7 +71,7 @@ class Lease:
                          SELECT FROM scoregraph.runs WHERE thread = run.thread AND CASE run.status
                              WHEN 'queued' THEN number < run.number AND status = 'queued'
                              WHEN 'failed' THEN number > run.number AND started END)
-                   RETURNING job, reply, undoing, NOT EXISTS (
+                   RETURNING job, reply, tuned, undoing, NOT EXISTS (
                        SELECT FROM scoregraph.runs WHERE thread = run.thread AND started)""",
                 {
                     "id": self.run_id,
@@ -83,7 +84,7 @@ class Lease:
         except psycopg.errors.UniqueViolation:  # another run has the thread
             return False
         if rows:
-            self.job, self.reply, self.is_undoing, self.is_new = rows[0].values()
+            self.job, self.reply, self.tuned, self.is_undoing, self.is_new = rows[0].values()
         return bool(rows)
 
     async def write(self, *statements: Statement) -> list[Row]:

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     )
     from scoregraph.app.history import fork, replay
     from scoregraph.app.streaming import stream
+    from scoregraph.app.tuning.fitting import tune
+    from scoregraph.app.tuning.labels import label
+    from scoregraph.app.tuning.versions import apply_values, roll_back_values
     from scoregraph.core.agent import Agent
     from scoregraph.core.base.concurrency import blocking
     from scoregraph.core.base.config import Settings
@@ -94,6 +97,9 @@ _MODULES = {
     " remove_definition resume run signal",
     "app.history": "fork replay",
     "app.streaming": "stream",
+    "app.tuning.fitting": "tune",
+    "app.tuning.labels": "label",
+    "app.tuning.versions": "apply_values roll_back_values",
     "core.agent": "Agent",
     "core.base.concurrency": "blocking",
     "core.base.config": "Settings",
@@ -133,13 +139,13 @@ __all__ = [
     "InputError", "LimitReached", "Limits", "Memory", "Model", "ModelError", "ModelUnavailable",
     "Plugin", "Reply", "Retry", "Run", "ScoregraphError", "Scorer", "Settings", "SetupError",
     "Site", "State", "Step", "Tool", "ToolError", "ToolResult", "ToolsUnsupported", "Webhook",
-    "WiringError", "after", "all_or_nothing", "approve", "ask", "blocking", "builtin_tools",
-    "cancel", "checkpointer", "checks", "correct", "definitions", "delegate", "every", "explain",
-    "failed", "first", "fixed", "fork", "get_run", "highest", "judged", "linear", "max_of",
-    "missing", "not_run", "power", "probability", "product", "publisher", "query", "react",
-    "reflection", "reject", "remove_definition", "replay", "resume", "run", "scorer",
-    "script_scorer", "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold",
-    "tool", "tunable", "weighted", "when",
+    "WiringError", "after", "all_or_nothing", "apply_values", "approve", "ask", "blocking",
+    "builtin_tools", "cancel", "checkpointer", "checks", "correct", "definitions", "delegate",
+    "every", "explain", "failed", "first", "fixed", "fork", "get_run", "highest", "judged", "label",
+    "linear", "max_of", "missing", "not_run", "power", "probability", "product", "publisher",
+    "query", "react", "reflection", "reject", "remove_definition", "replay", "resume",
+    "roll_back_values", "run", "scorer", "script_scorer", "secretary", "sigmoid", "signal",
+    "stream", "sum_of", "thinker", "threshold", "tool", "tunable", "tune", "weighted", "when",
 ]  # fmt: skip
 
 
