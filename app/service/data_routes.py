@@ -180,7 +180,8 @@ async def create_schedule(body: NewSchedule, context: Runner) -> Schedule:
     return Schedule(**rows[0])
 
 
-_OWNED = "tenant = %(tenant)s AND (%(user)s IS NULL OR user_id = %(user)s)"
+_OWNED = """tenant = %(tenant)s
+    AND (%(user)s IS NULL OR coalesce(user_id, 'default') = %(user)s)"""
 
 
 @router.get("/schedules")
@@ -210,7 +211,7 @@ async def read_stats(
 ) -> dict[str, Any]:
     """Get the caller's metrics, in total and for each agent, and the alerts that are firing."""
     tenant, limits = context.caller.tenant, context.service.settings.alerts
-    user = context.caller.restricted_to
+    user = context.caller.measured_user
     found = await metrics.measure(context.database, tenant, hours * 60, user)
     recent = await metrics.measure(context.database, tenant, limits.minutes, user)
     return {"agents": found, "alerts": list(alerts.breaches(recent, limits).values())}
@@ -220,7 +221,7 @@ async def read_stats(
 async def read_metrics(context: Reader) -> Response:
     """Get the caller's metrics in Prometheus's format, over the alerts' time window."""
     tenant, minutes = context.caller.tenant, context.service.settings.alerts.minutes
-    found = await metrics.measure(context.database, tenant, minutes, context.caller.restricted_to)
+    found = await metrics.measure(context.database, tenant, minutes, context.caller.measured_user)
     return Response(metrics.exposition(tenant, found), media_type="text/plain; version=0.0.4")
 
 
