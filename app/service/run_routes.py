@@ -81,7 +81,7 @@ async def start_run(
     thread = runs.tenant_thread(tenant, body.thread or run_id)
     fields, origin = (
         await context.validate_input(agent, body.input),
-        await canary.route(context.database, origin, thread),
+        await canary.route(context.database, origin, thread, tenant, agent.name),
     )
     origin |= {"at": timers.resolve(body.at, body.at).isoformat()} if body.at else {}
     return await _enqueue(
