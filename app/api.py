@@ -84,14 +84,14 @@ async def run(
     _refuse_on_import()
     settings, named = resolve_settings(settings), isinstance(agent, str)
     agent, origin = await agents.locate(agent)
-    if named:
-        run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
-        runs.check_names(run_id=run_id, thread=thread)
-        origin = await canary.route(await connect(settings), origin, thread or run_id)
-        if origin.get("canary", 0) > 0:
-            agent = await in_thread(agents.find, origin)
+    run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
+    runs.check_names(run_id=run_id, thread=thread, tenant=tenant)
+    database = await connect(settings)
+    origin = await canary.route(database, origin, thread or run_id, tenant, agent.name, named)
+    if named and origin.get("canary", 0) > 0:
+        agent = await in_thread(agents.find, origin)
     if at is not None:
-        (clock,) = await (await connect(settings)).fetch("SELECT scoregraph.now(%s)", (tenant,))
+        (clock,) = await database.fetch("SELECT scoregraph.now(%s)", (tenant,))
         origin["at"] = timers.resolve(at, clock["now"]).isoformat()
     if isinstance(model, str):
         agent, origin["model"], model = agent.configured(model=model), model, None
