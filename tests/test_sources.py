@@ -192,31 +192,10 @@ def test_a_workbook_with_a_cover_and_a_sheet_for_each_month():
     assert rows(opened("t.xlsx", sheet="april")) == ROWS[2:]
 
 
-@pytest.mark.parametrize(
-    ("odd", "total"),
-    [
-        ("", 60_000),
-        ("2025-01-01, TEA ,0.5\n", 60_000.5),
-        ('2025-01-01,Tea,"1,000.00"\n', 61_000),
-        ("Subtotal,Tea,777\n", 60_000),
-        ("2025-01-01,Tea\n", 60_000),
-    ],
-)
-def test_a_large_file_is_queried_in_place_unless_a_row_is_unlike_the_sample(
-    odd, total, monkeypatch
-):
-    monkeypatch.setattr(datasets, "LARGE_FILE", 500_000)
-    row = "2025-01-01,Tea,1\n"
-    data = opened(saved("Report\n\nday,item,amount\n" + row * 2000 + odd + row * 58_000))
-    assert data.engine.sample_of("t")
-    ((item, found),) = data.query("SELECT item, sum(amount) FROM t GROUP BY item").rows
-    assert (item.lower(), found) == ("tea", total)
-
-
 @pytest.fixture(params=["file", "large file", "sqlite", "postgres"])
 def source(request, new_database, monkeypatch):
     if request.param == "large file":
-        monkeypatch.setattr(datasets, "LARGE_FILE", 0)
+        monkeypatch.setattr("scoregraph.tools.data.loading.LARGE_FILE", 0)
         return saved(CLEAN + CLEAN.partition("\n")[2] * 5000)
     if request.param == "file":
         return saved(CLEAN)

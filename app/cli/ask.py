@@ -55,6 +55,7 @@ def ask(
     combine: flags.Combine = None,
     fill: flags.Fill = None,
     negative: flags.Negative = None,
+    hidden: flags.Hidden = None,
     thread: Thread = None,
     run_id: RunId = None,
     user: User = None,
@@ -129,18 +130,17 @@ def _export(run: Run, path: Path) -> None:
     from scoregraph.app import display
     from scoregraph.core.base.secrets import Holder, held_by
     from scoregraph.core.runtime.runner import last_values
-    from scoregraph.tools.data.dataset import open_dataset
-    from scoregraph.tools.data.export import write_rows
+    from scoregraph.tools.data.dataset import Dataset, open_dataset
+    from scoregraph.tools.data.export import write_answer
     from scoregraph.tools.data.profile import ReadOptions
 
-    if run.output["truncated"]:
+    def reopen() -> Dataset:
         # The run may have added remembered options to those of its input.
         options = ReadOptions.model_validate(blocking(last_values(run, Settings()))["options"])
         with held_by(Holder(run.tenant, run.user, run.thread)):
-            dataset = open_dataset(run.input["sources"], options, run.run_id)
-        dataset.read(run.output["sql"], lambda columns, rows: write_rows(path, columns, rows))
-    else:
-        write_rows(path, run.output["columns"], run.output["rows"])
+            return open_dataset(run.input["sources"], options, run.run_id)
+
+    write_answer(path, run.output, reopen)
     display.line(f"Wrote the rows to {path}", to=display.err)
 
 

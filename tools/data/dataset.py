@@ -10,7 +10,7 @@ import duckdb
 
 from scoregraph.core.base.errors import InputError, describe
 from scoregraph.core.runtime.scope import current_scope
-from scoregraph.tools.data import delimited, parts, records
+from scoregraph.tools.data import folders, named_rows
 from scoregraph.tools.data.engine import (
     QUERY_SECONDS,
     Engine,
@@ -18,9 +18,10 @@ from scoregraph.tools.data.engine import (
     collect_result,
     to_json_value,
 )
-from scoregraph.tools.data.files import FileEngine, IrregularFile
-from scoregraph.tools.data.grid import Grid, Line, Sheet, is_in, spans_of
+from scoregraph.tools.data.files import FileEngine
+from scoregraph.tools.data.grid import Grid, Line
 from scoregraph.tools.data.links import infer_links
+from scoregraph.tools.data.loading import load_files
 from scoregraph.tools.data.postgres import PostgresEngine
 from scoregraph.tools.data.profile import (
     Column,
@@ -28,32 +29,15 @@ from scoregraph.tools.data.profile import (
     Result,
     Table,
     fold,
-    identifiers,
     quoted,
 )
 from scoregraph.tools.data.sqlite import SqliteEngine
 
 T = TypeVar("T")
 
-LARGE_FILE = 20_000_000
 _PROFILED_CELLS = 300_000
 _MAX_TABLES = 300
-_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _SQLITE = (".sqlite", ".sqlite3", ".db")
-
-
-def _read_workbook(path: Path, options: ReadOptions) -> list[Grid]:
-    from scoregraph.tools.data import workbook  # a question on a CSV file need not load its parsers
-
-    return workbook.read(path, options)
-
-
-_READERS = {
-    **dict.fromkeys(_DELIMITED, delimited.read),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
-    **dict.fromkeys((".jsonl", ".ndjson"), records.read_lines),
-    ".json": records.read_document,
-}
 
 _cache: OrderedDict[object, "Dataset"] = OrderedDict()
 _cache_lock = threading.Lock()
@@ -74,6 +58,8 @@ def locate(source: str) -> str:
         return source
     if "://" in source:
         raise InputError("A source is a file or a postgresql:// URL. Download other URLs first.")
+    if folders.is_folder_or_pattern(source):
+        return folders.locate_files(source)
     path = Path(source).expanduser()
     try:
         if not path.is_file():
@@ -81,7 +67,7 @@ def locate(source: str) -> str:
             raise InputError(f"{source} {what}.")
     except (OSError, ValueError) as error:
         raise InputError(f"{source[:200]} can't be read: {describe(error)[:200]}") from None
-    if path.suffix.lower() not in (*_SQLITE, *_READERS, ".parquet"):
+    if path.suffix.lower() not in (*_SQLITE, *folders.ENDINGS):
         raise InputError(
             f"{path.name} is not a kind of file that can be read. Its name must end in .csv, .tsv, "
             ".xlsx, .xls, .ods, .parquet, .json, .jsonl, .sqlite or .db."
@@ -104,10 +90,7 @@ def open_dataset(sources: Sequence[str], options: ReadOptions, token: str = "") 
 
 
 def _version(source: str, token: str) -> object:
-    if _is_database(source):
-        return token
-    status = Path(source).stat()
-    return status.st_size, status.st_mtime_ns
+    return token if _is_database(source) else folders.version_of(source)
 
 
 class Dataset:
@@ -115,7 +98,7 @@ class Dataset:
 
     def __init__(self, sources: list[str], options: ReadOptions) -> None:
         self._sources, self._options = sources, options
-        self._open(in_place=True)
+        self._open()
 
     def reread(self, options: ReadOptions) -> "Dataset":
         """The same sources, read with other options."""
@@ -132,19 +115,15 @@ class Dataset:
         seconds: float = 10 * QUERY_SECONDS,
     ) -> T:
         """Runs a SELECT, and returns what `consume` makes of its column names and rows."""
-        try:
-            with self.engine.stream(sql, seconds) as (columns, rows):
-                return consume(columns, rows)
-        except IrregularFile:
-            self._open(in_place=False)
-            return self.read(sql, consume, seconds)
+        with self.engine.stream(sql, seconds) as (columns, rows):
+            return consume(columns, rows)
 
-    def _open(self, in_place: bool) -> None:
+    def _open(self) -> None:
         try:
             alone = len(self._sources) == 1 and _is_database(self._sources[0])
             if alone:
-                _check_named_rows(self._options, [])
-            engine = _database(self._sources[0]) if alone else self._load(in_place)
+                named_rows.check(self._options, [])
+            engine = _database(self._sources[0]) if alone else self._load()
             profile = engine.profile
             if not 0 < len(profile.tables) <= _MAX_TABLES:
                 count = f"over {_MAX_TABLES}" if profile.tables else "no"
@@ -160,75 +139,13 @@ class Dataset:
         self.engine, self.profile = engine, profile
         self.values: dict[tuple[str, str], Counter[Any]] = values
 
-    def _load(self, in_place: bool) -> Engine:
+    def _load(self) -> Engine:
         engine = FileEngine(self._options)
-        grids: list[Grid] = []
-        for source in self._sources:
-            path = Path(source)
-            suffix = path.suffix.lower()
-            if _is_database(source):
-                database = _database(source)
-                grids += [_table_as_grid(database, table) for table in database.profile.tables]
-            elif suffix == ".parquet":
-                engine.add_parquet(path)
-            elif not (in_place and self._can_query_in_place(path) and engine.add_large_csv(path)):
-                if not (found := self._grids(path)):
-                    raise InputError(f"{path.name} is empty.")
-                grids += found
-        sheets = list({id(grid.sheet): grid.sheet for grid in grids if grid.sheet}.values())
-        for grid in parts.combine(grids, self._options.combine):
-            engine.add_grid(grid)
+        databases = [_database(source) for source in self._sources if _is_database(source)]
+        grids = [_table_as_grid(each, table) for each in databases for table in each.profile.tables]
+        load_files(engine, [s for s in self._sources if not _is_database(s)], self._options, grids)
         engine.lock_down()
-        _check_named_rows(self._options, sheets)
-        if len(self._sources) == 1:
-            _shorten_row_names(engine.profile.tables, Path(self._sources[0]).name, len(sheets) > 1)
         return engine
-
-    def _grids(self, path: Path) -> list[Grid]:
-        return _READERS[path.suffix.lower()](path, self._options)
-
-    def _can_query_in_place(self, path: Path) -> bool:
-        """Whether this is a large delimited file whose header no other source shares."""
-        if path.suffix.lower() not in _DELIMITED or path.stat().st_size < LARGE_FILE:
-            return False
-        if self._options.keep_rows or self._options.skip_rows:
-            return False
-        texts = [Path(s) for s in self._sources if Path(s).suffix.lower() in _DELIMITED]
-        if len(texts) == 1:
-            return True
-        headers = {
-            text: [sorted(identifiers(g.labels)) for g in self._grids(text)] for text in texts
-        }
-        return list(headers.values()).count(headers[path]) == 1
-
-
-def _check_named_rows(options: ReadOptions, sheets: list[Sheet]) -> None:
-    """Raises InputError unless the rows to keep or skip are each in exactly one sheet."""
-    for rows in (*options.keep_rows, *options.skip_rows):
-        first = max(span.start for span in spans_of(rows))
-        found = [s for s in sheets if is_in(rows, s.address) and 0 < first <= s.last_row]
-        if not found:
-            raise InputError(
-                f"There is no row {rows[:100]} to keep or skip. Rows can be named in text files, "
-                "workbooks and JSON; `scoregraph inspect` shows their numbers."
-            )
-        if len(found) > 1:
-            example = f"{':'.join(found[0].address)}:{rows.rpartition(':')[2][:100]}"
-            raise InputError(f"Several sheets have a row {rows[:100]}. Name one, as in {example}.")
-
-
-def _shorten_row_names(tables: list[Table], file: str, has_sheets: bool) -> None:
-    """With one file, a row needs no file's name, and with one sheet, no sheet's."""
-
-    def shorter(rows: str) -> str:
-        return rows.removeprefix(f"{file}:") if has_sheets else rows.rpartition(":")[2]
-
-    for table in tables:
-        for left_out in table.left_out:
-            left_out.row = shorter(left_out.row)
-        for options in (way.options for doubt in table.doubts for way in doubt.alternatives):
-            for name in options.keys() & {"keep_rows", "skip_rows"}:
-                options[name] = list(map(shorter, options[name]))
 
 
 def _is_database(source: str) -> bool:
@@ -253,7 +170,7 @@ def _table_as_grid(database: Engine, table: Table) -> Grid:
 def _profile_table(engine: Engine, table: Table) -> Iterator[tuple[tuple[str, str], Counter[Any]]]:
     """Fills in the table's statistics, and yields the values seen in each column."""
     max_rows = max(1000, _PROFILED_CELLS // len(table.columns))
-    source = quoted(engine.sample_of(table.name) or table.name)
+    source = quoted(table.name)
     with engine.stream(f"SELECT * FROM {source} LIMIT {max_rows}") as (_, found):
         rows = list(found)
     table.rows, table.complete = len(rows), table.complete and len(rows) < max_rows

@@ -31,10 +31,6 @@ class Engine(ABC):
     def stream(self, sql: str, seconds: float = QUERY_SECONDS) -> AbstractContextManager[Rows]:
         """Runs the query, and gives its column names and rows. Raises QueryError."""
 
-    def sample_of(self, table: str) -> str | None:
-        """The name of a stored sample, for a table that is slow to read."""
-        return None
-
 
 def collect_result(columns: list[str], rows: Iterable[Sequence[Any]]) -> Result:
     """Collects rows into a Result, truncated at the row and character limits."""
