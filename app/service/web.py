@@ -19,6 +19,7 @@ from scoregraph.app.service import (
     run_routes,
     streams,
     todo_routes,
+    tuning_routes,
 )
 from scoregraph.app.service.auth import AuthMiddleware
 from scoregraph.app.service.request_context import Service
@@ -30,7 +31,7 @@ ROUTERS = [
     module.router
     for module in (
         *(run_routes, streams, inbox_routes, analysis_routes),
-        *(data_routes, agent_routes, todo_routes, memory_routes),
+        *(data_routes, agent_routes, todo_routes, memory_routes, tuning_routes),
     )
 ]
 

@@ -27,6 +27,9 @@ def outcome(
     if state:
         result.usage = state.trail.usage
         failure = failure or state.trail.failure
+        if not (failure or interrupts or state.trail.statuses):
+            why = "no step scored enough to come first. `explain` shows the scores."
+            failure = Failure(kind="error", message=f"Agent {agent.name} did nothing: {why}")
         try:
             # A user's function may give a verdict, which a waiting run doesn't have yet.
             if not interrupts or getattr(agent.output, "__module__", "").startswith("scoregraph."):
