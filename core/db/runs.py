@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, TypeVar
 
 import psycopg
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import to_json
 
 from scoregraph.core.base.errors import InputError, describe
@@ -90,6 +90,15 @@ class Run(Outcome):
     owner: str | None = Field(exclude=True, repr=False)
     lease_until: datetime | None = Field(exclude=True, repr=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_values(cls, row: Any) -> Any:
+        """Add the run's tuned values to its origin, which is what its scope carries."""
+        if not (isinstance(row, dict) and "tuned" in row):
+            return row
+        origin = {key: value for key, value in row["origin"].items() if key != "tuned"}
+        return {**row, "origin": origin | ({"tuned": row["tuned"]} if row["tuned"] else {})}
+
     def output_as(self, kind: type[T]) -> T:
         """Return the output as a pydantic model or another type, with its decimals and dates.
 
@@ -156,10 +165,11 @@ async def create(
         rows = await database.fetch(
             f"""{lock_parent} SELECT pg_advisory_xact_lock(hashtextextended(%(thread)s, 1));
                 INSERT INTO scoregraph.runs (id, tenant, user_id, thread, agent, origin, input,
-                    parent, canary, status, started, owner, lease_until, job)
+                    parent, canary, status, started, owner, lease_until, tuned, job)
                 SELECT %(id)s, %(tenant)s, %(user)s, %(thread)s, %(agent)s, %(origin)s, %(input)s,
                     %(parent)s, %(canary)s, %(status)s, %(started)s,
                     %(owner)s, now() + %(lease)s::interval,
+                    scoregraph.tuned(%(tenant)s, %(agent)s, %(canary)s),
                     {"scoregraph.enqueue(%(id)s, %(tenant)s)" if queued else "NULL"}
                 WHERE NOT EXISTS (SELECT FROM scoregraph.runs WHERE id = %(id)s) AND coalesce((
                     SELECT (agent, tenant, coalesce(user_id, 'default'))
