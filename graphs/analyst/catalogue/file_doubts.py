@@ -121,6 +121,14 @@ async def remember(
         )
 
 
+async def forget(database: Database, tenant: str, sources: list[str]) -> None:
+    """Deletes the options that were saved for these files."""
+    await database.fetch(
+        "DELETE FROM scoregraph.definitions WHERE tenant = %s AND source = %s",
+        (tenant, await in_thread(_fingerprint, sources)),
+    )
+
+
 async def add_choice(
     database: Database, tenant: str, sources: list[str], choice: Mapping[str, Any]
 ) -> dict[str, Any]:
