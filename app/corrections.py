@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.secrets import Holder, held_by
@@ -13,8 +14,9 @@ from scoregraph.core.runtime.scope import Scope
 
 async def save_correction(stored: Run, sql: str | None, settings: Settings) -> dict[str, Any]:
     """Save the correction, and return the input with which to ask again."""
-    from scoregraph.graphs.analyst.catalogue import file_doubts
+    from scoregraph.graphs.analyst.catalogue import definitions, file_doubts
     from scoregraph.graphs.analyst.guided import corrections
+    from scoregraph.graphs.analyst.guided.workspace import open_workspace
     from scoregraph.graphs.analyst.state import AnalystState
     from scoregraph.tools.data.profile import ReadOptions
 
@@ -36,10 +38,21 @@ async def save_correction(stored: Run, sql: str | None, settings: Settings) -> d
             fields["options"] = options.model_dump(mode="json", exclude_defaults=True)
         else:
             text = corrections.chosen(given, output)
-            query = await corrections.save(database, stored.tenant, asked, text, asked.small_model)
-            fields["examples"] = [{"question": asked.question, "sql": query, "fits": True}] * bool(
-                query
-            )
+            workspace = await in_thread(open_workspace, asked)
+            read = corrections.read_correction
+            entries = await in_thread(read, text, asked, workspace, asked.small_model)
+            profile = workspace.view.profile
+            await definitions.save(database, stored.tenant, entries, asked.sources, profile)
+            fields["examples"] = [
+                {"question": entry.term, "sql": entry.meaning, "fits": True}
+                for entry in entries
+                if entry.kind == "query"
+            ]
+            fields["notes"] = [
+                f'Saved: "{entry.term}" is read as {entry.reading}.'
+                for entry in entries
+                if entry.reading
+            ]
     # A follow-up means nothing without the questions before it.
     earlier = (
         asked.history[:-1]

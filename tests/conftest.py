@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -85,6 +86,9 @@ def isolated(database_url, embeddings, tmp_path, monkeypatch):
     (tmp_path / "home").mkdir()
     (tmp_path / "home" / "embeddings").symlink_to(embeddings)
     yield
+    # Or what this test taught the analyst would hold for a later test's file with like columns.
+    with psycopg.connect(database_url) as connection, suppress(psycopg.ProgrammingError):
+        connection.execute("DELETE FROM scoregraph.definitions; DELETE FROM scoregraph.corrections")
     # Or the pools of the tests' own databases would use up the server's connections.
     for key in [key for key in _databases if database_url not in key]:
         _databases.pop(key).close()

@@ -176,8 +176,8 @@ async def test_definitions_are_listed_removed_kept_apart_and_lapse():
         assert await sg.definitions(tenant="another") == []
         with pytest.raises(sg.InputError, match="no definition"):
             await sg.remove_definition(saved["id"], tenant="another")
-        write("t.csv", TICKETS.replace("Tax", "Duty"))
-        assert "has lapsed" in str((await ask("How many live tickets?")).output["notes"])
+        write("t.csv", TICKETS.replace("Status", "Stage"))
+        assert "has no column Status" in (await ask("How many live tickets?")).output["answer"]
         write("t.csv", TICKETS + "    T5,2025-02-08,West,New,1,1\n")
         assert (await ask("How many live tickets?")).output["rows"] == [[4]]
         cli("definitions", "remove", saved["id"])
@@ -193,7 +193,7 @@ async def test_sql_with_real_headers_teaches_its_word_and_leaves_no_alias_behind
         ]
     with ScriptedModel():
         west = (await ask("What was the haul in the West?")).output
-        assert west["rows"] == [[44]] and "north" not in json.dumps(west).lower()
+        assert west["rows"] == [[44]] and "north" not in json.dumps(west["queries"]).lower()
         assert (await ask("What was the haul in the North in January?")).output["rows"] == [[33]]
 
 

@@ -38,18 +38,11 @@ async def profile(state: AnalystState, context: Context) -> Update:
         found = (await in_thread(open_catalogue, state)).dataset.profile
     check_marked(state.private, found)
     marked = list(dict.fromkeys([*state.marked, *state.private]))
-    update = given | {"options": state.options, "private": marked, "marked": marked}
+    state.private = marked
+    update = given | {"options": state.options, "marked": marked, "notes": [*state.notes, *notes]}
     update |= {"history": state.earlier_turns, "open_turn": None}
-    update["small_model"] = await context.strong_model.is_small()
-    if not database:
-        return update
-    meanings, expired = await definitions.recall(database, tenant, state, found)
-    notes += [
-        f'The definition of "{term}" has lapsed, as the columns have changed.'
-        for term in expired
-        if term.lower() in state.question.lower()
-    ]
-    return {**update, "definitions": meanings, "notes": notes}
+    update["small_model"] = (await context.strong_model.profile()).needs_guidance
+    return update | await definitions.load(database, tenant, state, found)
 
 
 def _from_chat(state: AnalystState) -> Update:
@@ -95,6 +88,7 @@ def output(state: AnalystState) -> Update:
         "query": main and main.number,
         "figures": state.figures,
         "method": state.method,
+        "definitions": state.followed,
         "chart": state.chart,
         "uncertain": bool(state.doubts or state.trail.stopped),
         "doubts": state.doubts,

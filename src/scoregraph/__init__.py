@@ -16,16 +16,21 @@ if TYPE_CHECKING:
         ask,
         cancel,
         correct,
-        definitions,
         delegate,
         explain,
         get_run,
         query,
         reject,
-        remove_definition,
         resume,
         run,
         signal,
+    )
+    from scoregraph.app.definitions import (
+        define,
+        definitions,
+        export_definitions,
+        import_definitions,
+        remove_definition,
     )
     from scoregraph.app.history import fork, replay
     from scoregraph.app.streaming import stream
@@ -93,8 +98,8 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that the command line starts quickly.
 _MODULES = {
-    "app.api": "approve ask cancel correct definitions delegate explain get_run query reject"
-    " remove_definition resume run signal",
+    "app.api": "approve ask cancel correct delegate explain get_run query reject resume run signal",
+    "app.definitions": "define definitions export_definitions import_definitions remove_definition",
     "app.history": "fork replay",
     "app.streaming": "stream",
     "app.tuning.fitting": "tune",
@@ -140,12 +145,13 @@ __all__ = [
     "Plugin", "Reply", "Retry", "Run", "ScoregraphError", "Scorer", "Settings", "SetupError",
     "Site", "State", "Step", "Tool", "ToolError", "ToolResult", "ToolsUnsupported", "Webhook",
     "WiringError", "after", "all_or_nothing", "apply_values", "approve", "ask", "blocking",
-    "builtin_tools", "cancel", "checkpointer", "checks", "correct", "definitions", "delegate",
-    "every", "explain", "failed", "first", "fixed", "fork", "get_run", "highest", "judged", "label",
-    "linear", "max_of", "missing", "not_run", "power", "probability", "product", "publisher",
-    "query", "react", "reflection", "reject", "remove_definition", "replay", "resume",
-    "roll_back_values", "run", "scorer", "script_scorer", "secretary", "sigmoid", "signal",
-    "stream", "sum_of", "thinker", "threshold", "tool", "tunable", "tune", "weighted", "when",
+    "builtin_tools", "cancel", "checks", "correct", "define", "definitions", "delegate", "every",
+    "explain", "export_definitions", "failed", "first", "fixed", "fork", "get_run", "highest",
+    "import_definitions", "judged", "label", "linear", "max_of", "missing", "not_run", "power",
+    "probability", "product", "publisher", "query", "react", "reflection", "reject",
+    "remove_definition", "replay", "resume", "roll_back_values", "run", "scorer", "script_scorer",
+    "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold", "tool", "tunable",
+    "tune", "weighted", "when",
 ]  # fmt: skip
 
 

@@ -16,6 +16,7 @@ class Catalogue:
     dataset: Dataset
     view: View
     definitions: dict[str, str]
+    descriptions: dict[str, str]
 
 
 def open_catalogue(state: QuestionState) -> Catalogue:
@@ -23,4 +24,9 @@ def open_catalogue(state: QuestionState) -> Catalogue:
     dataset = open_dataset(state.sources, state.options, state.trail.run_id)
     path = input_file(state.glossary) if state.glossary else None
     terms = read_glossary(path, state.options.encoding) | state.definitions
-    return Catalogue(dataset, View(dataset.profile, dataset.values), terms)
+    profile = dataset.profile
+    if state.links:  # the team's links take the place of those that were guessed
+        stated = [(link.table, link.columns) for link in state.links]
+        guessed = [link for link in profile.links if (link.table, link.columns) not in stated]
+        profile = profile.model_copy(update={"links": [*state.links, *guessed]})
+    return Catalogue(dataset, View(profile, dataset.values), terms, state.descriptions)

@@ -1,95 +1,179 @@
-"""Users' definitions of terms. They apply to a source as long as its columns stay the same."""
+"""Stores what a team has taught, and finds what of it applies to a source."""
 
-import hashlib
-import json
-import re
+from collections.abc import Sequence
 from typing import Any
 
 from scoregraph import InputError
+from scoregraph.graphs.analyst.catalogue.definition_files import read_entries
+from scoregraph.graphs.analyst.catalogue.entries import Entry, digest
+from scoregraph.graphs.analyst.catalogue.glossary import is_structured
+from scoregraph.graphs.analyst.catalogue.layouts import Matcher, layout_of
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
-from scoregraph.graphs.analyst.catalogue.words import folded, stem
-from scoregraph.graphs.common.internals import Database, as_json, storable
-from scoregraph.tools.data.profile import Profile
+from scoregraph.graphs.common.internals import Database, as_json, in_thread, input_file, storable
+from scoregraph.tools.data.profile import Link, Profile
 
-_MAX_DEFINITIONS = 500
-_PATTERNS = (
-    r"by (.+?),? (?:i|we) mean (.+)",
-    r"(.+?) (?:means?|stands for|refers to|is defined as|should be) (.+)",
-    r"(.+?)\s*(?:[:：=]|是指|指的是|的意思是)\s*(.+)",
-    r"(.+?) (?:is|are) (.+)",
-)
-
-
-def parse(text: str) -> tuple[str, str]:
-    """Splits "open means status is not Closed" into term and meaning. Raises InputError."""
-    for pattern in _PATTERNS:
-        if found := re.fullmatch(pattern, " ".join(text.split()), re.IGNORECASE):
-            term = re.sub(r"(?i)^(no,|actually,?|here,?|an?|the) ", "", found[1]).strip("\"'`“” ")
-            if 0 < len(term) <= 80:
-                return term, found[2].rstrip(".。")
-    raise InputError('A correction is a SELECT, or a definition such as "takings means revenue".')
-
-
-def source_hash(state: QuestionState) -> str:
-    """A hash that identifies the sources and the sheet."""
-    return digest(sorted(state.sources), state.options.sheet)
-
-
-def columns_hash(profile: Profile) -> str:
-    """A hash of the table and column names."""
-    return digest(sorted((t.name, c.name) for t in profile.tables for c in t.columns))
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+_ALL = """SELECT key, kind, term, meaning, reading, layout, sources, saved_at,
+        '' AS shape, '[]'::json AS slots, NULL AS dialect
+    FROM scoregraph.definitions WHERE tenant = %(tenant)s
+    UNION ALL SELECT key, 'query', question, sql, NULL, layout, sources, saved_at,
+        shape, slots, dialect
+    FROM scoregraph.corrections WHERE tenant = %(tenant)s ORDER BY saved_at DESC, term, key"""
+_REMOVE = """WITH terms AS (DELETE FROM scoregraph.definitions
+        WHERE tenant = %(tenant)s AND left(key, 12) = ANY(%(ids)s) RETURNING key),
+    queries AS (DELETE FROM scoregraph.corrections
+        WHERE tenant = %(tenant)s AND left(key, 12) = ANY(%(ids)s) RETURNING key)
+    SELECT key FROM terms UNION ALL SELECT key FROM queries"""
+_GIVEN = """json_to_recordset(%(rows)s) AS given (key text, kind text, term text, meaning text,
+    reading text, layout json, shape text, slots json, dialect text)"""
+_SAVE = f"""WITH terms AS (
+        INSERT INTO scoregraph.definitions
+            (key, tenant, source, sources, columns, kind, term, meaning, reading, layout)
+        SELECT key, %(tenant)s, '', %(sources)s, '', kind, term, meaning, reading, layout
+        FROM {_GIVEN} WHERE kind <> 'query' ON CONFLICT (key) DO NOTHING)
+    INSERT INTO scoregraph.corrections
+        (key, tenant, source, sources, question, sql, layout, shape, slots, dialect)
+    SELECT key, %(tenant)s, '', %(sources)s, term, meaning, layout, shape, slots, dialect
+    FROM {_GIVEN} WHERE kind = 'query' ON CONFLICT (key) DO NOTHING"""
 
 
 async def save(
-    database: Database, tenant: str, state: QuestionState, profile: Profile, term: str, meaning: str
-) -> None:
-    """Saves a definition for the state's sources, replacing any earlier one of that term."""
-    source, names = source_hash(state), as_json(sorted(state.sources))
-    key = digest(tenant, source, list(map(stem, folded(term))))
-    await database.fetch(
-        """INSERT INTO scoregraph.definitions (key, tenant, source, sources, columns, term, meaning)
-           VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT (key) DO UPDATE
-           SET columns = excluded.columns, meaning = excluded.meaning, saved_at = now()""",
-        storable((key, tenant, source, names, columns_hash(profile), term, meaning)),
-    )
+    database: Database,
+    tenant: str,
+    entries: Sequence[Entry],
+    sources: Sequence[str] = (),
+    profile: Profile | None = None,
+    replaces: str | None = None,
+) -> list[str]:
+    """Saves all the entries or none, and returns their ids.
 
-
-async def recall(
-    database: Database, tenant: str, state: QuestionState, profile: Profile
-) -> tuple[dict[str, str], list[str]]:
-    """Returns the valid meanings by term, and the terms that expired when the columns changed."""
-    rows = await database.fetch(
-        """SELECT term, meaning, columns = %s AS holds FROM scoregraph.definitions
-           WHERE tenant = %s AND source = %s ORDER BY saved_at DESC LIMIT %s""",
-        (columns_hash(profile), tenant, source_hash(state), _MAX_DEFINITIONS),
+    Each takes the place of any with its name that was for the same columns, or for data like
+    `profile`. So does the first, of the one whose id is `replaces`.
+    """
+    new, old = {entry.stored_key(tenant): entry for entry in entries}, [*filter(None, [replaces])]
+    if profile:
+        matcher, names = Matcher(profile), {entry.name for entry in entries}
+        old += [
+            id
+            for id, entry in (await _stored(database, tenant)).items()
+            if entry.name in names and entry.layout and matcher.fits(entry.layout)
+        ]
+    rows = [{**entry.model_dump(), "key": key} for key, entry in new.items()]
+    ids = [key[:12] for key in new]
+    await database.transact(
+        (_REMOVE, storable({"tenant": tenant, "ids": [*old, *ids]})),
+        (_SAVE, {"tenant": tenant, "rows": as_json(rows), "sources": as_json(sorted(sources))}),
     )
-    expired = [row["term"] for row in rows if not row["holds"]]
-    return {row["term"]: row["meaning"] for row in rows if row["holds"]}, expired
+    return ids
 
 
 async def listed(database: Database, tenant: str) -> list[dict[str, Any]]:
-    """Returns the tenant's definitions and corrected queries, newest first."""
-    return await database.fetch(
-        """SELECT left(key, 12) AS id, 'definition' AS kind, term, meaning, sources, saved_at
-           FROM scoregraph.definitions WHERE tenant = %(tenant)s
-           UNION ALL SELECT left(key, 12), 'query', question, sql, sources, saved_at
-           FROM scoregraph.corrections WHERE tenant = %(tenant)s ORDER BY saved_at DESC""",
-        {"tenant": tenant},
-    )
+    """Returns all that the tenant has saved, the newest first. A file's choices are among them."""
+    shown = ("kind", "term", "meaning", "reading", "sources", "saved_at")
+    rows = await database.fetch(_ALL, {"tenant": tenant})
+    return [{"id": row["key"][:12], **{name: row[name] for name in shown}} for row in rows]
+
+
+async def exported(database: Database, tenant: str) -> list[Entry]:
+    """Returns the entries to write to a file, the newest first. Raises InputError."""
+    rows = [r for r in await database.fetch(_ALL, {"tenant": tenant}) if r["kind"] != "choice"]
+    if row := next((row for row in rows if row["layout"] is None), None):
+        raise InputError(
+            f'An earlier release saved "{row["term"]}" without the columns that it is for. Ask one '
+            f"question about {', '.join(row['sources'] or ['its source'])}, or remove "
+            f"{row['key'][:12]}, and export again."
+        )
+    return [Entry(**row) for row in rows]
 
 
 async def remove(database: Database, tenant: str, id: str) -> bool:
-    """Deletes a definition or corrected query. Returns False if there is none with that id."""
-    rows = await database.fetch(
-        """WITH terms AS (DELETE FROM scoregraph.definitions
-               WHERE tenant = %(tenant)s AND left(key, 12) = %(id)s RETURNING key),
-           queries AS (DELETE FROM scoregraph.corrections
-               WHERE tenant = %(tenant)s AND left(key, 12) = %(id)s RETURNING key)
-           SELECT key FROM terms UNION ALL SELECT key FROM queries""",
-        storable({"tenant": tenant, "id": id}),
+    """Deletes an entry. Returns False if there is none with that id."""
+    return bool(await database.fetch(_REMOVE, storable({"tenant": tenant, "ids": [id]})))
+
+
+async def _stored(database: Database, tenant: str) -> dict[str, Entry]:
+    rows = await database.fetch(_ALL, {"tenant": tenant})
+    return {row["key"][:12]: Entry(**row) for row in rows if row["layout"] is not None}
+
+
+def source_hash(state: QuestionState) -> str:
+    """What earlier releases knew a source by: its paths and its sheet."""
+    return digest(sorted(state.sources), state.options.sheet)
+
+
+async def _give_layouts(
+    database: Database, tenant: str, state: QuestionState, profile: Profile
+) -> None:
+    """Finishes migration 021 for this source, if its columns are those that were saved."""
+    columns = digest(sorted((t.name, c.name) for t in profile.tables for c in t.columns))
+    given = as_json(layout_of(profile, ())), tenant, source_hash(state), columns
+    update = """SET layout = %s
+        WHERE tenant = %s AND source = %s AND layout IS NULL AND coalesce(columns = %s, true)"""
+    await database.transact(
+        (f"UPDATE scoregraph.definitions {update}", given),
+        (f"UPDATE scoregraph.corrections {update}", given),
     )
-    return bool(rows)
+
+
+async def load(
+    database: Database | None, tenant: str, state: QuestionState, profile: Profile
+) -> dict[str, Any]:
+    """Returns the state's fields for what applies to this data, of all that was taught."""
+    entries: list[Entry] = []
+    if database:
+        await _give_layouts(database, tenant, state, profile)
+        entries += (await _stored(database, tenant)).values()
+    if state.glossary and is_structured(state.glossary):
+        path = await in_thread(input_file, state.glossary)
+        entries += (await in_thread(read_entries, path)).entries
+    return await in_thread(_applying, entries, state, profile)
+
+
+def _applying(entries: list[Entry], state: QuestionState, profile: Profile) -> dict[str, Any]:
+    """Of entries with one name, the first that fits the data is taken."""
+    matcher, taken = Matcher(profile), set[tuple[str, ...]]()
+    found: dict[str, Any] = {"definitions": {}, "homes": {}, "lapsed": {}, "descriptions": {}}
+    found |= {"rules": [], "links": [], "saved_queries": [], "private": [*state.private]}
+    for entry in entries:
+        if entry.name not in taken and matcher.fits(entry.layout) and _add(entry, matcher, found):
+            taken.add(entry.name)
+    return found
+
+
+def _add(entry: Entry, matcher: Matcher, found: dict[str, Any]) -> bool:
+    """Adds the entry to the state's fields, and returns whether it applies."""
+    term, meaning = entry.term, entry.meaning
+    match entry.kind:
+        case "definition":
+            if lacking := matcher.lacking(meaning, entry.layout):
+                found["lapsed"][term] = lacking[0]
+                return False
+            found["definitions"][term] = matcher.fitted(meaning, entry.layout)
+            found["homes"][term] = [table.name for table in matcher.tables(entry.layout).values()]
+        case "rule":
+            found["rules"].append(meaning)
+        case "query":
+            sql = matcher.fitted_query(meaning, entry.dialect, entry.layout)
+            found["saved_queries"].append(
+                entry.model_copy(update={"meaning": sql or "", "layout": {}})
+            )
+        case "private":
+            # Next month's copy is another table, so a table's name doesn't narrow this.
+            named = [*matcher.columns(term), *matcher.columns(term.rpartition(".")[2])]
+            found["private"] += dict.fromkeys(column.name for _, column in named)
+        case "description":
+            names = [f"{table.name}.{column.name}" for table, column in matcher.columns(term)]
+            table = None if names or "." in term else matcher.table(term)
+            found["descriptions"] |= dict.fromkeys([table.name] if table else names, meaning)
+        case "link":
+            ends = [*matcher.columns(term), *matcher.columns(meaning)]
+            if len(ends) == 2:
+                (child, column), (parent, key) = ends
+                found["links"].append(
+                    Link(
+                        table=child.name,
+                        columns=[column.name],
+                        parent=parent.name,
+                        parent_columns=[key.name],
+                    )
+                )
+    return True

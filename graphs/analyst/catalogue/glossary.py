@@ -11,9 +11,14 @@ _MAX_CHARACTERS = 1_000_000
 _ENTRY = re.compile(r"[-*|\s]*+([^:：=|\t]{1,80}?)[*`\s]{0,200}[:：=|\t][*\s]*(.+)")
 
 
+def is_structured(path: str) -> bool:
+    """Whether it is a YAML file of definitions or a dbt manifest, and not one of plain lines."""
+    return path.lower().endswith((".yaml", ".yml", ".json"))
+
+
 def read_glossary(path: str | None, encoding: str | None) -> dict[str, str]:
     """Returns the meanings by term. Raises InputError if the file is unreadable or has none."""
-    if not path:
+    if not path or is_structured(path):
         return {}
     try:
         with open_text(Path(path), encoding) as file:

@@ -69,7 +69,7 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
     )
     doubts = [translated(doubt, language) for doubt in doubts]
     return {
-        **caveats.compose(text, found, doubts, language, method),
+        **caveats.compose(text, found, doubts, language, method, uncertainty.followed(state)),
         "results": [results[0], *(result.shortened() for result in results[1:])],
         "main": 1,
         "notes": list(
@@ -83,6 +83,8 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
 
 def _with_turn(state: GuidedState, sql: str) -> list[Turn]:
     turn = Turn(question=state.question, alone=state.reading.text if state.reading else "", sql=sql)
+    if state.best and state.best.by == "recall":
+        turn.correction = next(example.question for example in state.examples if example.fits)
     return [*state.history, turn][-MAX_HISTORY:]
 
 

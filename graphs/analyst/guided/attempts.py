@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from scoregraph.graphs.analyst.catalogue.periods import Period
+from scoregraph.graphs.analyst.present.state import FRACTION
 from scoregraph.graphs.reflection.state import Draft
 from scoregraph.tools.data.profile import Result, fold
 
+Rows = list[list[Any]]
+
 PLAN_STEPS = ("write_guided", "pick_measure", "read_otherwise", "explain_change")
-MAX_READINGS = 3
+MAX_READINGS, _MAX_COMPARED = 3, 12
 _LEAST_CONFIDENCE = 0.75  # below it, the measures that the model picked were wrong
 
 
@@ -63,45 +66,66 @@ class Attempt(Draft):
         if not (self.result and other.result) or len(self.result.rows) != len(other.result.rows):
             return False
         ours, theirs = self.result.rows, other.result.rows
+        if not ours:
+            return True
         if self.ranking and other.ranking:  # the same names may lead by different figures
             keys = [
                 [row[-1:] for row in r.rows[: len(ours)]] for r in (self.ranking, other.ranking)
             ]
-            if not _has_columns(keys[0], [0], keys[1]):
+            if not has_columns(keys[0], [0], keys[1], [0] * (FRACTION in self.units[-1:])):
                 return False
-        columns = range(len(self.result.columns))
-        texts = [
-            n
-            for n in columns
-            if n not in self.answers_in and any(isinstance(r[n], str) for r in ours)
+        others = [n for n in range(len(self.result.columns)) if n not in self.answers_in]
+        labels = [n for n in others if any(isinstance(row[n], str) for row in ours)]
+        if not self.answers_in:
+            return has_columns(ours, labels[:1] or [0], theirs)
+        labels = labels or others[: len(ours) > 1]
+        if (
+            len(ours) > 2
+        ):  # so many equal figures are no accident, if a label is only spelt otherwise
+            cells = {fold(str(cell)) for row in theirs for cell in row}
+            labels = [n for n in labels if any(fold(str(row[n])) in cells for row in ours)]
+        shares = [n for n, unit in enumerate(self.units) if unit == FRACTION]
+        return has_columns(ours, [*labels[:2], *self.answers_in], theirs, shares)
+
+
+def has_columns(ours: Rows, wanted: list[int], theirs: Rows, shares: Sequence[int] = ()) -> bool:
+    """Whether their rows have our wanted columns, in any order. Ours in `shares` may be percent."""
+
+    def fits(own: list[tuple[int, int]], chosen: Sequence[int]) -> bool:
+        one = sorted(([_scaled(row[n], scale) for n, scale in own] for row in ours), key=_order)
+        two = sorted(([row[n] for n in chosen] for row in theirs), key=_order)
+        return all(map(_is_same, itertools.chain(*one), itertools.chain(*two)))
+
+    width = min(len(theirs[0]), _MAX_COMPARED) if theirs else 0
+    options = [
+        [
+            ((n, scale), other)
+            for other in range(width)
+            for scale in ((1, 100) if n in shares else (1,))
+            if fits([(n, scale)], [other])
         ]
-        if len(ours) > 2 and self.answers_in:  # so many equal figures are no accident
-            texts = []
-        needed = [[*texts[:1], n] for n in self.answers_in] or [texts[:1] or [0]]
-        return any(_has_columns(ours, wanted, theirs) for wanted in needed)
+        for n in wanted[:_MAX_COMPARED]
+    ]
+    tried = itertools.islice(itertools.product(*options), 50)
+    return len(ours) == len(theirs) and any(
+        fits([own for own, _ in pairs], [other for _, other in pairs]) for pairs in tried
+    )
 
 
-def _has_columns(ours: list[list[Any]], wanted: list[int], theirs: list[list[Any]]) -> bool:
-    """Whether some of their columns are the wanted ones, with shares as fractions or percent."""
-    if not ours:
-        return True
-    own = sorted(([row[n] for n in wanted] for row in ours), key=_order)
-    for chosen in itertools.product(range(min(len(theirs[0]), 12)), repeat=len(wanted)):
-        other = sorted(([row[n] for n in chosen] for row in theirs), key=_order)
-        for scale in (1, 100, 0.01):
-            cells = zip(itertools.chain(*own), itertools.chain(*other), strict=True)
-            if all(_is_same(one, two, scale) for one, two in cells):
-                return True
-    return False
+def _scaled(cell: Any, scale: int) -> Any:
+    return cell * scale if isinstance(cell, int | float) else cell
 
 
 def _order(cells: list[Any]) -> list[Any]:
-    return [(0, c, "") if isinstance(c, int | float) else (1, 0, fold(str(c))) for c in cells]
+    return [
+        (0, float(f"{c:.9g}"), "") if isinstance(c, int | float) else (1, 0, fold(str(c)))
+        for c in cells
+    ]
 
 
-def _is_same(one: Any, other: Any, scale: float) -> bool:
+def _is_same(one: Any, other: Any) -> bool:
     if isinstance(one, int | float) and isinstance(other, int | float):
-        return math.isclose(one * scale, other, rel_tol=1e-9)
+        return math.isclose(one, other, rel_tol=1e-9)
     return fold(str(one)) == fold(str(other))
 
 
@@ -111,6 +135,12 @@ def is_confirmed(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
     found = attempt.result and any(cell for row in attempt.result.rows for cell in row)
     is_plan = attempt.by in PLAN_STEPS and not (attempt.supports or attempt.faults)
     return bool(found) and is_plan and any(map(attempt.agrees_with, own))
+
+
+def is_trusted(attempt: Attempt, attempts: Sequence[Attempt], is_literal: bool) -> bool:
+    """Whether it is the user's own query, the plan of a literal question, or a confirmed one."""
+    is_plain = attempt.by in PLAN_STEPS and attempt.is_valid and is_literal
+    return attempt.by == "recall" or is_plain or is_confirmed(attempt, attempts)
 
 
 def readings(attempts: Sequence[Attempt]) -> list[Attempt]:

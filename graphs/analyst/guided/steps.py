@@ -10,10 +10,10 @@ from scoregraph.graphs.analyst.catalogue.words import folded
 from scoregraph.graphs.analyst.guided import (
     answer_text,
     breakdown,
-    corrections,
     exploration,
     follow_ups,
     model_assist,
+    reuse,
     term_lookup,
 )
 from scoregraph.graphs.analyst.guided.attempts import Attempt, best_attempt
@@ -23,7 +23,7 @@ from scoregraph.graphs.analyst.guided.english import Gap, Reading
 from scoregraph.graphs.analyst.guided.query import query_agent
 from scoregraph.graphs.analyst.guided.state import GuidedState, ReadState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.common.internals import dump_state, in_thread, runtime_of
+from scoregraph.graphs.common.internals import dump_state, in_thread
 from scoregraph.tools.data.engine import QueryError
 
 Update = dict[str, Any]
@@ -43,7 +43,7 @@ async def understand(state: GuidedState, context: Context) -> Update:
     reading = await in_thread(_read, state, english)
     return {
         "reading": reading,
-        "examples": await _recalled(state, reading, context),
+        "examples": await _recalled(state, reading),
         "options": state.options,
         "restored": list(restored.values()),
     }
@@ -60,11 +60,15 @@ def _read(state: GuidedState, text: str, chosen: list[Gap] | None = None) -> Rea
     return reading
 
 
-async def _recalled(state: GuidedState, reading: Reading, context: Context) -> list[Example]:
-    if state.was_corrected or not (database := runtime_of(context).database):
+async def _recalled(
+    state: GuidedState, reading: Reading, is_rewritten: bool = False
+) -> list[Example]:
+    if state.was_corrected or not state.saved_queries:
         return state.examples
+    is_whole = not state.history or state.trail.status("rewrite") != "pending" or is_rewritten
+    is_whole |= reading.is_literal and reading.stands_alone
     workspace = await in_thread(open_workspace, state)
-    return await corrections.recall(database, context.tenant, state, reading.text, workspace)
+    return await in_thread(reuse.examples_for, state, reading, workspace, is_whole)
 
 
 async def rewrite(state: GuidedState, context: Context) -> Update:
@@ -85,7 +89,7 @@ async def rewrite(state: GuidedState, context: Context) -> Update:
     )
     return {
         "reading": reading,
-        "examples": await _recalled(state, reading, context),
+        "examples": await _recalled(state, reading, is_rewritten=True),
         "whole_question": whole if folded(whole) != folded(asked) else None,
         "rewrite_doubt": await in_thread(follow_ups.doubt, earlier, asked, whole, reader),
     }
@@ -102,7 +106,7 @@ async def translate(state: GuidedState, context: Context) -> Update:
     best = min(
         readings, key=lambda r: (not r.text, len(folded(" ".join(r.unknown))) + len(r.unplaced))
     )
-    return {"reading": best, "examples": await _recalled(state, best, context)}
+    return {"reading": best, "examples": await _recalled(state, best)}
 
 
 async def link_phrase(state: GuidedState, context: Context) -> Update:
@@ -117,7 +121,8 @@ async def link_phrase(state: GuidedState, context: Context) -> Update:
         ]
     except ModelError as error:
         return await _without_model(error, context)
-    return {"reading": await in_thread(_read, state, text, chosen)}
+    reading = await in_thread(_read, state, text, chosen)
+    return {"reading": reading, "examples": await _recalled(state, reading)}
 
 
 async def _without_model(error: ModelError, context: Context) -> Update:

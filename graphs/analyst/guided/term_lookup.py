@@ -69,6 +69,9 @@ def explain(term: str, workspace: Workspace, quoted: list[str], chinese: bool) -
     named = [f for f in fields if key in (_stems(f.label), f.words) and not f.formula]
     if not (named or meanings):
         named = [field for field in fields if key and set(key) <= set(field.words)]
+    paths = [f"{field.table.name}.{field.column.name}" for field in named[:3]]
+    paths += [name for name in workspace.view.table_words if _stems(name) == key]
+    meanings += filter(None, map(workspace.descriptions.get, paths))
     parts = [m if m.endswith((".", "。")) else f"{m}." for m in meanings]
     parts += [*quoted, *(_describe_column(field, chinese) for field in named[:3])]
     if not (meanings or quoted):

@@ -2,11 +2,16 @@
 
 from typing import Any
 
-from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, is_confirmed, readings
+from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, is_confirmed, is_trusted, readings
 from scoregraph.graphs.analyst.guided.english import NONE, ROWS_OF
 from scoregraph.graphs.analyst.guided.messages import render
 from scoregraph.graphs.analyst.guided.state import GuidedState
 from scoregraph.graphs.analyst.present import wording
+from scoregraph.graphs.analyst.present.caveats import (
+    by_correction,
+    by_definition,
+    not_by_correction,
+)
 from scoregraph.tools.data.profile import fold, literal
 
 _MAX_OPTIONS = 4
@@ -18,10 +23,15 @@ def doubts(state: GuidedState) -> list[str]:
     There are none only if every word was literal, or if an independent reading gave the same rows.
     """
     draft, reading = state.best, state.reading
-    if not (draft and reading) or draft.by == "recall":
+    if not (draft and reading):
         return []
+    found = [*filter(None, [state.rewrite_doubt, *(example.doubt for example in state.examples)])]
+    if draft.by == "recall":
+        return found
+    found += [not_by_correction(example.question) for example in state.examples if example.fits]
     # The model's SQL starts from the same words and tables, so it would not notice these.
-    found = [*filter(None, [state.rewrite_doubt]), *reading.warnings]
+    found += [*reading.warnings, *state.lapsed_in(reading.text)]
+    found += [f'only a strong model can follow your rule "{rule}"' for rule in state.rules[:3]]
     found += [
         f'the data has no "{gap.phrase}", so each is taken to be {gap.meaning}'
         for gap in reading.gaps
@@ -34,13 +44,12 @@ def doubts(state: GuidedState) -> list[str]:
     named_measure = draft.by == "pick_measure" and not draft.counts_rows
     if draft.by in PLAN_STEPS and len(skipped) > named_measure:
         found.append(f"nothing in the data matches {wording.listed(skipped)}")
-    if is_confirmed(draft, state.drafts) or (
-        draft.by in PLAN_STEPS and draft.is_valid and reading.is_literal
-    ):
+    if is_trusted(draft, state.drafts, reading.is_literal):
         return found
     if (count := len(readings(state.drafts))) > 1:
         return [*found, f"the question can be read in {'two' if count == 2 else 'several'} ways"]
     if draft.by not in PLAN_STEPS:
+        found += [f'it may not follow your definition of "{term}"' for term in reading.defined]
         return [*found, *draft.problems, "only the model's own query answers it"]
     own = [*draft.problems, *reading.guesses]
     own += [
@@ -67,19 +76,26 @@ def notes(state: GuidedState) -> list[str]:
     draft, reading, found = state.best, state.reading, []
     if state.no_model:
         found.append(f"No model answered, so the rules read the question alone. {state.no_model}")
-    if draft and draft.by == "recall":
-        found.append("The query follows a correction that was saved for this source.")
-    elif draft and reading and draft.by == "write_guided":
+    if draft and reading and draft.by == "write_guided":
         found += [
             f'"{g.phrase}" is taken as {g.meaning}.'
             for g in reading.gaps
             if g.meaning and not g.readings
         ]
-    applied = reading.defined if reading and draft else []
-    return found + [
-        f'By your definition, "{t}" means {m}.'
-        for t, m in state.definitions.items()
-        if t in applied
+    return found
+
+
+def followed(state: GuidedState) -> list[str]:
+    """Returns a sentence for each definition that the answer follows, and on any saved query."""
+    draft, reading = state.best, state.reading
+    assert draft and reading
+    if draft.by == "recall":
+        return [by_correction(example.question) for example in state.examples if example.fits]
+    applied = reading.defined if draft.by in PLAN_STEPS else []
+    return [by_definition(t, m) for t, m in state.definitions.items() if t in applied] + [
+        wording.sentence(not_by_correction(example.question))
+        for example in state.examples
+        if example.is_passed_over and not example.doubt
     ]
 
 

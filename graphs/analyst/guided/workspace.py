@@ -23,5 +23,5 @@ class Workspace(Catalogue):
 def open_workspace(state: QuestionState) -> Workspace:
     """Like `open_catalogue`."""
     found = open_catalogue(state)
-    reader = QuestionReader(found.view, state.today, found.definitions)
-    return Workspace(found.dataset, found.view, found.definitions, reader)
+    reader = QuestionReader(found.view, state.today, found.definitions, state.homes)
+    return Workspace(found.dataset, found.view, found.definitions, found.descriptions, reader)

@@ -4,7 +4,7 @@ from typing import Any
 
 from scoregraph.graphs.analyst.catalogue import file_doubts
 from scoregraph.graphs.analyst.catalogue.chinese import is_chinese
-from scoregraph.graphs.analyst.investigate import briefing, queries
+from scoregraph.graphs.analyst.investigate import briefing, queries, teaching
 from scoregraph.graphs.analyst.investigate.state import Draft
 from scoregraph.graphs.analyst.investigate.tools import Desk, column_values
 from scoregraph.graphs.analyst.present import caveats, figures, plotting, wording
@@ -49,19 +49,17 @@ def conclude(desk: Desk) -> dict[str, Any]:
         doubts += [*result.flaws, *own_doubts]
         notes += own_notes
     doubts += [doubt.message for doubt in unsettled]
-    notes += [
-        f'The model was told that "{term}" means {meaning}.'
-        for term, meaning in state.definitions.items()
-        if term.lower() in state.question.lower()
-    ]
+    followed, missed = teaching.account(state, catalogue, [result.sql for result in used])
+    doubts += [*missed, *state.lapsed_in(state.question)]
     said = draft.text if draft else ""
     turn = state.as_turn(said).model_copy(update={"sql": main.sql if main else ""})
+    turn.correction = teaching.correction_followed(state, catalogue)
     earlier = [
         r for r in state.evidence if r not in state.results and (r.number in cited or r is main)
     ]
     chart, chart_notes = _chart(desk, whole)
     return {
-        **caveats.compose(text, verdict.figures, doubts, language),
+        **caveats.compose(text, verdict.figures, doubts, language, followed=followed),
         "results": [whole if r is main else r for r in (*earlier, *state.results)],
         "main": main and main.number,
         "notes": list(dict.fromkeys([*notes, *chart_notes])),

@@ -24,6 +24,7 @@ class Draft(BaseModel):
     text: str
     result: int | None = None
     no_chart: str | None = None
+    followed: list[int] | None = None  # the numbers of the team's definitions, rules and queries
     phrase: str = ""
     meanings: list[str] = []
     call_id: str | None = None  # None if it came as plain text

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from scoregraph import Context, Guard, InputError, ToolResult
-from scoregraph.graphs.analyst.catalogue import open_catalogue, saved_queries
+from scoregraph.graphs.analyst.catalogue import open_catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import privacy_for
 from scoregraph.graphs.analyst.catalogue.question import Example
 from scoregraph.graphs.analyst.catalogue.words import folded
-from scoregraph.graphs.analyst.investigate import briefing, conclusion, tools, turns
+from scoregraph.graphs.analyst.investigate import briefing, conclusion, teaching, tools, turns
 from scoregraph.graphs.analyst.investigate.state import Call, Draft, InvestigationState
 from scoregraph.graphs.analyst.investigate.tools import Desk
 from scoregraph.graphs.analyst.present import figures
@@ -47,21 +47,17 @@ async def brief(state: InvestigationState, context: Context) -> Update:
     """Writes what the model is told, and picks its tools. A saved query for the question runs."""
     desk, allowed = await in_thread(_desk, state, context), context.settings.analyst.turns
     profile, database = desk.catalogue.view.profile, runtime_of(context).database
-    saved = await saved_queries.recall(database, context.tenant, state, profile) if database else []
     state.examples = state.examples or [
-        # With a period such as "last month", the same words may now mean other dates.
         Example(
-            **row,
-            fits=folded(row["question"]) == folded(state.question)
-            and saved_queries.PERIOD not in row["shape"]
-            and not row["shape"].startswith(saved_queries.FOLLOW_UP),
+            question=saved.term,
+            sql=saved.meaning,
+            fits=saved.is_repeatable and folded(saved.term) == folded(state.question),
         )
-        for row in saved
+        for saved in teaching.nearest_first(state)
     ]
     if own := next((example for example in state.examples if example.fits), None):
-        note = "The query follows a correction that was saved for this source."
         call = Call(id="saved", name=tools.run_sql.name, arguments={"sql": own.sql})
-        return {"calls": [call], "is_settled": True, "notes": [*state.notes, note]}
+        return {"calls": [call], "is_settled": True, "examples": [own]}
     state.examples = state.examples[:_MAX_EXAMPLES]
     offered: list[Tool] = [tools.run_sql, tools.column_values, tools.describe_table]
     offered += [tools.left_out_rows] * any(table.left_out for table in profile.tables)
@@ -75,6 +71,7 @@ async def brief(state: InvestigationState, context: Context) -> Update:
     given = state, desk.catalogue, desk.privacy, desk.placeholders, room, allowed
     return {
         "briefing": await in_thread(briefing.opening, *given),
+        "examples": state.examples,
         "placeholders": desk.placeholders.values,
         "offered": [each.name for each in offered],
         "turns_left": allowed,

@@ -68,8 +68,25 @@ def partial_periods(result: Evidence, catalogue: Catalogue) -> Iterator[tuple[st
             )
 
 
+def by_definition(term: str, meaning: str) -> str:
+    return f'By your definition, "{term}" means {meaning.rstrip(".")}.'
+
+
+def by_correction(question: str) -> str:
+    return f'It follows the query that was saved for "{question}".'
+
+
+def not_by_correction(question: str) -> str:
+    return f'the query that was saved for "{question}" was not used'
+
+
 def compose(
-    text: str, figures: Sequence[Figure], doubts: Sequence[str], language: str, method: str = ""
+    text: str,
+    figures: Sequence[Figure],
+    doubts: Sequence[str],
+    language: str,
+    method: str = "",
+    followed: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Returns the state's fields for an answer: any doubts first, and then the text and method."""
     doubts = list(dict.fromkeys(doubts))
@@ -77,10 +94,12 @@ def compose(
     lead = (
         wording.sentence(wording.say("doubt", language, reasons), language) + " " if doubts else ""
     )
+    ending = " ".join([*followed, method]).strip()
     return {
+        "followed": list(followed),
         "text": text,
         "method": method,
-        "answer": lead + text + f"\n{method}" * bool(method),
+        "answer": lead + text + f"\n{ending}" * bool(ending),
         "figures": [f.model_copy(update={"start": f.start + len(lead)}) for f in figures],
         "doubts": doubts,
     }

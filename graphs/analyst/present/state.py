@@ -64,6 +64,7 @@ class Turn(BaseModel):
     results: list[Evidence] = []
     said: str = ""
     placeholders: dict[str, Any] = {}
+    correction: str = ""  # the question of the saved query that it followed
 
     @property
     def full_question(self) -> str:
@@ -90,6 +91,7 @@ class AnswerState(QuestionState):
     main: int | None = None  # the number of the result that holds the answer
     text: str = ""
     method: str = ""
+    followed: list[str] = []  # a sentence for each definition, rule and saved query that it used
     answer: str | None = None
     figures: list[Figure] = []
     doubts: list[str] = []

@@ -4,7 +4,7 @@ The rules are frozen. A question that they misread is caught by a second reading
 """
 
 from scoregraph.graphs.analyst.guided.english.literal import LISTS_ROWS
-from scoregraph.graphs.analyst.guided.english.meanings import ROWS_OF
+from scoregraph.graphs.analyst.guided.english.meanings import ROWS_OF, exact_meaning
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.reader import ParsedQuestion, QuestionReader
 from scoregraph.graphs.analyst.guided.english.reading import NONE, Gap, Reading
@@ -22,5 +22,6 @@ __all__ = [
     "ParsedQuestion",
     "QuestionReader",
     "Reading",
+    "exact_meaning",
     "find_periods",
 ]

@@ -3,8 +3,10 @@
 import ast
 import re
 from collections.abc import Callable
+from typing import cast
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
+from scoregraph.graphs.analyst.catalogue.words import stems
 
 # Gives an operand's term, and its conditions if it is a value of each row and not yet a measure.
 ReadOperand = Callable[[str], tuple[a.Term, list[a.Filter]] | None]
@@ -21,6 +23,7 @@ _RANGES_OVER = re.compile(
     r"(?i)(the )?(sum|average|mean) of [^/]* over (?!(the )?(sum|total|number))"
 )
 _SYMBOLS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_RATES = stems("rate percent percentage pct margin ratio share %")
 _MAX_PARTS = 25
 
 
@@ -42,8 +45,9 @@ def read_formula(text: str, operand: ReadOperand, total: Total) -> a.Term | None
         if (symbol := _SPOKEN.get(part.lower(), part)) in "()*/+-":
             # In words, "A minus B divided by C" divides the whole difference.
             code.append(") / (" if symbol == "/" != part and "(" not in parts else symbol)
-        elif number := re.fullmatch(r"(\d+(?:\.\d+)?)(%?)", part):
-            code.append(f"{float(number[1]) / (100 if number[2] else 1):.15g}")
+        elif number := re.fullmatch(r"(\d+(?:\.\d+)?) ?(%|per ?cent)?", part):
+            value = f"{float(number[1]) / (100 if number[2] else 1):.15g}"
+            code.append(f"percent({value})" if number[2] else value)
         elif found := operand(part):
             operands[f"_{n}"] = found
             code.append(f"_{n}")
@@ -55,7 +59,14 @@ def read_formula(text: str, operand: ReadOperand, total: Total) -> a.Term | None
         )
     except (SyntaxError, LookupError):
         return None
-    return _as_measure(term, conditions, total) if conditions else term if operands else None
+    if not operands or not isinstance(term, a.Arithmetic):
+        return None
+    return _as_measure(term, conditions, total) if conditions else term
+
+
+def without_operators(text: str) -> str:
+    """The text without words such as "divided by", which are no part of any operand."""
+    return re.sub(r"(?i)(?<=\d) ?per ?cent", "", _OPERATOR.sub(" , ", text))
 
 
 def _combined(
@@ -64,8 +75,17 @@ def _combined(
     match node:
         case ast.Name(name):
             return operands[name]
-        case ast.Constant(int() | float() as number):
-            return number, []
+        case ast.Constant(int() | float() as number) | ast.Call(args=[ast.Constant(number)]):
+            return cast(float, number), []
+        case ast.BinOp(left, ast.Add() | ast.Sub() as operator, ast.Call() as percent) if any(
+            isinstance(part, ast.Name) and part.id in operands for part in ast.walk(left)
+        ):  # "less 20%" takes a fifth off, and not 0.2
+            term, conditions = _combined(left, operands, total)
+            if any(_RATES & set(f.words) or f.column.unit == "%" for f in a.find(term, a.Field)):
+                raise LookupError(node)  # percentage points may be meant
+            part = cast(float, _combined(percent, operands, total)[0])
+            factor = 1 + part if isinstance(operator, ast.Add) else 1 - part
+            return a.Arithmetic("*", term, round(factor, 12)), conditions
         case ast.BinOp(left, operator, right):
             sides, symbol = (
                 [_combined(side, operands, total) for side in (left, right)],

@@ -25,12 +25,17 @@ LISTS_ROWS = "it lists rows, and adds nothing up"
 def loose_words(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     """Yields each word that is not literally a name, a value, a period, a term or an operation."""
     used = set(a.find(plan, a.Field, deep=True))
-    for place, token in enumerate(TOKEN.finditer(s.text)):
+    yield from skipped_words(items, s.text)
+    yield from (item.text for item in items if not _is_literal(item, used, s))
+
+
+def skipped_words(items: list[Item], text: str) -> Iterator[str]:
+    """Yields the words that are in no item, and are not just grammar."""
+    for place, token in enumerate(TOKEN.finditer(text)):
         word = token[0].lower()
         is_skipped = not any(item.start <= token.start() < item.end for item in items)
         if is_skipped and (word not in _GRAMMAR or (word == "and" and not place)):
             yield token[0]
-    yield from (item.text for item in items if not _is_literal(item, used, s))
 
 
 def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:

@@ -1,16 +1,26 @@
 """Parses a question's text into a plan by rules, and records what they could not resolve."""
 
+import copy
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue import chinese
+from scoregraph.graphs.analyst.catalogue.entries import mentions
 from scoregraph.graphs.analyst.catalogue.joins import Joins
 from scoregraph.graphs.analyst.catalogue.measures import subject_of
 from scoregraph.graphs.analyst.catalogue.view import View, derived_field
-from scoregraph.graphs.analyst.catalogue.words import TOKEN, folded, name_words, stem, stems
+from scoregraph.graphs.analyst.catalogue.words import (
+    TOKEN,
+    folded,
+    name_words,
+    stem,
+    stems,
+    word_set,
+)
 from scoregraph.graphs.analyst.guided.english import (
     comparisons,
     events,
@@ -21,11 +31,11 @@ from scoregraph.graphs.analyst.guided.english import (
 )
 from scoregraph.graphs.analyst.guided.english.changes import read_change, read_running_total
 from scoregraph.graphs.analyst.guided.english.durations import read_durations
-from scoregraph.graphs.analyst.guided.english.formulas import read_formula
+from scoregraph.graphs.analyst.guided.english.formulas import read_formula, without_operators
 from scoregraph.graphs.analyst.guided.english.grouping import read_groups
 from scoregraph.graphs.analyst.guided.english.linking import Linker
-from scoregraph.graphs.analyst.guided.english.literal import assumptions, loose_words
-from scoregraph.graphs.analyst.guided.english.meanings import exact_meaning
+from scoregraph.graphs.analyst.guided.english.literal import assumptions, loose_words, skipped_words
+from scoregraph.graphs.analyst.guided.english.meanings import exact_meaning, left_out, named_measure
 from scoregraph.graphs.analyst.guided.english.measures import read_measures
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.planner import build_plan
@@ -37,6 +47,8 @@ from scoregraph.graphs.analyst.guided.english.shares import read_shares
 from scoregraph.tools.data.durations import read_duration
 
 _QUARTILE = r"(?i)\b(lower|first|upper|third)(?: quartiles?\b|(?= and (?:upper|third) quartile))"
+_CONDITION = re.compile(r"(?i),? (?:only )?(?:where|when|if) ")
+_JOINING = word_set("a an be been by any each it its only that their when if which who whose")
 _FISCAL = re.compile(r"(?i)\b(fiscal|financial (year|quarter)|fy ?\d|fq\d)|财年")
 _OTHER_NAMES = {"USD": r"(U\.?S\.? )?dollars?", "EUR": "euros?", "GBP": "(pounds )?sterling"}
 _OTHER_NAMES |= {"last name": "surnames?|family names?", "first name": "forenames?|given names?"}
@@ -64,9 +76,19 @@ class QuestionReader:
     view: View
     today: date
     definitions: Mapping[str, str]
+    homes: Mapping[str, Sequence[str]]  # for a term, the tables that it was defined on
 
     def without_definitions(self) -> "QuestionReader":
-        return replace(self, definitions={})
+        return replace(self, definitions={}, homes={})
+
+    def _at_home(self, term: str, meaning: str) -> "QuestionReader | None":
+        """A reader of the term's own tables, as another that was added may have its columns too."""
+        if not 0 < len(home := self.homes.get(term, ())) < len(self.view.profile.tables):
+            return None
+        view = copy.copy(self.view)
+        view.fields = {name: f for name, f in view.fields.items() if f.table.name in home}
+        reader = QuestionReader(view, self.today, {}, {})
+        return None if reader.unread(term, meaning) else reader
 
     def in_english(self, question: str) -> str:
         """Translates Chinese word by word. Dates, and names and values in the data, are kept."""
@@ -109,7 +131,11 @@ class QuestionReader:
             t: m for t, m in self.definitions.items() if set(map(stem, folded(t))) <= text_stems
         }
         meanings |= {gap.phrase: gap.meaning for gap in chosen if gap.meaning}
-        items = {term: self.meaning_of(term, meaning) for term, meaning in meanings.items()}
+        items = {
+            term: self.meaning_of(term, meaning)
+            for term, meaning in meanings.items()
+            if not (self.is_column(term) and self.unread(term, meaning))  # prose that describes it
+        }
         return Linker(text, self.view, self.today, {t: i for t, i in items.items() if i}).items()
 
     def _with_lengths_of_time(self, text: str) -> str:
@@ -124,14 +150,41 @@ class QuestionReader:
             re.sub(r"(?<![\w:])\d+(:\d\d){1,2}(\.\d+)?(?![\w:])", number, text) if clocks else text
         )
 
+    def is_column(self, term: str) -> bool:
+        return any(set(map(stem, folded(term))) == set(f.words) for f in self.view.fields.values())
+
+    def unread(self, term: str, meaning: str) -> list[str]:
+        """Returns the parts of a definition that can't be applied. A whole one has none."""
+        if self._at_home(term, meaning) or exact_meaning(term, meaning, self.view):
+            return []
+        parsed = self.without_definitions().read(meaning)
+        if not (meant := self.meaning_of(term, meaning)):
+            return [*parsed.reading.unknown, *parsed.reading.unplaced] or [meaning]
+        linked = self.without_definitions().link(words := without_operators(parsed.reading.text))
+        has_choice = any(part.operator == "or" for part in a.find(meant.value, a.Logic, deep=True))
+        has_choice |= any(len(c.values) > 1 for c in a.find(meant.value, a.Compare, deep=True))
+        joining = _JOINING | ({"or", "either"} if has_choice else set())
+        skipped = [word for word in skipped_words(linked, words) if word.lower() not in joining]
+        ties = [gap.phrase for gap in parsed.reading.gaps if gap.is_tie]
+        return [*left_out(meant, term, linked), *skipped, *ties]
+
     def meaning_of(self, term: str, meaning: str) -> Item | None:
         """Resolves a definition to one column, filter or measure. None if it is unclear."""
+        if reader := self._at_home(term, meaning):
+            return reader.meaning_of(term, meaning)
         if item := exact_meaning(term, meaning, self.view):
             return item
         s = Sentence(meaning, [], self.view, self.today)
-        if formula := read_formula(meaning, self._operand, lambda part: aggregate(part, s)):
+        total = partial(aggregate, sentence=s)
+        head, *tails = _CONDITION.split(meaning)
+        # A condition after a formula is on all of it, as in SQL, and not on its last operand.
+        if len(tails) == 1 and (formula := read_formula(head, self._operand, total)):
+            if not (where := self.meaning_of(term, tails[0])) or where.kind != "filter":
+                return None
+            return named_measure(term, a.restricted(total(formula), where.value))
+        if formula := read_formula(meaning, self._operand, total):
             if a.has_aggregate(formula):
-                return _named_measure(term, formula)
+                return named_measure(term, formula)
             table = self.view.profile.table(s.base_table(formula))
             assert table and isinstance(formula, a.Arithmetic)
             role = "level" if formula.operator == "/" else "amount"
@@ -165,10 +218,10 @@ class QuestionReader:
                 else None
             )
         if plan.measures and not plan.dimensions:
-            return _named_measure(term, a.restricted(plan.measures[-1], *plan.filters))
+            return named_measure(term, a.restricted(plan.measures[-1], *plan.filters))
         numbers = [c for c in columns if isinstance(c, a.Field) and c.is_measure]
         if plan.filters and len(numbers) == len(columns) == 1:  # "score where status is final"
-            return _named_measure(term, a.restricted(aggregate(numbers[0], s), *plan.filters))
+            return named_measure(term, a.restricted(aggregate(numbers[0], s), *plan.filters))
         if len(plan.filters) == 1 and not columns:
             return Item("filter", term, 0, 0, plan.filters[0])
         is_condition = plan.filters and not plan.measures
@@ -254,17 +307,7 @@ def _parse(
         reading.warnings.append(
             "the start of your fiscal year is not known, so the calendar's was used"
         )
-    reading.defined = [item.term for item in items if item.term and item.term in s.defined]
-    said = f" {' '.join(map(stem, folded(text)))} "
-    reading.warnings += [
-        f'the definition of "{term}" could not be applied'
-        for term, meaning in reader.definitions.items()
-        if f" {' '.join(map(stem, folded(term)))} " in said
-        and not reader.meaning_of(term, meaning)
-        and not any(
-            set(map(stem, folded(term))) == set(f.words) for f in reader.view.fields.values()
-        )
-    ]
+    _check_definitions(reading, plan, items, reader)
     reading.flaws = [*s.flaws, *review(plan, items, s)]
     reading.loose = list(dict.fromkeys(loose_words(plan, items, s)))
     s.guesses += dict.fromkeys(assumptions(plan, items, s))
@@ -302,6 +345,32 @@ def _parse(
         # An unused noun may just describe the rows.
         faults=[item.text for item in s.items if item.kind not in ("noun", "grain", "key")],
     ), items
+
+
+def _check_definitions(
+    reading: Reading, plan: a.Plan, items: list[Item], reader: QuestionReader
+) -> None:
+    """Notes each term of the question as applied whole, or else warns of it."""
+    tested = [c.term for c in a.find(plan, a.Compare, deep=True)]
+    fields = set(a.find(plan, a.Field, deep=True))
+    for term, meaning in reader.definitions.items():
+        if not mentions(reading.text, term):
+            continue
+        unread, used = reader.unread(term, meaning), [i.value for i in items if i.term == term]
+        is_kept = set(a.find(used, a.Field)) <= fields and all(
+            condition.term in tested for condition in a.find(used, a.Compare)
+        )
+        if used and is_kept and not unread:
+            reading.defined.append(term)
+        elif used:
+            lost = f', without "{unread[0]}"' if unread else ""
+            reading.warnings.append(f'only part of the definition of "{term}" was applied{lost}')
+        elif unread and not (reader.is_column(term) and _is_prose(meaning, reader)):
+            reading.warnings.append(f'the definition of "{term}" could not be applied')
+
+
+def _is_prose(meaning: str, reader: QuestionReader) -> bool:
+    return all(item.kind in ("noun", "word") for item in reader.without_definitions().link(meaning))
 
 
 def _with_column_words(text: str, view: View) -> str:
@@ -346,16 +415,6 @@ _RULES = (
     read_shares,
     read_running_total,
 )
-
-
-def _named_measure(term: str, measure: a.Term) -> Item:
-    return Item(
-        "measure",
-        term,
-        0,
-        0,
-        replace(measure, name=term) if isinstance(measure, a.Aggregate | a.Arithmetic) else measure,
-    )
 
 
 def _as_percentile(quartile: re.Match[str]) -> str:

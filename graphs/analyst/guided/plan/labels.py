@@ -59,6 +59,15 @@ def describe_measure(measure: a.Term) -> str:
     return f"{name or _phrase(measure, 'en')}{f' ({how})' * bool(how)}"
 
 
+def describe_part(part: a.Term | a.Filter) -> str:
+    """What a defined term stands for, in full."""
+    if isinstance(part, a.Field) and isinstance(part.formula, a.Arithmetic):
+        return _phrase(part.formula, "en")
+    return (
+        f"rows where {_phrase(part, 'en')}" if isinstance(part, a.Filter) else _phrase(part, "en")
+    )
+
+
 def change_of(plan: a.Plan, language: str) -> list[str]:
     """If the plan's first two measures are one figure in two periods: its name, and the periods."""
     ends = [list(a.find(measure, a.During)) for measure in plan.measures[:2]]
@@ -131,7 +140,13 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
         case a.Arithmetic(left=whole, right=a.Window(kind="total"), meaning="share"):
             return fill("part", whole)
         case a.Arithmetic(operator, left, right):
-            return fill(_OPERATORS[operator], left, right)
+            sides = [
+                f"({_phrase(side, language)})"
+                if isinstance(side, a.Arithmetic) and _is_weaker(side, operator, side is right)
+                else side
+                for side in (left, right)
+            ]
+            return fill(_OPERATORS[operator], *sides)
         case a.Aggregate():
             return _aggregate_phrase(part, language)
         case a.Window(kind, measure):
@@ -160,6 +175,14 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
         case a.Among(key, plan):
             return fill("in", key, f"({_plan_phrase(plan, language)})")
     return str(part)
+
+
+def _is_weaker(side: a.Arithmetic, operator: str, is_second: bool) -> bool:
+    """Whether an operand needs brackets."""
+    is_sum = side.operator in "+-" and not side.meaning
+    return (is_sum and (operator in "*/" or (is_second and operator == "-"))) or (
+        is_second and operator == "/" and side.operator in "*/"
+    )
 
 
 def _aggregate_phrase(measure: a.Aggregate, language: str) -> str:

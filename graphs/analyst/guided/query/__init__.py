@@ -1,7 +1,7 @@
 """Writes the query: the reflection subgraph, with the database and the checks as its critics."""
 
 from scoregraph import Step, not_run, scorer, when
-from scoregraph.graphs.analyst.guided.attempts import is_confirmed
+from scoregraph.graphs.analyst.guided.attempts import is_trusted
 from scoregraph.graphs.analyst.guided.query import steps
 from scoregraph.graphs.analyst.guided.query.checks import NO_VALUE
 from scoregraph.graphs.analyst.guided.query.critic import QueryCritic
@@ -19,8 +19,7 @@ def is_open(state: QueryState) -> bool:
     best, reading = state.best, state.reading
     if not (best and reading):
         return not any(draft.lack for draft in state.drafts)
-    is_literal = best.by == "write_guided" and best.is_valid and reading.is_literal
-    return not (best.by == "recall" or is_literal or is_confirmed(best, state.drafts))
+    return not is_trusted(best, state.drafts, reading.is_literal)
 
 
 @scorer

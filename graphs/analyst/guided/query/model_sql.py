@@ -37,7 +37,7 @@ async def write(helper: Consultant, state: QueryState, workspace: Workspace) -> 
             *(_join_condition(k) for k in view.profile.links if {k.table, k.parent} <= names),
             *dict.fromkeys(_hints(unaided, parsed, workspace, helper)),
         ],
-        examples=[] if helper.privacy.schema_only else state.examples,
+        examples=[] if helper.privacy.schema_only else [e for e in state.examples if e.sql],
         question=parsed.reading.text,
         failed=[(draft.text, _complaint(draft, view, helper)) for draft in failed],
     )
