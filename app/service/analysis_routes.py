@@ -12,7 +12,8 @@ from pydantic import Field
 from starlette.background import BackgroundTask
 
 from scoregraph.app.service.request_context import Body, Reader, RequestContext, Runner
-from scoregraph.core.base.concurrency import in_thread
+from scoregraph.core.base.concurrency import blocking, in_thread
+from scoregraph.core.base.errors import InputError
 from scoregraph.core.db.files import Files
 from scoregraph.core.db.runs import Run
 from scoregraph.core.runtime.runner import last_values
@@ -20,7 +21,8 @@ from scoregraph.core.runtime.scope import Scope
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.guided import exploration
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
-from scoregraph.tools.data.export import write_rows
+from scoregraph.tools.data.dataset import Dataset
+from scoregraph.tools.data.export import write_answer
 from scoregraph.tools.data.profile import ReadOptions
 
 router = APIRouter()
@@ -58,22 +60,21 @@ async def download_rows(
 
 
 async def _write_rows(context: RequestContext, run: Run, path: Path) -> None:
-    columns = run.output["columns"]
-    if not run.output["truncated"]:
-        await in_thread(write_rows, path, columns, run.output["rows"])
-        return
-    # The run may have added remembered options to those of its input.
-    values = run.input | await last_values(run, context.service.settings)
-    state = QuestionState(
-        **{k: values[k] for k in ("question", "sources", "options") if k in values}
-    )
-    await _require_unchanged(context, run, state)
-    scope = replace(context.reading_scope(), user=run.user)
-    dataset = (await _open(scope, state)).dataset
-    await _require_unchanged(context, run, state)  # again, as one may have come meanwhile
-    await in_thread(
-        dataset.read, run.output["sql"], lambda _, rows: write_rows(path, columns, rows)
-    )
+    async def reopen() -> Dataset:
+        # The run may have added remembered options to those of its input.
+        values = run.input | await last_values(run, context.service.settings)
+        state = QuestionState(
+            **{k: values[k] for k in ("question", "sources", "options") if k in values}
+        )
+        try:
+            await _require_unchanged(context, run, state)
+            dataset = (await _open(replace(context.reading_scope(), user=run.user), state)).dataset
+            await _require_unchanged(context, run, state)  # again, as one may have come meanwhile
+        except HTTPException as error:
+            raise error if run.output["truncated"] else InputError(error.detail) from None
+        return dataset
+
+    await in_thread(write_answer, path, run.output, lambda: blocking(reopen()))
 
 
 async def _require_unchanged(context: RequestContext, run: Run, state: QuestionState) -> None:

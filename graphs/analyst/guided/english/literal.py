@@ -96,7 +96,7 @@ def _is_literal(item: Item, used: set[a.Field], s: Sentence) -> bool:
     is_implied = isinstance(field.formula, a.Arithmetic) and field.name in s.view.fields
     names = {
         *field.words,
-        *map(stem, name_words(field.label)),
+        *map(stem, name_words(" ".join([field.label, *field.column.other_names]))),
         *s.view.table_words[field.table.name],
     }
     return not is_implied and (set(words) <= names or field.name not in s.view.fields)

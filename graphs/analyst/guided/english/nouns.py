@@ -85,11 +85,11 @@ def find_matches(
                     is_indirect = length == 1 and stem(word) not in field.words and not whole
                     score -= 0.3 * (is_indirect and (is_taken or (is_thing and field.is_measure)))
                     found[start, start + length].append(NameMatch(score, whole, field))
-                label = folded(field.label)
-                if label and tuple(words[start : start + len(label)]) == label:
-                    found[start, start + len(label)].append(
-                        NameMatch(len(label) + 0.55, True, field)
-                    )
+                for label in map(folded, (field.label, *field.column.other_names)):
+                    if label and tuple(words[start : start + len(label)]) == label:
+                        found[start, start + len(label)].append(
+                            NameMatch(len(label) + 0.55, True, field)
+                        )
         is_row = singular(word) in ROWS
         if is_row and not several and (key := view.order_key()) and singular(word) in _ORDERS:
             found[start, start + 1].append(NameMatch(1.3, True, key))

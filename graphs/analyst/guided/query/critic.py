@@ -48,14 +48,14 @@ def run_query(draft: Attempt, sql: str, workspace: Workspace) -> exp.Query:
     query = parse_select(sql, dialect)
     tables_read(query, workspace.view.profile)
     draft.sql, wider = sql.strip().rstrip(";"), _with_runners_up(query)
-    if wider and draft.by in PLAN_STEPS:  # one query gives the result and the ranking
-        draft.ranking = ranking = dataset.query(wider.sql(dialect))
+    draft.ranking = None
+    with suppress(QueryError):  # one query gives the result and the ranking, which shows any ties
+        draft.ranking = dataset.query(wider.sql(dialect)) if wider else None
+    if ranking := draft.ranking:
         rows = [row[:-1] for row in ranking.rows[: query.args["limit"].expression.to_py()]]
         draft.result = Result(columns=ranking.columns[:-1], rows=rows)
-        return query
-    draft.result = dataset.query(draft.sql)
-    with suppress(QueryError):  # the runners-up are only needed to show ties
-        draft.ranking = dataset.query(wider.sql(dialect)) if wider else None
+    else:
+        draft.result = dataset.query(draft.sql)
     return query
 
 
