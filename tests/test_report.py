@@ -1,9 +1,15 @@
 import re
+from datetime import date, timedelta
 from pathlib import Path
 
+import pytest
+
 import scoregraph as sg
+from scoregraph.core.runtime.runner import last_values
 from scoregraph.core.runtime.upgrading import fitted
-from scoregraph.graphs.report import agent
+from scoregraph.graphs.analyst.catalogue.question import QuestionState
+from scoregraph.graphs.analyst.guided.workspace import open_workspace
+from scoregraph.graphs.report import agent, layout, planning
 from scoregraph.graphs.report.state import ReportState
 from scoregraph.testing import Reply, ScriptedModel
 from tests.analysts import query
@@ -71,6 +77,91 @@ def test_a_strong_model_writes_checked_sections_and_a_summary_even_if_it_is_kill
     assert (
         "999" not in markdown and "77%" not in markdown and "Average units" in output["removed"][0]
     )
+
+
+def sales(first, last, days=5):
+    """Two shops that are open on the first `days` of each week."""
+    first, last = date.fromisoformat(first), date.fromisoformat(last)
+    every = (first + timedelta(n) for n in range((last - first).days + 1))
+    rows = [f"{d},North,10.5,0.5\n{d},South,20,0" for d in every if d.weekday() < days]
+    write("t.csv", "\n".join(["day,region,revenue,refund", *rows]))
+
+
+def planned(task, today):
+    state = QuestionState(question=task, sources=["t.csv"])
+    return planning.outline(task, date.fromisoformat(today), open_workspace(state))
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "last", "days", "today", "period", "compares"),
+    [
+        ("Monthly", "10-26", "10-30", 5, "11-02", "October 2026", False),
+        ("Monthly", "09-01", "10-30", 5, "10-30", "October 2026", True),
+        ("Monthly", "09-01", "10-30", 7, "11-02", "October 2026", True),
+        ("Monthly", "09-01", "10-30", 7, "10-30", "September 2026", False),
+        ("Monthly", "08-01", "10-14", 5, "11-02", "September 2026", True),
+        ("Monthly", "08-01", "12-31", 5, "10-14", "September 2026", True),
+        ("Monthly", "10-01", "10-14", 5, "11-02", "1 to 14 October 2026", False),
+        ("Weekly", "10-01", "10-30", 5, "10-31", "the week of 26 October 2026", True),
+        ("Weekly", "10-01", "10-28", 5, "11-02", "the week of 19 October 2026", True),
+        ("Daily", "10-01", "10-26", 5, "10-26", "23 October 2026", True),
+    ],
+)
+def test_the_period_is_the_last_whole_one(kind, first, last, days, today, period, compares):
+    sales(f"2026-{first}", f"2026-{last}", days)
+    outline, alone = planned(f"{kind} report", f"2026-{today}")
+    assert (outline.span.name, not alone) == (period, compares)
+    assert ("against" in str(outline.sections)) == compares
+
+
+@pytest.mark.parametrize(
+    ("words", "title", "question", "unapplied"),
+    [
+        ("on refunds excluding South", None, "total refund change excluding South in", []),
+        ("for North on net revenue", "for North", "revenue change for North in", ["net revenue"]),
+        ("not for Narnia but North", "", "revenue change in", ["not for Narnia but North"]),
+    ],
+)
+def test_words_are_applied_or_named_as_not_applied(words, title, question, unapplied):
+    sales("2026-09-01", "2026-10-30")
+    outline, _ = planned(f"Write the monthly report {words} from t.csv", "2026-11-02")
+    assert outline.title == f"Monthly report {words if title is None else title}".strip()
+    assert question in outline.sections[0].questions[0] and outline.unapplied == unapplied
+
+
+async def test_a_condition_and_a_definition_hold_throughout_and_a_download_has_its_charts():
+    sales("2026-10-26", "2026-10-30")
+    write("terms.txt", "net revenue: revenue - refund")
+    task = "The monthly report for North on net revenue, from t.csv"
+    with ScriptedModel():
+        given = {"task": task, "today": "2026-11-02", "glossary": "terms.txt"}
+        run = await sg.run("report", given, settings=small_model())
+    assert run.output["title"] == "Monthly report for North on net revenue: October 2026"
+    markdown = Path(run.output["markdown"]).read_text()
+    assert re.findall(r"\[([^]]*)\]\(#source", markdown) == ["50.00", "10.00", "10.00"]
+    assert "no data before 26 October 2026" in markdown and "rose" not in markdown
+    state = ReportState(**await last_values(run, sg.Settings()))
+    Path(state.findings[-1].chart).unlink()
+    assert "](data:image/svg+xml;base64," in layout.write_alone(state, Path()).read_text()
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+async def test_an_empty_report_fails(is_small):
+    sales("2026-10-26", "2026-10-30")
+    plan = {"first_day": "2026-09-01", "last_day": "2026-09-30"}
+    with ScriptedModel(otherwise=plan | {"sections": [{"title": "a", "questions": ["b"]}]}):
+        settings = small_model() if is_small else None
+        run = await sg.run("report", "Report for September 2026 from t.csv", settings=settings)
+    assert run.status == "failed"
+    assert "no rows in September 2026. The data is from 26 to 30 October 2026" in run.error
+
+
+async def test_ambiguous_dates_give_a_choice():
+    write("t.csv", "day,revenue\n03/04/2026,1\n05/04/2026,7")
+    with ScriptedModel():
+        run = await sg.run("report", "Monthly report from t.csv")
+    ways = [way["options"] for way in run.output["choices"]["options"]]
+    assert (run.status, ways) == ("failed", [{"dates": "dmy"}, {"dates": "mdy"}])
 
 
 def test_a_report_that_an_earlier_format_stored_keeps_its_findings():

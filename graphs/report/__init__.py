@@ -15,6 +15,11 @@ def is_going_well(report: ReportState) -> bool:
     return report.trail.failure is None
 
 
+def is_ambiguous(report: ReportState) -> bool:
+    """Whether the file leaves open how its dates or its amounts are to be read."""
+    return report.refusal is not None
+
+
 ready = when(is_going_well)
 
 agent = Agent(
@@ -23,7 +28,8 @@ agent = Agent(
     start=["open_data"],
     picker=first(),
     steps=[
-        Step(steps.open_data, then=["outline", "plan"]),
+        Step(steps.open_data, then=["refuse", "outline", "plan"]),
+        Step(steps.refuse, score=ready * when(is_ambiguous), then=[]),
         Step(steps.outline, score=ready * when(model_is_strong), then=["research"]),
         Step(steps.plan, score=ready, then=["research"]),
         Step(

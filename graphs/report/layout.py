@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +15,46 @@ from scoregraph.graphs.report.state import Finding, ReportState
 
 
 def write(report: ReportState, folder: Path) -> tuple[Path, Path]:
-    paths = folder / "report.md", folder / "report.html"
-    for path in paths:
-        templates = Environment(
-            loader=FileSystemLoader(Path(__file__).parent),
-            autoescape=path.suffix == ".html",
-            finalize=_as_markdown if path.suffix == ".md" else None,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        templates.filters |= {"cell": _cell, "paragraphs": _paragraphs, "embedded": _embedded}
-        templates.filters |= {"name": lambda path: Path(path).name, "code": _Code.of}
-        try:
-            path.write_text(
-                templates.get_template(f"{path.name}.j2").render(report=report), "utf-8"
-            )
-        except OSError as error:
-            raise InputError(f"{path} can't be written: {error.strerror}.") from None
-    return paths
+    """Writes the Markdown file with its charts beside it, and the page."""
+    for finding in report.findings:
+        if finding.chart and finding.drawing:
+            _save(folder / Path(finding.chart).name, finding.drawing)
+    markdown = _render(report, folder / "report.md", lambda finding: Path(finding.chart or "").name)
+    return markdown, _render(report, folder / "report.html", _embedded)
+
+
+def write_alone(report: ReportState, folder: Path) -> Path:
+    """Writes Markdown that holds its charts, as a download has no files beside it."""
+    return _render(report, folder / "report.md", lambda finding: _Code(_embedded(finding)))
+
+
+def drawing_of(finding: Finding) -> str:
+    """The SVG of its chart. Runs of earlier formats have only the file."""
+    path = Path(finding.chart) if finding.chart else None
+    return (finding.drawing or (path.read_text("utf-8") if path.is_file() else "")) if path else ""
+
+
+def _render(report: ReportState, path: Path, image: Callable[[Finding], str]) -> Path:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=path.suffix == ".html",
+        finalize=_as_markdown if path.suffix == ".md" else None,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"cell": _cell, "paragraphs": _paragraphs, "image": image}
+    templates.filters |= {"name": lambda path: Path(path).name, "code": _Code.of}
+    _save(path, templates.get_template(f"{path.name}.j2").render(report=report))
+    return path
+
+
+def _save(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError(f"{path} can't be written: {error.strerror}.") from None
 
 
 def _paragraphs(finding: Finding) -> Iterator[list[tuple[str, int | None]]]:
@@ -69,8 +89,6 @@ def _as_markdown(value: object) -> str:
     return re.sub(r"[][\\`*<>|#&~$]|(?<!\w)_|_(?!\w)|:(?=//)", r"\\\g<0>", text)
 
 
-def _embedded(chart: str) -> str | None:
-    path = Path(chart)
-    if not path.is_file():
-        return None
-    return f"data:image/svg+xml;base64,{base64.b64encode(path.read_bytes()).decode()}"
+def _embedded(finding: Finding) -> str:
+    svg = drawing_of(finding)
+    return svg and f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 from scoregraph import State
 from scoregraph.graphs.analyst.present import figures, wording
 from scoregraph.graphs.analyst.present.state import Evidence, Figure, Turn
-from scoregraph.tools.data.profile import ReadOptions
+from scoregraph.tools.data.profile import Doubt, ReadOptions
 
 
 class Finding(BaseModel):
@@ -23,6 +23,7 @@ class Finding(BaseModel):
     results: list[Evidence] = []
     turn: Turn | None = None  # as the writer of the summary is shown it
     chart: str | None = None
+    drawing: str = ""  # the chart's SVG, as the run may go on where that file is not
     doubts: list[str] = []
     notes: list[str] = []
     error: str | None = None
@@ -57,6 +58,8 @@ class ReportState(State):
     small_model: bool = True
     title: str = ""
     period: str = ""
+    notices: list[str] = []  # what the report does not cover
+    refusal: Doubt | None = None
     sections: list[Section] = []
     answers: list[Finding] = []  # to the open questions
     markdown: str | None = None

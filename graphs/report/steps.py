@@ -1,17 +1,18 @@
 """The report agent's steps."""
 
 import itertools
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from scoregraph import Context, ScoregraphError, prompts
+from scoregraph import Context, InputError, ScoregraphError, prompts
 from scoregraph.graphs.analyst import agent as analyst
 from scoregraph.graphs.analyst.catalogue import Catalogue, definitions, file_doubts, open_catalogue
-from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.graphs.analyst.catalogue.privacy import check_marked, privacy_for
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
+from scoregraph.graphs.analyst.guided.workspace import open_workspace
 from scoregraph.graphs.analyst.investigate.briefing import schema_lines
-from scoregraph.graphs.analyst.present import figures, wording
+from scoregraph.graphs.analyst.present import figures
 from scoregraph.graphs.common.internals import (
     LimitReached,
     LostRun,
@@ -19,7 +20,8 @@ from scoregraph.graphs.common.internals import (
     in_thread,
     runtime_of,
 )
-from scoregraph.graphs.report import layout, planning
+from scoregraph.graphs.report import layout, numbers, planning, request
+from scoregraph.graphs.report.periods import Timeline
 from scoregraph.graphs.report.state import Finding, ReportState, Section
 
 Update = dict[str, Any]
@@ -33,8 +35,16 @@ async def open_data(report: ReportState, context: Context) -> Update:
     )
     _, catalogue = await _opened(report, context)
     check_marked(report.private, catalogue.view.profile)
-    planning.require_clear_dates(catalogue.view)
-    return {"sources": report.sources, "small_model": await context.strong_model.is_small()}
+    return {
+        "sources": report.sources,
+        "refusal": planning.refusal(catalogue.view),
+        "small_model": await context.strong_model.is_small(),
+    }
+
+
+def refuse(report: ReportState) -> None:
+    """Fails the run with what must be settled about the file."""
+    raise InputError(report.refusal.message if report.refusal else "")
 
 
 async def _opened(report: ReportState, context: Context) -> tuple[QuestionState, Catalogue]:
@@ -53,8 +63,9 @@ async def _opened(report: ReportState, context: Context) -> tuple[QuestionState,
 
 async def plan(report: ReportState, context: Context) -> Update:
     """Plans the sections by rules."""
-    _, catalogue = await _opened(report, context)
-    return await _planned(planning.outline(report.task, report.today, catalogue), report, context)
+    workspace = await in_thread(open_workspace, (await _opened(report, context))[0])
+    found, alone = await in_thread(planning.outline, report.task, report.today, workspace)
+    return await _planned(found, alone, report, context)
 
 
 async def outline(report: ReportState, context: Context) -> Update:
@@ -66,6 +77,7 @@ async def outline(report: ReportState, context: Context) -> Update:
         ["schema", "definitions"],
         task=report.task,
         today=report.today,
+        periods=await in_thread(planning.choices_of_period, catalogue, report.today),
         schema=await in_thread(
             schema_lines, catalogue, privacy, report.task, await model.budget() // 2
         ),
@@ -77,24 +89,34 @@ async def outline(report: ReportState, context: Context) -> Update:
     for part in parts:
         if figures.check(part.title, [], known).unsupported:
             part.title = ""
-    return await _planned(found, report, context)
+    found.unapplied = [words for words in found.unapplied if words.lower() in report.task.lower()]
+    timeline = await in_thread(Timeline, catalogue)
+    # The report may be about another of the dates than the first.
+    has_one_date = sum(field.kind == "date" for field in catalogue.view.fields.values()) == 1
+    alone = await in_thread(planning.check_period, found.span, timeline, []) if has_one_date else ""
+    for section in found.sections if alone else ():
+        section.questions = [f"{question} ({alone})" for question in section.questions]
+    return await _planned(found, alone, report, context)
 
 
-async def _planned(found: planning.Outline, report: ReportState, context: Context) -> Update:
-    numbers = itertools.count(1)
+async def _planned(
+    found: planning.Outline, alone: str, report: ReportState, context: Context
+) -> Update:
+    """`alone` says why the period is compared with no earlier one, if it is not."""
+    counter = itertools.count(1)
     sections = [
         Section(
             title=part.title or f"Part {place}",
-            findings=[Finding(number=next(numbers), question=q) for q in part.questions],
+            findings=[Finding(number=next(counter), question=q) for q in part.questions],
         )
         for place, part in enumerate(found.sections, 1)
     ]
-    period = Period(first=found.first_day, last=found.last_day, unit="range", phrase="")
-    when = wording.during(period).removeprefix("in ").removeprefix("on ")
+    title, period = found.title or "Report", found.span.name if found.span else ""
     out = Path(report.out or context.settings.home / "reports" / runtime_of(context).file_name)
     return {
-        "title": found.title or "Report",
-        "period": wording.sentence(when) if period.first and period.last else "",
+        "title": title if period.lower() in title.lower() else f"{title}: {period}",
+        "period": period[:1].upper() + period[1:],
+        "notices": [*request.notice(found.unapplied), *filter(None, [alone])],
         "sections": sections,
         "out": await in_thread(_make_folder, out),
     }
@@ -122,6 +144,7 @@ async def _answered(finding: Finding, given: dict[str, Any]) -> Finding:
     cited = {found.main, *(number for figure in found.figures for number in figure.queries)}
     shift = (found.answer or "").index(found.text)
     finding.text, finding.chart, finding.doubts = found.text, found.chart, found.doubts
+    finding.drawing = await in_thread(layout.drawing_of, finding)
     finding.figures = [f.model_copy(update={"start": f.start - shift}) for f in found.figures]
     finding.results = [result.shortened() for result in found.results if result.number in cited]
     for result in finding.results:
@@ -139,9 +162,11 @@ def collect(report: ReportState) -> Update:
         section.findings = [answers.get(finding.number, finding) for finding in section.findings]
     if not any(finding.results for finding in report.findings):
         raise ScoregraphError(f"No question could be answered. {report.findings[0].error}")
-    numbers = itertools.count(1)
+    if not any(result.has_rows for finding in report.findings for result in finding.results):
+        raise ScoregraphError(f"Nothing to report. {report.findings[0].text}")
+    counter = itertools.count(1)
     for finding in report.findings:
-        renumbered = {result.number: next(numbers) for result in finding.results}
+        renumbered = {result.number: next(counter) for result in finding.results}
         for result in finding.results:
             result.number = renumbered[result.number]
         for figure in finding.figures:
@@ -154,7 +179,9 @@ async def write(report: ReportState) -> Update:
     if report.small_model:  # a run that an earlier format stored at this step
         return {}
     history = [f.turn.model_copy(update={"results": f.results}) for f in report.findings if f.turn]
-    question = prompts.text("report_summary", task=report.task[:1200])
+    question = prompts.text(
+        "report_summary", task=report.task[:1000], notices=" ".join(report.notices)[:500]
+    )
     given = {"question": question, "history": history, **report.data}
     summary = await _answered(Finding(number=0, question="What changed, and why?"), given)
     summary.chart = None
@@ -172,10 +199,19 @@ def check_citations(report: ReportState) -> Update:
 
 async def lay_out(report: ReportState, context: Context) -> Update:
     folder = Path(await in_thread(_make_folder, Path(report.out or "")))
+    await in_thread(_unify_numbers, report, (await _opened(report, context))[1])
     markdown, html = await in_thread(layout.write, report, folder)
-    await runtime_of(context).keep_file("markdown", markdown)
     await runtime_of(context).keep_file("html", html)
-    return {"markdown": str(markdown), "html": str(html)}
+    with tempfile.TemporaryDirectory(prefix="scoregraph-") as other:
+        download = await in_thread(layout.write_alone, report, Path(other))
+        await runtime_of(context).keep_file("markdown", download)
+    return {"markdown": str(markdown), "html": str(html), "sections": report.sections}
+
+
+def _unify_numbers(report: ReportState, catalogue: Catalogue) -> None:
+    for finding in report.findings:
+        finding.results = [numbers.with_decimals(result, catalogue) for result in finding.results]
+        numbers.rewrite(finding)
 
 
 def output(report: ReportState) -> Update:
@@ -184,12 +220,15 @@ def output(report: ReportState) -> Update:
     summary = "".join(f"{finding.text}\n" for finding in report.findings[:1] if finding.text)
     return {
         "answer": report.html and f"{report.title}\n{summary}  {report.html}\n  {report.markdown}",
+        "title": report.title,
+        "period": report.period.rstrip("."),
+        "choices": file_doubts.as_choices([report.refusal] if report.refusal else []),
         "markdown": report.markdown,
         "html": report.html,
         "removed": [
             f"The model's text for: {f.question}" for f in report.findings if f.was_reworded
         ],
-        "notes": [*failed, *unsure],
+        "notes": [*report.notices, *failed, *unsure],
     }
 
 

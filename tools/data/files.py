@@ -122,12 +122,8 @@ class FileEngine(Engine):
             _running.discard(self._connection)
         self._register(name, grid, staged)
 
-    def add_large_csv(self, path: Path) -> bool:
-        return False
-
     def add_parquet(self, paths: list[Path], source: str = "") -> None:
         """Adds a view of each file, or of those with the same columns. `source` is their folder."""
-        paths = [paths] if isinstance(paths, Path) else paths
         alike = defaultdict(list)
         for path in paths:
             link = self._link(path)
