@@ -51,13 +51,13 @@ async def _opened(report: ReportState, context: Context) -> tuple[QuestionState,
     """Opens the data as the analyst will, with the choices and definitions saved for it."""
     asked = QuestionState(question=report.task, trail=report.trail, **report.data)
     profile = (await in_thread(open_catalogue, asked)).view.profile
-    if database := runtime_of(context).database:
-        if file_doubts.has_choices(profile):
-            saved = await file_doubts.recall(
-                database, context.tenant, report.sources, report.options
-            )
-            asked.options = report.options.updated(saved)
-        asked.definitions, _ = await definitions.recall(database, context.tenant, asked, profile)
+    database = runtime_of(context).database
+    if database and file_doubts.has_choices(profile):
+        saved = await file_doubts.recall(database, context.tenant, report.sources, report.options)
+        asked.options = report.options.updated(saved)
+    asked = asked.model_copy(
+        update=await definitions.load(database, context.tenant, asked, profile)
+    )
     return asked, await in_thread(open_catalogue, asked)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from scoregraph import InputError
-from scoregraph.graphs.analyst.catalogue.definitions import digest
+from scoregraph.graphs.analyst.catalogue.entries import digest
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
 from scoregraph.graphs.common.internals import Database, as_json, in_thread, storable
