@@ -51,7 +51,13 @@ def _check_depth(value: Any) -> Any:
     return value
 
 
+def _check_user(name: str) -> str:
+    runs.check_names(user=name)  # as for the user of a key
+    return name
+
+
 MaxDepth = AfterValidator(_check_depth)
+User = Annotated[str, AfterValidator(_check_user)]
 Name = Annotated[str, Field(pattern=r"^[\w.:@ -]{1,100}$")]
 Limit = Annotated[int, Query(ge=1, le=500)]
 
@@ -66,6 +72,8 @@ class RunView(Outcome):
     thread: str
     parent: str | None
     user: str | None
+    by: str | None = Field(description="The name of the key that started it.")
+    on_behalf: bool = Field(description="Whether that key's holder wrote the input for the user.")
     ending: dict[str, str] | None = Field(description="Who ended it, and why.")
     replaces: str | None = Field(description="The run whose answer this one corrects.")
     input: dict[str, Any]
@@ -162,7 +170,8 @@ class RequestContext:
 
     def view(self, run: Run) -> RunView:
         """Return the run as callers see it, with URLs in place of file paths."""
-        view = RunView(**dict(run), replaces=run.origin.get("replaces"))
+        marks = {name: run.origin.get(name) for name in ("replaces", "by")}
+        view = RunView(**dict(run), **marks, on_behalf="on_behalf" in run.origin)
         view.thread = run.thread.removeprefix(runs.tenant_thread(run.tenant, ""))
         if "role" in run.origin and isinstance(output := run.output, dict):
             for name in _FILE_FIELDS:  # paths on the worker's disk; the database has copies

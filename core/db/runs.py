@@ -250,7 +250,7 @@ async def search(
     before: str | None = None,
     limit: int = 20,
 ) -> list[Run]:
-    """Return the matching runs, the newest first. `text` is in the input, or starts the id."""
+    """Return the matching runs, newest first. `text` is in the input or error, or starts the id."""
     rows = await database.fetch(
         """SELECT * FROM scoregraph.runs
            WHERE (%(agent)s IS NULL OR agent = %(agent)s)
@@ -258,7 +258,8 @@ async def search(
              AND (%(thread)s IS NULL OR thread = %(thread)s)
              AND (%(tenant)s IS NULL OR tenant = %(tenant)s)
              AND (%(user)s IS NULL OR coalesce(user_id, 'default') = %(user)s)
-             AND (%(text)s IS NULL OR starts_with(id, %(text)s) OR EXISTS (
+             AND (%(text)s IS NULL OR starts_with(id, %(text)s)
+                  OR strpos(lower(error), lower(%(text)s)) > 0 OR EXISTS (
                   SELECT FROM json_each_text(input)
                   WHERE strpos(lower(value), lower(%(text)s)) > 0))
              AND (%(before)s IS NULL
@@ -314,7 +315,7 @@ async def threads(
 ) -> list[Row]:
     """Return each thread's first run, with `turns` and `last_at`. The last used come first."""
     return await database.fetch(
-        f"""SELECT thread, agent, input, turns, last_at FROM scoregraph.runs JOIN (
+        f"""SELECT thread, agent, input, user_id AS user, turns, last_at FROM scoregraph.runs JOIN (
                 SELECT min(number) AS number, max(number) AS last, count(*) AS turns,
                        max(created_at) AS last_at
                 FROM scoregraph.runs WHERE {VISIBLE} AND parent IS NULL
