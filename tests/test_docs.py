@@ -138,6 +138,8 @@ def shell(line):
         code = Forked(words[1:], stdout=screen, stderr=screen, env=environment).wait()
         assert code in (0, 3, -signal.SIGKILL), screen.read_text()
         return screen.read_text() + ("Killed\n" if code == -signal.SIGKILL else "")
+    if words[0] == "python":
+        words[0] = sys.executable
     if words[0] == "pytest":
         words = [sys.executable, "-m", *words]
         environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"

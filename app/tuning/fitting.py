@@ -22,7 +22,7 @@ from scoregraph.core.steps.tunables import Tunable, using
 LEAST_LABELS = 10  # in different runs
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 400  # with this many in one fold, the others would add little but time
-_DISTANCES = np.geomspace(0.001, 1, 60)  # as shares of a tunable's range
+_DISTANCES = np.geomspace(0.001, 1, 150)  # as shares of a tunable's range
 
 
 class Change(BaseModel):
