@@ -14,6 +14,7 @@ from scoregraph.app.service import (
     agent_routes,
     analysis_routes,
     data_routes,
+    definition_routes,
     inbox_routes,
     memory_routes,
     run_routes,
@@ -30,7 +31,7 @@ _CONSOLE = Path(__file__).with_name("console")
 ROUTERS = [
     module.router
     for module in (
-        *(run_routes, streams, inbox_routes, analysis_routes),
+        *(run_routes, streams, inbox_routes, analysis_routes, definition_routes),
         *(data_routes, agent_routes, todo_routes, memory_routes, tuning_routes),
     )
 ]
