@@ -148,7 +148,7 @@ async def scope_of(agent: AgentSpec[Any], thread: str, state: State) -> AsyncIte
     run_id = (lease := await _claim(agent, host, state)).run_id
     scope = Scope(
         *(run_id, agent.apply_model(host.settings), lease),
-        origin={"inherits": run_id},
+        origin={"inherits": run_id} | ({"tuned": lease.tuned} if lease.tuned else {}),
         hosted=state,
         thread=thread,
         journal=Journal(lease=lease),
