@@ -156,12 +156,15 @@ async def test_an_edited_write_is_not_made_again_under_either_spelling():
     assert paid == [("ann", 2)] and "nothing new" in run.error
 
 
-async def test_an_edit_that_a_check_refuses_is_reported_with_the_new_arguments():
+async def test_an_edit_that_a_check_refuses_leaves_the_approval_open():
     pay = sg.tool(lambda amount: "Paid.", name="pay", probe=lambda amount: amount < 5 and "Small.")
-    with ScriptedModel(calls("pay", {"amount": 400}), otherwise="I could not."):
-        (wait,) = (await sg.run(agent := sg.react([pay]), "Pay")).waiting
-        run = await sg.approve(wait["id"], edit={"amount": 4}, agent=agent)
-    assert run.output["notes"][0].startswith('Not done: pay {"amount": 4}.')
+    with ScriptedModel(calls("pay", {"amount": 400}), otherwise="Done."):
+        (wait,) = (run := await sg.run(agent := sg.react([pay]), "Pay")).waiting
+        with pytest.raises(sg.InputError, match=r"nothing was done\. Small"):
+            await sg.approve(wait["id"], edit={"amount": 4}, agent=agent)
+        assert (await sg.get_run(run.run_id)).waiting == [wait]
+        run = await sg.approve(wait["id"], edit={"amount": 40}, agent=agent)
+    assert [call["arguments"] for call in run.output["calls"]] == [{"amount": 40}]
 
 
 async def test_w7_after_a_cancel_the_thread_sees_what_really_happened():

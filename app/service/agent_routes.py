@@ -22,6 +22,7 @@ class Thread(BaseModel):
     thread: str
     agent: str
     input: dict[str, Any]
+    user: str | None
     turns: int
     last_at: datetime
 

@@ -1,9 +1,10 @@
 """The routes for files, definitions, schedules, metrics and health."""
 
 import asyncio
+import hashlib
+import json
 import mimetypes
 import re
-import uuid
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -17,19 +18,24 @@ from starlette.requests import ClientDisconnect
 from scoregraph.app import alerts, api, metrics
 from scoregraph.app.inspection import Inspection, inspect_sources
 from scoregraph.app.service import schedules, uploaded_data
+from scoregraph.app.service.analysis_routes import Data
 from scoregraph.app.service.request_context import (
     Body,
     MaxDepth,
-    Name,
     Reader,
     RequestContext,
     Runner,
+    User,
 )
 from scoregraph.app.service.run_routes import Input
+from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import InputError, SetupError
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db.database import as_json
 from scoregraph.core.db.files import Files, drop_stale_copies
+from scoregraph.graphs.analyst.catalogue import file_doubts
+from scoregraph.tools.data.dataset import open_dataset
+from scoregraph.tools.data.profile import ReadOptions
 
 router = APIRouter()
 _MAX_SCHEDULES = 1000
@@ -65,7 +71,7 @@ class NewSchedule(Body):
     input: Input
     cron: str = Field(max_length=100, examples=["0 8 * * mon"])
     timezone: str = Field(default="UTC", max_length=100)
-    user: Name | None = None
+    user: User | None = None
 
 
 class Schedule(BaseModel):
@@ -84,7 +90,7 @@ async def upload_file(
     request: Request,
     context: Runner,
     check: Annotated[bool, Query(description="Refuse it unless it holds a table.")] = False,
-    user: Name | None = None,
+    user: User | None = None,
 ) -> File:
     """Upload the body as a file that a run's input can name. It replaces one of the same name."""
     if (
@@ -103,13 +109,13 @@ async def upload_file(
 
 
 @router.get("/files")
-async def list_files(context: Reader, user: Name | None = None) -> list[File]:
+async def list_files(context: Reader, user: User | None = None) -> list[File]:
     """List the user's own uploads and those that the tenant shares, the newest first."""
     return [File(**row) for row in await context.uploads(user).listed()]
 
 
 @router.delete("/files/{name}", status_code=204)
-async def delete_file(name: str, context: Runner, user: Name | None = None) -> None:
+async def delete_file(name: str, context: Runner, user: User | None = None) -> None:
     """Delete an upload."""
     if not await context.uploads(user).delete(name):
         if await context.uploads(user).listed(name):
@@ -128,6 +134,29 @@ async def inspect_files(body: Inspect, context: Runner) -> Inspection:
     tenant, settings = context.caller.tenant, context.service.settings
     with context.reading_scope().activate():
         return await inspect_sources(storable(body.sources), body.options, tenant, settings)
+
+
+@router.get("/choices")
+async def read_choices(
+    context: Runner, sources: Annotated[list[str], Query(min_length=1, max_length=100)]
+) -> dict[str, Any]:
+    """Get the options that have been chosen for these uploads, as they are now."""
+    with context.reading_scope().activate():
+        tenant = context.caller.tenant
+        return await file_doubts.recall(context.database, tenant, storable(sources), ReadOptions())
+
+
+@router.put("/choices")
+async def replace_choices(body: Data, context: Runner) -> dict[str, Any]:
+    """Replace the options chosen for these uploads, if they can be read so. None undoes them."""
+    files = context.database, context.caller.tenant, storable(body.sources)
+    chosen = body.options.model_dump(mode="json", exclude_defaults=True)
+    with context.reading_scope().activate():
+        if chosen:
+            await in_thread(open_dataset, files[2], body.options)
+        await file_doubts.forget(*files)
+        await file_doubts.remember(*files, chosen)
+    return chosen
 
 
 @router.get("/runs/{run_id}/files/{name}", response_class=StreamingResponse)
@@ -160,18 +189,23 @@ async def delete_definition(definition_id: str, context: Runner) -> None:
 
 @router.post("/schedules", status_code=201)
 async def create_schedule(body: NewSchedule, context: Runner) -> Schedule:
-    """Start this run at each time that `cron` names."""
+    """Start this run at each time that `cron` names. The same body gives the same schedule."""
     (agent, origin), tenant = context.agent(body.agent), context.caller.tenant
     fields, first = (
         await context.validate_input(agent, body.input),
         schedules.next_time(body.cron, body.timezone),
     )
+    user = context.user(body.user)
+    same = json.dumps([tenant, user, agent.name, as_json(fields), body.cron, body.timezone])
     rows = await context.database.fetch(
-        """INSERT INTO scoregraph.schedules SELECT %s, %s, %s, %s, %s, %s, %s, %s, %s
+        """INSERT INTO scoregraph.schedules AS old SELECT %s, %s, %s, %s, %s, %s, %s, %s, %s
            WHERE (SELECT count(*) FROM scoregraph.schedules WHERE tenant = %s) < %s
-           ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *""",
+           ON CONFLICT (id) DO UPDATE SET origin = excluded.origin, stopped = false,
+               next_at = CASE WHEN old.stopped THEN excluded.next_at ELSE old.next_at END
+           RETURNING *""",
         (
-            *(uuid.uuid4().hex[:12], tenant, context.user(body.user), agent.name, as_json(origin)),
+            hashlib.sha256(same.encode()).hexdigest()[:12],
+            *(tenant, user, agent.name, as_json(origin)),
             *(as_json(fields), body.cron, body.timezone, first, tenant, _MAX_SCHEDULES),
         ),
     )

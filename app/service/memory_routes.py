@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Path, Request, Response
 from starlette.requests import ClientDisconnect
 
 from scoregraph.app.service.data_routes import BINARY
-from scoregraph.app.service.request_context import Limit, Name, Reader, RequestContext, Runner
+from scoregraph.app.service.request_context import Limit, Reader, RequestContext, Runner, User
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.storable import storable
 from scoregraph.core.memory.entry import Entry, Forgetting, Kind
@@ -19,7 +19,7 @@ router = APIRouter()
 @router.get("/memories")
 async def list_memories(
     context: Reader,
-    user: Name | None = None,
+    user: User | None = None,
     query: str | None = None,
     kind: Kind | None = None,
     limit: Limit = 50,
@@ -37,7 +37,7 @@ async def add_picture(
     request: Request,
     context: Runner,
     caption: str | None = None,
-    user: Name | None = None,
+    user: User | None = None,
 ) -> Entry:
     """Add the body to a user's memory as a picture. The service needs the `images` extra."""
     memory = _memory_of(context, user)
@@ -51,7 +51,7 @@ async def add_picture(
         200: {"content": {"image/jpeg": {"schema": {"type": "string", "format": "binary"}}}}
     },
 )
-async def get_picture(memory_id: str, context: Reader, user: Name | None = None) -> Response:
+async def get_picture(memory_id: str, context: Reader, user: User | None = None) -> Response:
     """Download the copy that is kept of a picture."""
     memory = _memory_of(context, user)
     try:
@@ -62,7 +62,7 @@ async def get_picture(memory_id: str, context: Reader, user: Name | None = None)
 
 @router.get("/memories/{memory_id}/forgetting")
 async def preview_forgetting(
-    memory_id: str, context: Runner, user: Name | None = None
+    memory_id: str, context: Runner, user: User | None = None
 ) -> Forgetting:
     """Say which memories and runs forgetting this one would delete, erase, edit and stop."""
     memory = _memory_of(context, user)
@@ -73,7 +73,7 @@ async def preview_forgetting(
 
 
 @router.delete("/memories/{memory_id}", status_code=204)
-async def forget_memory(memory_id: str, context: Runner, user: Name | None = None) -> None:
+async def forget_memory(memory_id: str, context: Runner, user: User | None = None) -> None:
     """Forget a memory, with the runs that it came from and its recalled copies."""
     memory = _memory_of(context, user)
     try:

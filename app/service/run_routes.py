@@ -22,26 +22,33 @@ from scoregraph.app.service.request_context import (
     RequestContext,
     Runner,
     RunView,
+    User,
 )
 from scoregraph.core.agent import spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db import answers, audit, runs, signals
+from scoregraph.core.db.endings import tree
 from scoregraph.core.db.runs import Run, RunStatus
 from scoregraph.core.runtime import timers
 from scoregraph.core.runtime.recovery import check_resumable
 from scoregraph.core.runtime.scope import NO_OBJECTS
-from scoregraph.tools.guard import approvals
+from scoregraph.tools.guard import approvals, edits
 
 router = APIRouter()
 Input = Annotated[str | dict[str, Any], MaxDepth, Field(examples=["What is 6 times 7?"])]
+IdempotencyKey = Annotated[str, Header(max_length=200)]
+_EDIT_SECONDS = 20  # how long a decision waits for the run to judge its edit
 
 
 class Start(Body):
     agent: str
     input: Input
     thread: Name | None = None
-    user: Name | None = None
+    user: User | None = None
+    on_behalf: bool = Field(
+        default=False, description="The caller wrote the input, so it is not the user's memory."
+    )
     at: AwareDatetime | None = None
 
 
@@ -72,18 +79,18 @@ class Correction(Body):
 async def start_run(
     body: Start,
     context: Runner,
-    idempotency_key: Annotated[str, Header(max_length=200)] = "",
+    idempotency_key: IdempotencyKey = "",
 ) -> RunView:
     """Queue a run, now or for later. The same Idempotency-Key and body give the same run."""
     (agent, origin), tenant = context.agent(body.agent), context.caller.tenant
-    key = json.dumps([tenant, context.caller.user, idempotency_key or uuid.uuid4().hex])
-    run_id = hashlib.sha256(key.encode()).hexdigest()[:16]
+    run_id = _run_id(context, idempotency_key)
     thread = runs.tenant_thread(tenant, body.thread or run_id)
     fields, origin = (
         await context.validate_input(agent, body.input),
         await canary.route(context.database, origin, thread, tenant, agent.name),
     )
     origin |= {"at": timers.resolve(body.at, body.at).isoformat()} if body.at else {}
+    origin |= {"on_behalf": True} if body.on_behalf else {}
     return await _enqueue(
         context, run_id, thread, agent.name, origin, fields, context.user(body.user)
     )
@@ -96,7 +103,8 @@ async def list_runs(
     status: RunStatus | None = None,
     thread: str | None = None,
     search: Annotated[
-        str | None, Query(max_length=200, description="Text in the input, or the start of an id.")
+        str | None,
+        Query(max_length=200, description="Text in the input or the error, or the start of an id."),
     ] = None,
     outputs: Annotated[bool, Query(description="Whether to include each run's output.")] = True,
     before: Annotated[str | None, Query(description="A run's id, for the next page.")] = None,
@@ -122,8 +130,13 @@ async def list_runs(
 
 @router.get("/runs/{run_id}")
 async def read_run(run_id: str, context: Reader) -> RunView:
-    """Get a run's current status and output."""
-    return context.view(await context.run(run_id))
+    """Get a run's status and output. One that has ended may still wait to settle an undo."""
+    run = await context.run(run_id)
+    if run.status not in runs.UNFINISHED and any(not entry["undone"] for entry in run.undone):
+        for each in await tree(context.database, run.run_id):
+            undos = await approvals.open_undos(context.database, each.run_id)
+            run.waiting += [approval.wait for approval in undos]
+    return context.view(run)
 
 
 @router.get("/runs/{run_id}/explain", response_model=list[audit.Event])
@@ -190,7 +203,7 @@ async def signal_run(
     name: str,
     context: Runner,
     body: Signal | None = None,
-    idempotency_key: Annotated[str, Header(max_length=200)] = "",
+    idempotency_key: IdempotencyKey = "",
 ) -> RunView:
     """Send a run a signal. It is kept until the run waits for it. A repeated key counts once."""
     run, given = await context.run(run_id), body or Signal()
@@ -206,7 +219,9 @@ async def signal_run(
 
 
 @router.post("/runs/{run_id}/correct", status_code=202)
-async def correct_run(run_id: str, body: Correction, context: Runner) -> RunView:
+async def correct_run(
+    run_id: str, body: Correction, context: Runner, idempotency_key: IdempotencyKey = ""
+) -> RunView:
     """Save a correction, and ask again. `sql` is a query, a definition, or a reading's number."""
     run, settings = await context.run(run_id), context.service.settings
     if "role" not in run.origin:
@@ -215,7 +230,7 @@ async def correct_run(run_id: str, body: Correction, context: Runner) -> RunView
     origin["replaces"] = run.run_id
     fields = spec_of(agent).read_input(await save_correction(run, body.sql, settings))
     return await _enqueue(
-        context, uuid.uuid4().hex[:16], run.thread, agent.name, origin, fields, run.user
+        context, _run_id(context, idempotency_key), run.thread, agent.name, origin, fields, run.user
     )
 
 
@@ -227,7 +242,7 @@ async def decide(approval_id: str, body: Verdict, context: Approver) -> RunView:
     is_for_undo = approval.is_for_undo and run.status not in runs.UNFINISHED
     stays = is_for_undo or runs.is_driven_elsewhere(run)
     try:
-        await approvals.decide(
+        decided = await approvals.decide(
             *(context.database, approval_id, body.decision),
             **body.model_dump(include={"edit", "remove", "reason"}),
             by=context.caller.name,
@@ -240,7 +255,15 @@ async def decide(approval_id: str, body: Verdict, context: Approver) -> RunView:
         ) from None
     if is_for_undo:
         await endings.undo(await endings.undoer_of(run, settings), settings)
+    if not stays:
+        await edits.require_accepted(context.database, decided, _EDIT_SECONDS)
     return context.view(await context.run(run.run_id))
+
+
+def _run_id(context: RequestContext, idempotency_key: str) -> str:
+    caller = context.caller
+    key = json.dumps([caller.tenant, caller.user, idempotency_key or uuid.uuid4().hex])
+    return hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
 async def _enqueue(

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import Field
 
-from scoregraph.app.service.request_context import Body, Limit, Reader, RequestContext
+from scoregraph.app.service.request_context import Body, Limit, Reader, RequestContext, Runner
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.storable import storable
-from scoregraph.graphs.secretary.following import follow
+from scoregraph.graphs.secretary.following import drop, follow
 from scoregraph.graphs.secretary.state import OPTIONS
 from scoregraph.graphs.secretary.todos import Todos
 
@@ -17,7 +17,10 @@ router = APIRouter()
 _VISIBLE = "todo.tenant = %(tenant)s AND (%(user)s IS NULL OR todo.user_id = %(user)s)"
 _LIST = f"""
     SELECT todo.id, todo.user_id AS user, idea, priority, todo.status, requirement, criteria,
-           executor, child, result, todo.created_at, run.usage,
+           details, executor, child, result, todo.created_at, run.usage,
+           (SELECT json_build_object('run_id', id, 'status', status) FROM scoregraph.runs
+            WHERE id = claimed_by AND status IN ('queued', 'running', 'waiting')
+              AND todo.status IN ('idea', 'clarified')) AS dispatch,
            (SELECT agent FROM scoregraph.runs WHERE id = made_by) AS secretary,
            (SELECT coalesce(json_agg(made), '[]') FROM (
                 SELECT 'd' || number AS id, kind, question, choice, person
@@ -30,10 +33,13 @@ _LIST = f"""
     ORDER BY todo.created_at DESC LIMIT %(limit)s OFFSET %(offset)s"""
 
 
-class Review(Body):
+class Owner(Body):
+    user: str | None = Field(default=None, max_length=200, description="The todo's owner.")
+
+
+class Review(Owner):
     option: Literal["accept", "redo", "drop"]
     details: str = Field(default="", max_length=2000, description="What a redo should change.")
-    user: str | None = Field(default=None, max_length=200, description="The todo's owner.")
 
 
 @router.get("/todos")
@@ -57,20 +63,35 @@ async def list_todos(
 @router.post("/todos/decisions/{decision_id}", status_code=204)
 async def review_todo(decision_id: str, body: Review, context: Reader) -> None:
     """Accept, redo or drop a todo whose run has ended. The first decision counts."""
-    caller = context.caller
-    if not (caller.may_run or caller.may_approve):
-        raise HTTPException(403, "A viewer's key can't decide a todo.")
-    user = body.user if body.user and caller.may_approve else context.user(body.user)
-    await follow(todos := _todos_of(context, user or "default"))
+    await follow(todos := _todos_to_decide(context, body))
     if not (decision_id.startswith("d") and (found := await todos.decisions(decision_id))):
         raise HTTPException(404, "There is no such decision.")
     if body.option not in OPTIONS[found[0].kind]:
         raise InputError(f"Decision {decision_id} doesn't offer to {body.option}.")
     try:
-        await todos.close(found[0], body.option, caller.name)
+        await todos.close(found[0], body.option, context.caller.name)
     except InputError as error:
         raise HTTPException(409, str(error)) from None
     await todos.conclude(found[0], body.option, body.details.strip())
+
+
+@router.post("/todos/{todo_id}/drop", status_code=204)
+async def drop_todo(todo_id: int, body: Owner, context: Runner) -> None:
+    """Drop a todo that has not been accepted, and cancel what is being done for it."""
+    todos = _todos_to_decide(context, body)
+    try:
+        todo = await todos.get(todo_id)
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None
+    await drop(todos, todo, context.caller.name)
+
+
+def _todos_to_decide(context: RequestContext, body: Owner) -> Todos:
+    caller = context.caller
+    if not (caller.may_run or caller.may_approve):
+        raise HTTPException(403, "A viewer's key can't decide a todo.")
+    user = body.user if body.user and caller.may_approve else context.user(body.user)
+    return _todos_of(context, user or "default")
 
 
 def _todos_of(context: RequestContext, user: str) -> Todos:

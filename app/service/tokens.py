@@ -82,4 +82,5 @@ class TokenReader:
             if new := text[max(self._sent.get(id, 0) - start, 0) :]:
                 self._sent[id] = start + len(text)
                 place = {name: piece[name] for name in ("run_id", "agent", "step")}
-                yield {"kind": "token", **place, "data": {"text": new, "reply": id}}
+                data = {"text": new, "reply": id, "start": self._sent[id] - len(new)}
+                yield {"kind": "token", **place, "data": data}

@@ -14,6 +14,7 @@ from scoregraph.core.db.database import Database
 CHANNEL = "scoregraph"
 TEXT_CHANNEL = "scoregraph_text"
 _MAX_PIECES = 100  # kept for a reader that has fallen behind
+_MAX_REPLIES, _MAX_REPLY_LENGTH = 500, 100_000
 
 
 class Subscription(asyncio.Event):
@@ -28,10 +29,12 @@ class Bus:
     """Wakes those who wait for a run.
 
     A notification can be lost, as in a restart or behind PgBouncer, so waiters must also poll.
+    `replies` has the id and the text so far of the recent runs' last replies, for a late reader.
     """
 
     def __init__(self, database: Database) -> None:
         self.listening = asyncio.Event()
+        self.replies: dict[str, tuple[str, str]] = {}
         self._database = database
         self._waiters: dict[str, set[Subscription]] = defaultdict(set)
 
@@ -67,6 +70,15 @@ class Bus:
 
     def _deliver(self, notification: psycopg.Notify) -> None:
         piece = json.loads(notification.payload) if notification.channel == TEXT_CHANNEL else None
+        if piece:
+            self._keep(piece)
         for changed in self._waiters.get(piece["run_id"] if piece else notification.payload, ()):
             changed.pieces.extend([piece] if piece else [])
             changed.set()
+
+    def _keep(self, piece: dict[str, Any]) -> None:
+        reply, text = self.replies.pop(piece["run_id"], ("", ""))
+        if piece["start"] <= min(len(text) * (reply == piece["reply"]), _MAX_REPLY_LENGTH):
+            self.replies[piece["run_id"]] = piece["reply"], text[: piece["start"]] + piece["text"]
+        if len(self.replies) > _MAX_REPLIES:
+            del self.replies[next(iter(self.replies))]

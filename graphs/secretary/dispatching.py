@@ -9,7 +9,7 @@ import scoregraph as sg
 from scoregraph import Context, Guard, InputError, ToolError, tool
 from scoregraph.graphs.secretary import commands
 from scoregraph.graphs.secretary.executors import Executor
-from scoregraph.graphs.secretary.following import as_decided, follow, wait_key
+from scoregraph.graphs.secretary.following import as_decided, drop, follow, wait_key
 from scoregraph.graphs.secretary.state import OPTIONS, Decision, ExecutorStats, SecretaryState, Todo
 from scoregraph.graphs.secretary.todos import Todos, made_already
 
@@ -63,7 +63,7 @@ class DispatchSteps:
                 requirement=requirement,
             )
             if now.child != child:
-                raise ToolError(f"Todo {todo} was dispatched by someone else meanwhile.")
+                raise ToolError(f"Todo {todo} was changed by someone else meanwhile.")
             return child
 
         given = {"todo": known.id, "executor": state.executor, "requirement": known.requirement}
@@ -89,6 +89,9 @@ class DispatchSteps:
     async def decide(self, state: SecretaryState, context: Context) -> Update:
         todos, text = Todos.of(context), state.command.text
         option, more = commands.option_of(text)
+        if option == "drop" and (state.command.target or "").isdecimal():
+            todo = await drop(todos, await todos.get(state.command.target))
+            return {"todo": todo, "said": [f"Todo {todo.id} is dropped."]}
         decision = await _find_decision(todos, state, option)
         if decision.kind == "question":
             option = more = text

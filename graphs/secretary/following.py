@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import scoregraph as sg
@@ -26,6 +27,20 @@ async def follow(todos: Todos) -> None:
             asked,
         ):
             await _update(todos, todo, child, status, waits)
+
+
+async def drop(todos: Todos, todo: Todo, person: str | None = None) -> Todo:
+    """Drop a todo at any stage, and cancel what is being done for it."""
+    if (todo := await todos.drop(todo)).status != "dropped":
+        raise sg.InputError(f"Todo {todo.id} has been accepted, so it can't be dropped.")
+    for decision in await todos.decisions():
+        if decision.todo == todo.id:
+            await todos.close(decision, "drop", person)
+    for run_id in filter(None, dict.fromkeys([todo.claimed_by, todo.dispatched_by, todo.child])):
+        with suppress(sg.InputError):  # it has ended, or never began
+            if (await sg.get_run(run_id, settings=todos.settings)).status != "failed":
+                await sg.cancel(run_id, by=person, settings=todos.settings)
+    return todo
 
 
 def wait_key(wait: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from scoregraph import Context, InputError
 from scoregraph.graphs.secretary import commands
 from scoregraph.graphs.secretary.following import follow
-from scoregraph.graphs.secretary.state import Command, SecretaryState
+from scoregraph.graphs.secretary.state import Command, SecretaryState, Todo
 from scoregraph.graphs.secretary.todos import Todos
 
 Update = dict[str, Any]
@@ -54,10 +54,22 @@ class IntakeSteps:
             await follow(Todos.of(context))
         if command.verb in ("clarify", "dispatch"):
             todo = update["todo"] = await Todos.of(context).get(command.target)
-            if todo.status not in ("idea", "clarified"):
-                said = f"Todo {todo.id} has been dispatched already."
+            if said := await _obstacle(todo, command, context):
                 update |= {"command": Command(verb="status"), "said": [said], "todo": None}
         return update
+
+
+async def _obstacle(todo: Todo, command: Command, context: Context) -> str | None:
+    """Why the todo can't be clarified or dispatched now. If it can be dispatched, it is claimed."""
+    if todo.status == "dropped":
+        return f"Todo {todo.id} has been dropped."
+    if todo.status not in ("idea", "clarified"):
+        return f"Todo {todo.id} has been dispatched already."
+    if command.verb != "dispatch":
+        return None
+    holder = (await Todos.of(context).claim(todo)).claimed_by
+    is_own = holder == context.run_id
+    return None if is_own else f"Todo {todo.id} is being dispatched already, by run {holder}."
 
 
 async def record(state: SecretaryState, context: Context) -> Update:

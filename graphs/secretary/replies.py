@@ -69,7 +69,8 @@ def _status(todo: Todo, decided: list[Decision]) -> list[str]:
 def _report(todo: Todo) -> list[str]:
     return [
         f"Result of todo {todo.id}, {todo.requirement}",
-        textwrap.indent(todo.result or "", "  | ", lambda _: True),
+        textwrap.indent(todo.result or "", "  > ", lambda _: True),  # a quotation, in Markdown
+        "",
         "Check it against:",
         *(f"  - {criterion}" for criterion in todo.criteria),
     ]

@@ -37,6 +37,7 @@ class Todo(BaseModel):
     executor: str | None
     child: str | None
     dispatched_by: str | None
+    claimed_by: str | None = None  # the run that was last asked to dispatch it
     result: str | None
 
 

@@ -79,6 +79,17 @@ class Todos:
         )
         return await self.get(todo.id)
 
+    async def claim(self, todo: Todo) -> Todo:
+        """Reserve the todo's dispatch for the acting run, unless another that has it goes on."""
+        await self._query(
+            f"""{_LOCK} UPDATE scoregraph.todos SET claimed_by = %(run)s
+                WHERE {_OWNED} AND id = %(id)s AND NOT EXISTS (
+                    SELECT FROM scoregraph.runs
+                    WHERE id = claimed_by AND status IN ('queued', 'running', 'waiting'))""",
+            id=todo.id,
+        )
+        return await self.get(todo.id)
+
     async def workloads(self) -> list[dict[str, Any]]:
         """Return each executor's load across the tenant's users, the last used first."""
         return await self._query(
@@ -180,6 +191,15 @@ class Todos:
         status = {"accept": "accepted", "redo": "idea" if more else "clarified", "drop": "dropped"}
         details = list(dict.fromkeys([*todo.details, *filter(None, [more])]))
         return await self.change(todo, status=status[option], details=details)
+
+    async def drop(self, todo: Todo) -> Todo:
+        """Mark the todo as dropped, unless it has been accepted. Return its current value."""
+        await self._query(
+            f"""UPDATE scoregraph.todos SET status = 'dropped'
+                WHERE {_OWNED} AND id = %(id)s AND status != 'accepted'""",
+            id=todo.id,
+        )
+        return await self.get(todo.id)
 
     async def _query(self, sql: str, **values: Any) -> list[dict[str, Any]]:
         known = {"tenant": self.tenant, "user": self.user, "run": self.actor}

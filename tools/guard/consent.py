@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 
 from scoregraph.core.runtime.journal import Effect
-from scoregraph.tools.guard import approvals, checks, ledger
+from scoregraph.tools.guard import approvals, checks, edits, ledger
 from scoregraph.tools.guard.approvals import Approval
 from scoregraph.tools.guard.call import Call
 from scoregraph.tools.guard.caller import Caller
@@ -50,7 +50,7 @@ class Consent:
         if not self.replaced and (
             earlier := await execution.departure(call.slot, tool.name, call.fingerprint)
         ):
-            return await self._ask_about_departure(earlier)
+            return await self._ask_about_departure(earlier, key)
         is_safe_to_repeat = (
             tool.idempotent and KEY not in inspect.signature(tool.function).parameters
         )
@@ -65,19 +65,37 @@ class Consent:
             self._rules.approval_seconds,
             is_first=not (entry or self.after),
         )
-        if not approval.verdict:
-            return approval
-        if (approved := _approved_call(call, approval)) is call:
-            return call
+        approved = await self._approved(call, approval, key)
+        if isinstance(approved, Approval) or approved is call:
+            return approved
         self.edited = approved
         existing = await ledger.find(caller, replace(approved, slot=f"{call.slot}?"))
         if existing and existing.status != "failed" and not self.is_repeat:
             self.call = approved  # it was edited into a write that has its own entry
             return None
-        await self._check(approved, key)
         return approved
 
-    async def _ask_about_departure(self, earlier: Effect) -> Approval | None:
+    async def _approved(self, call: Call, approval: Approval, key: str) -> Call | Approval:
+        """The call as the person saw or edited it, or the approval if that is open, or open again.
+
+        Raises Refusal if it was rejected or has expired.
+        """
+        if not approval.verdict:
+            return approval
+        _require_approved(approval)
+        try:
+            seen = approval.arguments if approval.edited is None else approval.edited
+            if (approved := call.with_arguments(seen)) is not call:
+                await self._check(approved, key)
+        except Refusal as refusal:
+            if approval.edited is None:
+                raise
+            return await edits.refuse(self._caller, approval, refusal.failure.message)
+        if approval.edited is not None:
+            await edits.accept(self._caller, approval)
+        return approved
+
+    async def _ask_about_departure(self, earlier: Effect, key: str) -> Approval | None:
         """The approval belongs to the earlier write, so it holds if the arguments keep changing."""
         name, shown = self.call.tool.name, shorten(earlier.arguments, 500)
         call = replace(self.call, slot=f"{earlier.slot}+{name}")
@@ -90,23 +108,22 @@ class Consent:
         approval = await approvals.ask(
             self._caller, call, "approval", [call.slot], message, self._rules.approval_seconds
         )
-        if not approval.verdict:
-            return approval
+        if approval.verdict not in (None, "approve"):
+            self._replace(earlier)
+        if isinstance(approved := await self._approved(call, approval, key), Approval):
+            return approved
+        self._replace(earlier)
+        self.call = approved
+        return None
+
+    def _replace(self, earlier: Effect) -> None:
         self._caller.execution.visit(earlier.slot)
         self.replaced = earlier.slot
-        self.call = _approved_call(call, approval)
-        return None
 
     async def _check(self, call: Call, key: str) -> None:
         await checks.check_policy(self._rules, self._caller, call)
         await checks.check_conditions(self._caller, call)
         await checks.check_quotas(self._rules, self._caller, call.tool, key, take=False)
-
-
-def _approved_call(call: Call, approval: Approval) -> Call:
-    """The call as the person saw or edited it. Raises Refusal unless they approved it."""
-    _require_approved(approval)
-    return call.with_arguments(approval.arguments if approval.edited is None else approval.edited)
 
 
 def _require_approved(approval: Approval) -> None:

@@ -1,50 +1,62 @@
-// The analyst's answer. Each figure in it leads to the result that it came from.
-import { h, pill } from "./dom.js";
+// The analyst's answer. Any doubt comes first, and each figure opens the result that it came from.
+import { h, put } from "./dom.js";
 import { counted, spaced, withoutHints } from "./format.js";
+import { button } from "./forms.js";
 import { rows } from "./rows.js";
 
-/** Returns the text, and the other results behind it. `own` shows the answer's own query. */
-export function answer(output, own) {
-  const others = (output.queries ?? []).filter((query) => query.number !== output.query);
-  const cards = new Map(others.map((query) => [query.number, card(query)]));
+/** Returns the `doubt`, the `text`, and the other `queries` behind it. */
+export function answer(output) {
+  const source = h(".source", { tabindex: -1, role: "region", "aria-label": "The result behind the figure" });
+  const results = output.queries ?? [];
 
   function link({ text, queries }) {
-    const onclick = (event) => {
+    function onclick(event) {
       event.preventDefault();
-      for (const number of queries) cards.get(number)?.toggleAttribute("open", true);
-      (cards.get(queries[0])?.firstChild ?? own)?.focus();
-    };
-    const source = queries.map((number) => (number === output.query ? "the table" : `query ${number}`)).join(" and ");
-    return h("a.figure", { href: location.hash, title: `From ${source}`, onclick }, text);
+      const close = () => {
+        put(source);
+        event.target.focus();
+      };
+      put(source, h(".row", h("b.grow", `Where ${text} comes from`), button("Close", close, "plain")),
+        results.filter(({ number }) => queries.includes(number)).map((each) => [h("p.quiet.small", heading(each)), body(each, writtenAs(text))]));
+      source.focus();
+    }
+    return h("a.figure", { href: location.hash, title: "Show where this comes from", onclick }, text);
   }
-  const [first, ...rest] = lines(output, link);
+  const doubt = leadOf(output);
+  const [first, ...rest] = lines(output, [...doubt].length, link);
   // Its suggestions are left out, as a conversation offers them as buttons.
   const kept = output.suggestions?.length ? rest.slice(0, -output.suggestions.length - 1) : rest;
-  const isShort = output.sql && first.map((piece) => piece.textContent ?? piece).join("").length < 260;
-  const body = output.method ? kept.slice(0, -1) : kept;
+  const isShort = output.sql && !doubt && first.map((piece) => piece.textContent ?? piece).join("").length < 260;
+  const later = output.method ? kept.slice(0, -1) : kept;
   return {
+    doubt: doubt && h("p.notice.doubt", withoutHints(doubt)),
     text: [
-      h(isShort ? "p.answer" : "p.text", first, output.uncertain && [" ", pill("uncertain")]),
-      body.length > 0 && h("p.text", body.flatMap((line, at) => (at ? ["\n", line] : [line]))),
+      h(isShort ? "p.answer" : "p.text", first),
+      later.length > 0 && h("p.text", later.flatMap((line, at) => (at ? ["\n", line] : [line]))),
+      source,
       output.method && h("p.quiet.text.small", output.method),
     ],
-    queries: [...cards.values()],
+    queries: results.filter(({ number }) => number !== output.query).map((each) => h("details.behind", h("summary", heading(each)), body(each))),
   };
 }
 
-/** The answer's lines, each as a list of texts and links. */
-function lines({ answer: text, figures = [] }, link) {
+/** The answer's first sentence, if that gives its doubts. */
+function leadOf({ answer: text, doubts = [] }) {
+  const reasons = doubts.map((doubt) => doubt.replace(/\.+$/, "")).join("; ");
+  const at = reasons ? text.indexOf(reasons) : -1;
+  return at < 0 ? "" : text.slice(0, at + reasons.length) + text.slice(at + reasons.length).match(/^[.。]? */)[0];
+}
+
+/** The answer's lines from `position` on, each as a list of texts and links. */
+function lines({ answer: text, figures = [] }, position, link) {
   const [characters, pieces] = [[...text], []]; // positions count characters, and not UTF-16 units
-  const placed = figures.filter((each) => characters.slice(each.start).join("").startsWith(each.text));
-  // A hint for the command line can stand only in the doubts, which come before any figure.
-  const [lead] = characters.slice(0, placed[0]?.start).join("").match(/^(.*[.。] )?/s);
-  let position = placed.length ? [...lead].length : characters.length;
-  pieces.push(placed.length ? lead && `${withoutHints(lead)} ` : withoutHints(text));
+  const placed = figures.filter((each) => each.start >= position && characters.slice(each.start).join("").startsWith(each.text));
   for (const figure of placed) {
     pieces.push(characters.slice(position, figure.start).join(""), link(figure));
     position = figure.start + [...figure.text].length;
   }
-  pieces.push(characters.slice(position).join(""));
+  const last = characters.slice(position).join("");
+  pieces.push(placed.length ? last : withoutHints(last));
   const found = [[]];
   for (const piece of pieces) {
     const [same, ...later] = typeof piece === "string" ? piece.split("\n") : [piece];
@@ -54,8 +66,16 @@ function lines({ answer: text, figures = [] }, link) {
   return found.filter((line, at) => at !== 1 || line.some(Boolean));
 }
 
-function card({ number, method, sql, facts, row_count: count, ...result }) {
+/** Returns a test of whether a number, rounded, is the figure `text`. */
+function writtenAs(text) {
+  const [digits, decimals = ""] = text.replaceAll(",", "").match(/\d+(?:\.(\d+))?/) ?? [];
+  return (value) => (text.includes("%") ? [1, 100] : [1]).some((scale) => Math.abs(Math.abs(Number(value)) * scale - digits) <= 0.5001 / 10 ** decimals.length);
+}
+
+const heading = ({ number, method, columns, row_count: count }) => `Query ${number}: ${method || columns.map(spaced).join(", ")} (${counted(count, "row")})`;
+
+function body({ sql, facts, ...result }, isMarked) {
   const figures = Object.entries(facts).map(([name, value]) => `${spaced(name)}: ${value?.toLocaleString("en", { maximumSignificantDigits: 4 })}`);
-  return h("details.behind", h("summary", `Query ${number}: ${method || result.columns.map(spaced).join(", ")} (${counted(count, "row")})`),
-    sql && h("pre", { tabindex: 0 }, sql), rows(result), figures.length > 0 && h("p.small", figures.join("; ")));
+  return [rows({ ...result, truncated: false }, isMarked), result.truncated && h("p.quiet.small", `These are its first ${counted(result.rows.length, "row")}.`),
+    figures.length > 0 && h("p.small", figures.join("; ")), sql && h("pre", { tabindex: 0 }, sql)];
 }

@@ -53,13 +53,20 @@ export const remove = (path, query = {}) => request(withQuery(path, query), { me
 export const getFile = async (path, query) => (await request(query ? withQuery(path, query) : path)).blob().catch(noAnswer);
 export const putFile = (path, query, file) => json(withQuery(path, query), { method: "PUT", body: file });
 
-export async function post(path, body = {}) {
-  const headers = { "content-type": "application/json" };
-  try {
-    return await json(path, { method: "POST", headers, body: JSON.stringify(body) });
-  } finally {
-    dispatchEvent(new Event("changed"));
-  }
+export const send = (method, path, body, headers = {}) =>
+  json(path, { method, headers: { "content-type": "application/json", ...headers }, body: JSON.stringify(body) });
+export const post = (path, body = {}, headers = {}) => send("POST", path, body, headers).finally(() => dispatchEvent(new Event("changed")));
+
+// The idempotency key of each request that may have arrived, though no answer said so.
+const unanswered = new Map();
+
+/** Starts a run. If the answer is lost, the same call gives that run, and not a second one. */
+export async function startRun(body, path = "/runs") {
+  const request = JSON.stringify([path, body]);
+  if (!unanswered.has(request)) unanswered.set(request, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const run = await post(path, body, { "idempotency-key": unanswered.get(request) });
+  unanswered.delete(request);
+  return run;
 }
 
 /** Uploads a data file, which the service checks. Unlike `fetch`, this reports its progress from 0 to 1. */

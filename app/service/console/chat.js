@@ -1,25 +1,34 @@
-import { get, ignoreRequestError, me, post } from "./api.js";
+import { get, ignoreRequestError, me, startRun } from "./api.js";
 import { conversation, conversationList } from "./conversation.js";
 import { h } from "./dom.js";
-import { choice, form, textInput } from "./forms.js";
+import { title } from "./format.js";
+import { action, choice, form } from "./forms.js";
+import { actingFor, mayWriteFor, ownerNotice } from "./people.js";
 
 export async function chat(signal, query, thread) {
   const agents = (await get("/agents")).filter((agent) => agent.conversational && agent.name !== "analyst").map(({ name }) => name);
-  const talk = await conversation(signal, thread);
+  const talk = await conversation(signal, thread, (run, hasLater) => ({
+    after: run.status === "failed" && hasLater && mayWriteFor(run) && h(".options", action("Send it again", () => send({ message: title(run) }), "compact")),
+  }));
   const threads = await conversationList(signal, agents, () => talk.last?.thread);
   const agent = choice("agent", "Agent", agents);
-  const welcome = h("p.card.empty", me.may_run
-    ? "Choose an agent, and say something. It remembers what you tell it." : "Choose a conversation to read. Your key can't start one.");
-  const input = textInput("message", "Your message", { autofocus: true, placeholder: "Your message" });
+  const welcome = h("p.card.empty", me.may_run ? "Choose an agent, and say something." : "Choose a conversation to read. Your key can't start one.");
+  const input = h("textarea.grow", { name: "message", "aria-label": "Your message", placeholder: "Your message", rows: 1, required: true, autofocus: true, onkeydown });
 
+  /** Enter sends, and with Shift it starts a line. */
+  function onkeydown(event) {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    input.form.requestSubmit();
+  }
   /** A conversation stays with its agent. */
   function showAgent() {
     agent.hidden = welcome.hidden = true;
     input.placeholder = `Your message to ${talk.last.agent}`;
   }
   async function send({ message }) {
-    const { thread: id, user, agent: name } = talk.last ?? { user: me.user ?? "default", agent: agent.value };
-    talk.add(await post("/runs", { agent: name, input: message, thread: id, user }));
+    const last = talk.last ?? { user: me.user ?? "default", agent: agent.value };
+    talk.add(await startRun({ agent: last.agent, input: message, thread: last.thread, ...actingFor(last) }));
     if (input.value === message) input.value = "";
     showAgent();
     threads.refresh().catch(ignoreRequestError);
@@ -27,5 +36,6 @@ export async function chat(signal, query, thread) {
   if (thread) showAgent();
   return h(".sided", h(".row.heading", h("h1.grow", "Chat"), me.may_run && h("a", { href: "#/chat" }, "New conversation")),
     h("aside", threads.element),
-    h("div", welcome, talk.element, me.may_run && form(".card.row.composer", send, agent, input, h("button.main", "Send"))));
+    h("div", welcome, talk.element, (talk.last ? mayWriteFor(talk.last) : me.may_run)
+      ? form(".card.row.composer", send, ownerNotice(talk.last), agent, input, h("button.main", "Send")) : ownerNotice(talk.last)));
 }

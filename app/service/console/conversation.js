@@ -1,10 +1,11 @@
 // What Ask and Chat share: the list of conversations, and the turns of one.
 import { every, follow, get, hasEnded } from "./api.js";
-import { h, keepingFocus, keyed, pill, put, runLink } from "./dom.js";
-import { brief, counted, fileNames, spaced, title, when } from "./format.js";
+import { h, keyed, put } from "./dom.js";
+import { brief, counted, fileNames, title, when } from "./format.js";
 import { action } from "./forms.js";
-import { result, runActions } from "./result.js";
-import { waitCards } from "./waits.js";
+import { isMine, owner } from "./people.js";
+import { followEnd } from "./scrolling.js";
+import { turn } from "./turn.js";
 
 const PAGE_SIZE = 20;
 
@@ -20,7 +21,7 @@ export async function conversationList(signal, agents, currentThread) {
   const fill = keyed(list, (each) => h("li", h("a", { href: conversationLink(each), "aria-current": each.isCurrent && "page" },
     brief(title(each), 70),
     h("span.quiet.small", `${each.input.sources ? fileNames(each.input.sources) : each.agent} · ${counted(each.turns, "turn")}`),
-    h("span.quiet.small", when(each.last_at)))));
+    h("span.quiet.small", `${isMine(each) ? "" : `${owner(each)} · `}${when(each.last_at)}`))));
   let [earlier, pages] = [[], 1];
   const more = action("Show older", () => refresh(++pages), "plain");
 
@@ -38,85 +39,54 @@ export async function conversationList(signal, agents, currentThread) {
 }
 
 /**
- * The turns of a conversation. `extras(run)` gives what follows an ended run's result.
- * `last` is its latest run. `add` shows a new run, and starts afresh if that is on another thread.
+ * The turns of a conversation, each with its `extras`. `last` is its latest run.
+ * `add` shows a new run, and starts afresh if that is on another thread.
  */
-export async function conversation(signal, thread, extras = () => null) {
+export async function conversation(signal, thread, extras) {
   const list = h("div", { role: "log" });
   const older = action("Show earlier turns", loadEarlier, "plain");
-  const self = { element: h("div", older, list), last: null, add };
   let [turns, followed, left] = [[], Promise.resolve(), new AbortController()];
+  const self = { element: h("div", older, list), add, get last() { return turns.at(-1)?.run; } };
+  // An analyst's answer is read from its top, and a chat at its end.
+  const showEnd = followEnd(list, signal, () => (self.last?.agent === "analyst" && hasEnded(self.last) ? list.lastChild : null));
 
   // A thread's runs execute in order, and a browser has few connections, so one is followed at a time.
   function watch(runId, onEvent) {
     const ends = AbortSignal.any([signal, left.signal]);
     followed = followed.then(() => follow(runId, ends, onEvent));
   }
-  function markReplaced() {
-    const replaced = new Set(turns.map(({ run }) => run.replaces));
-    for (const each of turns) if (replaced.has(each.run.run_id)) each.markReplaced();
+  function onChange() {
+    const runs = turns.map(({ run }) => run);
+    turns.forEach(({ run, place }, at) => place({
+      isReplaced: runs.some(({ replaces }) => replaces === run.run_id),
+      hasLater: at < runs.length - 1,
+      blocker: runs.slice(0, at).find((earlier) => !hasEnded(earlier)),
+    }));
   }
+  const turnOf = (run) => turn(run, { watch, extras, onChange });
+
   async function loadEarlier() {
     const found = thread ? await get("/runs", { thread, before: turns[0]?.run.run_id, limit: PAGE_SIZE + 1 }) : [];
-    const earlier = found.slice(0, PAGE_SIZE).reverse().map((run) => turn(run, watch, extras));
+    const earlier = found.slice(0, PAGE_SIZE).reverse().map(turnOf);
     turns = [...earlier, ...turns];
     list.prepend(...earlier.map((each) => each.element));
     older.hidden = found.length <= PAGE_SIZE;
-    self.last = turns.at(-1)?.run;
-    markReplaced();
+    for (const each of earlier) each.start();
   }
   function add(run) {
-    if (signal.aborted) return;
+    if (signal.aborted || turns.some((each) => each.run.run_id === run.run_id)) return;
     if (run.thread !== thread) {
       left.abort();
       [thread, turns, left, older.hidden] = [run.thread, [], new AbortController(), true];
       put(list);
       history.pushState(null, "", conversationLink(run));
     }
-    turns.push(turn((self.last = run), watch, extras));
-    list.appendChild(turns.at(-1).element).scrollIntoView();
-    markReplaced();
+    turns.push(turnOf(run));
+    list.append(turns.at(-1).element);
+    turns.at(-1).start();
+    showEnd();
   }
   await loadEarlier();
   if (thread && !self.last) throw new Error("There is no such conversation.");
   return self;
-}
-
-function turn(run, watch, extras) {
-  const [waits, body, step, streamed] = [waitCards(false), h(".card"), h("span.quiet.small.grow"), h("p.text.streamed")];
-  const element = h(".turn", h("p.question.text", title(run)), waits.element, body);
-  const source = run.input.sources && h("span.quiet", `From ${fileNames(run.input.sources)}`);
-  let [status, isReplaced, reply] = [null, false, null];
-
-  function draw(now) {
-    run = now;
-    const link = runLink(run.run_id, hasEnded(run) ? "See how it decided" : "Watch it decide");
-    const footer = h(".row.small.footer", hasEnded(run) ? source : [pill(run.status), step], link, !isReplaced && runActions(run, onAction));
-    keepingFocus(body, () => put(body, !hasEnded(run) ? streamed
-      : isReplaced ? h("details", h("summary", pill("replaced"), " A corrected answer follows."), result(run))
-      : [result(run), extras(run)], footer));
-  }
-  function update(now) {
-    waits.update([now]);
-    if (status === (status = now.status)) return;
-    draw(now);
-    const { top, bottom } = element.getBoundingClientRect();
-    if (hasEnded(now) && bottom > innerHeight - 100 && top < innerHeight && top > 0) element.scrollIntoView({ behavior: "smooth" });
-  }
-  function onAction(now) {
-    update(now);
-    if (!hasEnded(now)) watch(run.run_id, onEvent);
-  }
-  function onEvent({ kind, step: name, data }) {
-    if (kind === "run") update(data);
-    if (kind === "step") put(step, spaced(name));
-    if (kind !== "token") return;
-    if (reply !== (reply = data.reply)) put(streamed);
-    streamed.append(data.text);
-  }
-  function markReplaced() {
-    if (isReplaced !== (isReplaced = true)) draw(run);
-  }
-  onAction(run);
-  return { element, run, markReplaced };
 }

@@ -32,7 +32,7 @@ export const problem = (text) => h("p.problem", { role: "alert" }, withoutHints(
 
 const TONES = new Map(Object.entries({
   good: "succeeded success done accepted",
-  warn: "waiting review uncertain high replaced",
+  warn: "waiting review private high replaced",
   bad: "failed failure",
   busy: "running",
 }).flatMap(([tone, words]) => words.split(" ").map((word) => [word, tone])));
@@ -51,6 +51,17 @@ export function table(label, columns, rows, right = []) {
   return h(".scroll", { tabindex: 0, role: "region", "aria-label": label },
     h("table", h("thead", h("tr", columns.map(cell("th")))),
       h("tbody", rows.map((row) => h("tr", row.map(cell("td")))))));
+}
+
+/** Calls `load` once `element` is about to come into view, and returns the element. */
+export function whenNear(element, load) {
+  const observer = new IntersectionObserver((changes) => {
+    if (!changes.some((change) => change.isIntersecting)) return;
+    observer.disconnect();
+    load();
+  }, { rootMargin: "400px" });
+  observer.observe(element);
+  return element;
 }
 
 export function save(blob, name) {

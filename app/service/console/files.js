@@ -1,7 +1,7 @@
 // Chooses, uploads and deletes the files that a question or a report is about.
 import { get, remove, upload } from "./api.js";
 import { h, keyed, problem, put } from "./dom.js";
-import { fileNames, number } from "./format.js";
+import { brief, counted, fileNames, listed, number, title } from "./format.js";
 import { action, askUser, button } from "./forms.js";
 import { readingPanel } from "./reading.js";
 import { SAMPLE_NAME, sampleFile } from "./sample.js";
@@ -10,7 +10,7 @@ const FILTERED_FROM = 8;
 const size = (bytes) => (bytes < 1e6 ? `${number(Math.ceil(bytes / 1e3))} kB` : `${number(bytes / 1e6)} MB`);
 
 /**
- * `initial` has the `sources` and `options` to start with. `chosen()` gives them once any upload has ended.
+ * `initial` has the `sources` to start with. `chosen()` gives them, with their `options`, once any upload has ended.
  * `onChoice` is called when they change, and `onRead` once the service has read them.
  */
 export async function dataPicker(signal, initial, { onChoice = () => {}, onRead = () => {}, onUpload = () => {} }) {
@@ -29,18 +29,20 @@ export async function dataPicker(signal, initial, { onChoice = () => {}, onRead 
     filter.hidden = files.length < FILTERED_FROM && !filter.value;
     sample.hidden = sources.length > 0 || files.some(({ name }) => name === SAMPLE_NAME);
   }
-  function choose(names, options) {
+  function choose(names) {
     sources = names.filter((name) => files.some((file) => file.name === name));
     draw();
     onChoice({ sources });
-    reading.show(files.filter(({ name }) => sources.includes(name)), options);
+    reading.show(sources);
   }
   function toggle(name, isOn) {
     put(status);
     choose(isOn ? [...sources, name] : sources.filter((other) => other !== name));
   }
   async function discard(name) {
-    if (!await askUser(`Delete ${name}?`, "It goes for everyone in your team. Earlier answers stay, but can't be followed up.", ["Delete"])) return;
+    const readers = (await get("/schedules")).filter(({ input }) => input.sources?.includes(name) || title({ input })?.includes(name));
+    const warning = readers.length > 0 ? `\n\nIt is read by ${counted(readers.length, "schedule")}, which will fail until a file of this name is uploaded: ${listed(readers.map((each) => `“${brief(title(each), 60)}”`))}.` : "";
+    if (!await askUser(`Delete ${name}?`, `Earlier answers stay, but can't be followed up.${warning}`, ["Delete"])) return;
     await remove(`/files/${encodeURIComponent(name)}`);
     files = await get("/files");
     choose(sources);
@@ -78,7 +80,7 @@ export async function dataPicker(signal, initial, { onChoice = () => {}, onRead 
     await get("/files").then((found) => { files = found; }, fail);
     put(status, failures.map(problem));
     if (names.length) {
-      choose(names, {});
+      choose(names);
       onUpload();
     }
     return !failures.length;
@@ -91,7 +93,7 @@ export async function dataPicker(signal, initial, { onChoice = () => {}, onRead 
   async function chosen() {
     while (uploading) if (!await uploading) throw new Error("This was not sent, as the upload failed.");
     if (!sources.length) throw new Error("Upload or choose a file first.");
-    return { sources, options: reading.options() };
+    return { sources, options: await reading.options() };
   }
 
   const picker = h("input.unseen", { type: "file", multiple: true, onchange: () => {
@@ -108,12 +110,13 @@ export async function dataPicker(signal, initial, { onChoice = () => {}, onRead 
 
   files = await get("/files");
   const gone = sources.filter((name) => !files.some((file) => file.name === name));
-  put(status, gone.length > 0 && h("p.notice", `This conversation was about ${fileNames(gone)}, which is not among the uploads.`));
-  choose(sources, initial?.options);
+  put(status, gone.length > 0 && h("p.notice", `This was about ${fileNames(gone)}, which is not among the uploads.`));
+  choose(sources);
   return {
     element: h("section.card.data", { "aria-label": "Data" }, zone, status, sample, filter, list, reading.element),
     dropHandlers: { ondragover: dragging(true), ondragleave: dragging(false), ondrop: dragging(false) },
     chosen,
-    adopt: (input) => choose(input.sources, input.options),
+    choose,
+    reread: () => choose(sources),
   };
 }

@@ -41,6 +41,8 @@ const HINTS = [
   [new RegExp(`(?:, or| ?(?:To|If|Find) [^.]*,(?: then)?| ?) ?[Pp]ass (?:its encoding, such as )?${FLAG}.*?(?:(?=; )|\\.(?= [A-Z]|$)|$)`, "gm"), (hint) => (hint[0] === "," ? "." : "")],
   [new RegExp(`(?:; you can give one with|，可用) ${FLAG}[^.。]*`, "g"), ""],
   [/(?<!\S)\/\S*\/upload-\w{32}\//g, ""],
+  [/ (?:--sheet|--no-combine) reads it\./g, ""],
+  [/ Settle that as approval \w+\./g, ""],
   [/--out writes them all/g, "A download has them all"],
   [new RegExp(FLAG, "g"), (flag) => flag.slice(2).replaceAll("-", " ")],
 ];

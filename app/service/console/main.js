@@ -1,6 +1,7 @@
 import { every, get, ignoreRequestError, key, me } from "./api.js";
 import { ask } from "./ask.js";
 import { chat } from "./chat.js";
+import { definitions } from "./definitions.js";
 import { h, problem, put } from "./dom.js";
 import { form, textInput } from "./forms.js";
 import { inbox } from "./inbox.js";
@@ -12,7 +13,7 @@ import { runs } from "./runs.js";
 import { todos } from "./todos.js";
 
 // A page takes a signal that ends when it is left, the query of its address, and what follows its name there.
-const PAGES = new Map(Object.entries({ ask, reports, chat, inbox, todos, runs, run, memories, metrics }));
+const PAGES = new Map(Object.entries({ ask, reports, definitions, chat, inbox, todos, runs, run, memories, metrics }));
 const [main, leave, caller, count, outage] = ["main", "#leave", "#caller", "#waiting", "#outage"].map((name) => document.querySelector(name));
 let navigation = new AbortController();
 let state = "loading"; // then "shown", "signed out", or "unreachable" if the page could not be loaded
@@ -48,7 +49,6 @@ function display(page, reached) {
   scrollTo(0, 0);
   document.title = `${main.querySelector("h1").textContent.slice(0, 60)} · Scoregraph`;
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
-  main.querySelector(".turn:last-child")?.scrollIntoView();
 }
 
 function signIn() {

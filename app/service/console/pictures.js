@@ -1,6 +1,6 @@
 // Adds a picture to a user's memory, and shows one.
 import { getFile, putFile } from "./api.js";
-import { h, problem, put } from "./dom.js";
+import { h, problem, put, whenNear } from "./dom.js";
 import { form, textInput } from "./forms.js";
 
 const TYPES = ["jpeg", "png", "webp", "gif", "bmp", "tiff"].map((type) => `image/${type}`).join();
@@ -30,11 +30,5 @@ export function pictureForm(whose, onAdded) {
 export function picture({ id, text, user }) {
   const frame = h(".picture");
   const show = (file) => put(frame, h("img", { alt: text, src: URL.createObjectURL(file), onload: ({ target }) => URL.revokeObjectURL(target.src) }));
-  const observer = new IntersectionObserver((changes) => {
-    if (!changes.some((change) => change.isIntersecting)) return;
-    observer.disconnect();
-    getFile(`/memories/${encodeURIComponent(id)}/picture`, { user }).then(show, (error) => put(frame, problem(error.message)));
-  }, { rootMargin: "400px" });
-  observer.observe(frame);
-  return frame;
+  return whenNear(frame, () => getFile(`/memories/${encodeURIComponent(id)}/picture`, { user }).then(show, (error) => put(frame, problem(error.message))));
 }

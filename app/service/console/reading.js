@@ -1,5 +1,5 @@
 // Shows how the chosen files were read, and offers the choices that they leave open.
-import { post } from "./api.js";
+import { get, ignoreRequestError, post, send } from "./api.js";
 import { h, keepingFocus, problem, put, table } from "./dom.js";
 import { brief, capital, counted, inline, listed, spaced, withoutHints } from "./format.js";
 import { action, choice, form } from "./forms.js";
@@ -24,43 +24,57 @@ export function choiceButtons({ text, options }, choose) {
     action([capital(option.meaning), option.sample?.slice(0, 2).map((line) => h("span.quiet.small", brief(line, 80)))], () => choose(option, at)))));
 }
 
-/** `show(files, options)` reads them. Without `options`, it uses those last chosen for these files in this tab. */
+export function optionText(name, value) {
+  const values = SETTINGS[name]?.[1];
+  return `${spaced(name)}: ${(Array.isArray(values) && values.find(([known]) => known === value)?.[1]) || value}`;
+}
+
+/** The options that are set, in brackets, or nothing. */
+export function chosenText(options) {
+  const chosen = Object.entries(options ?? {}).filter(([, value]) => isSet(value)).map((option) => optionText(...option));
+  return chosen.length ? ` (${listed(chosen)})` : "";
+}
+
+/** `show(sources)` reads them with their choices. The service keeps those, so every page and tab has the same. */
 export function readingPanel(signal, onRead) {
   const element = h(".reading");
-  let [files, options, latest] = [[], {}, 0];
+  let [sources, options, latest, settled] = [[], {}, 0, null];
 
-  async function show(chosen, given) {
-    const [mine, key] = [++latest, `options ${JSON.stringify(chosen)}`];
+  /** With `given`, these replace the choices, unless the files can't be read so. */
+  async function show(names, given) {
+    const mine = ++latest;
     const isCurrent = () => mine === latest && !signal.aborted;
-    const wasOpen = chosen === files && element.querySelector("details")?.open;
-    files = chosen;
-    options = Object.fromEntries(Object.entries(given ?? JSON.parse(sessionStorage.getItem(key)) ?? {}).filter(([, value]) => isSet(value)));
-    sessionStorage.setItem(key, JSON.stringify(options));
-    const data = { sources: files.map(({ name }) => name), options };
+    const wasOpen = given && element.querySelector("details")?.open;
     const draw = (...parts) => isCurrent() && keepingFocus(element, () => put(element, parts));
-    if (!files.length) return draw();
+    [sources, options] = [names, Object.fromEntries(Object.entries(given ?? {}).filter(([, value]) => isSet(value)))];
+    if (!sources.length) return draw();
     draw(h("p.quiet.small", "Reading…"));
     try {
-      const { tables, remembered } = await post("/inspect", data);
+      const kept = await (settled = given ? send("PUT", "/choices", { sources, options }) : get("/choices", { sources }));
+      if (!isCurrent()) return;
+      const data = { sources, options: (options = kept) };
+      const { tables } = await post("/inspect", data);
       // Each table of a file may raise the same choice.
       const doubts = new Map(tables.flatMap((each) => each.doubts).map((doubt) =>
         [doubt.options.map(({ meaning }) => meaning).sort().join() || doubt.text, doubt]).reverse());
       draw([...doubts.values()].reverse().slice(0, MAX_DOUBTS).map((doubt) => choiceButtons(doubt, (option) => change(option.options))),
-        h("details", { open: wasOpen }, h("summary", summary(tables, { ...remembered, ...options })), tables.map(preview), settings()));
-      onRead(data, isCurrent);
+        h("details", { open: wasOpen }, h("summary", summary(tables) + chosenText(options)), tables.map(preview), settings()), undo());
+      onRead(data, isCurrent, tables);
     } catch ({ message }) {
       const encodings = ENCODINGS.map(([encoding, meaning]) => ({ meaning, encoding }));
       draw(problem(message), message.includes("--encoding")
         ? choiceButtons({ text: "Which encoding is it in?", options: encodings }, ({ encoding }) => change({ encoding }).then(openDetails))
-        : settings());
+        : settings(), undo());
     }
   }
   const openDetails = () => element.querySelector("details")?.setAttribute("open", "");
+  const undo = () => Object.keys(options).length > 0 && h(".row.small",
+    h("span.quiet", "These choices hold for everyone who uses this file, until it changes."), action("Undo my choices", () => show(sources, {}), "plain"));
 
   /** Lists of rows add up, and other options replace the earlier choice. */
   function change(changes) {
     const merged = Object.entries(changes).map(([name, value]) => [name, Array.isArray(value) ? [...options[name] ?? [], ...value] : value]);
-    return show(files, { ...options, ...Object.fromEntries(merged) });
+    return show(sources, { ...options, ...Object.fromEntries(merged) });
   }
 
   function preview({ name, rows, row_is: rowIs, columns, left_out: leftOut, notes }) {
@@ -77,21 +91,16 @@ export function readingPanel(signal, onRead) {
   function settings() {
     const control = (name, label, kind) => (Array.isArray(kind) ? choice(name, label, [["", "Automatic"], ...kind], options[name])
       : h("input", { name, type: kind, min: 0, value: options[name]?.toString() }));
-    const apply = ({ skip_rows: rows, ...given }) => show(files, { ...options, ...given, skip_rows: rows.trim() && [rows.trim()] });
-    return h("div", form(".settings", apply, Object.entries(SETTINGS).map(([name, [label, kind]]) => h("label", h("span.quiet.small", label), control(name, label, kind))),
-      h("button", "Read again")), Object.keys(options).length > 0 && action("Undo my choices", () => show(files, {}), "plain"));
+    const apply = ({ skip_rows: rows, ...given }) => show(sources, { ...options, ...given, skip_rows: rows.trim() && [rows.trim()] });
+    return form(".settings", apply, Object.entries(SETTINGS).map(([name, [label, kind]]) => h("label", h("span.quiet.small", label), control(name, label, kind))),
+      h("button", "Read again"));
   }
-  return { element, show, options: () => options };
+  return { element, show, options: () => settled.catch(ignoreRequestError).then((kept) => kept ?? options) };
 }
 
-function summary(tables, options) {
+function summary(tables) {
   const total = (of) => tables.reduce((sum, each) => sum + of(each), 0);
   const leftOut = total((each) => each.left_out.length);
-  const chosen = Object.entries(options).map(([name, value]) => {
-    const values = SETTINGS[name]?.[1];
-    return `${spaced(name)}: ${(Array.isArray(values) && values.find(([known]) => known === value)?.[1]) || value}`;
-  });
   const size = tables.length > 1 ? counted(tables.length, "table") : counted(tables[0].columns.length, "column");
-  return `What was read: ${counted(total((each) => each.rows), "row")} in ${size}${leftOut ? `, ${counted(leftOut, "row")} left out` : ""}`
-    + (chosen.length ? ` (${listed(chosen)})` : "");
+  return `What was read: ${counted(total((each) => each.rows), "row")} in ${size}${leftOut ? `, ${counted(leftOut, "row")} left out` : ""}`;
 }

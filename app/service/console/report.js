@@ -1,7 +1,9 @@
 // Shows a report's HTML file in the page. It is parsed apart from the page, and only its text,
 // its embedded charts and these tags are copied.
 import { getFile } from "./api.js";
+import { chartImage } from "./charts.js";
 import { h, problem, put } from "./dom.js";
+import { withoutHints } from "./format.js";
 
 const TAGS = new Map(Object.entries({
   h1: "h2.answer", h2: "h3", h3: "h4", p: "p", mark: "span.pill.warn", article: "article", pre: "pre",
@@ -13,9 +15,9 @@ export function report(path) {
   const [element, sources] = [h(".report"), new Map()];
 
   function copy(node) {
-    if (node.nodeType === Node.TEXT_NODE) return node.data;
+    if (node.nodeType === Node.TEXT_NODE) return node.parentNode.matches(".method, .warning") ? withoutHints(node.data) : node.data;
     const [tag, children] = [node.localName, [...node.childNodes].map(copy)];
-    if (tag === "img") return node.src.startsWith("data:image/") && h("img.chart", { src: node.src, alt: node.alt });
+    if (tag === "img") return node.src.startsWith("data:image/") && chartImage(node.src, node.alt);
     if (tag === "a") {
       const onclick = (event) => {
         event.preventDefault();

@@ -1,4 +1,4 @@
-import { get, me, post } from "./api.js";
+import { get, me, startRun } from "./api.js";
 import { conversationLink } from "./conversation.js";
 import { h, pill, runLink, table } from "./dom.js";
 import { brief, money, number, seconds, title, when } from "./format.js";
@@ -25,13 +25,13 @@ export async function runs(signal, query) {
       [seconds(run.usage.seconds), number(run.usage.tokens), money(run.usage.cost)].map((text) => h("td.number", text))),
   });
   async function start(given) {
-    location.hash = `#/run/${(await post("/runs", given)).run_id}`;
+    location.hash = `#/run/${(await startRun(given)).run_id}`;
   }
   return [
     h("h1", "Runs"),
     me.may_run && form(".card.row", start, choice("agent", "Agent to run", names.filter((name) => !["analyst", "report"].includes(name))),
       textInput("input", "Task", { placeholder: "Give it a task" }), h("button.main", "Run")),
-    list.filters(textInput("search", "Search", { type: "search", required: false, maxlength: 200, placeholder: "Search tasks, or paste an id", value: query.search }),
+    list.filters(textInput("search", "Search", { type: "search", required: false, maxlength: 200, placeholder: "Search tasks and errors, or paste an id", value: query.search }),
       choice("agent", "Agent", [["", "Any agent"], ...names], query.agent), choice("status", "Status", [["", "Any status"], ...STATUSES], query.status)),
     list.element,
   ];

@@ -1,6 +1,6 @@
 // A run's log: each decision with its scores and what followed, the subgoals, and the drafts.
 import { bar, h, pill, put, runLink } from "./dom.js";
-import { brief, capital, inline, number, seconds, shown, spaced, undoText, when, withoutHints } from "./format.js";
+import { brief, capital, counted, inline, listed, number, seconds, shown, spaced, undoText, when, withoutHints } from "./format.js";
 import { reason } from "./reasons.js";
 import { VERDICTS } from "./waits.js";
 
@@ -28,8 +28,8 @@ function eventRow({ kind, data }) {
     return line("model", data.error ?? `${data.model}, ${cost}`, turns.join("\n\n"));
   }
   if (kind === "tool") {
-    const outcome = data.error?.message ?? data.value;
-    return line(data.tool, `${brief(inline(data.arguments), 80)} → ${inline(outcome)}`, `${shown(data.arguments)}\n\n${shown(outcome)}`);
+    const outcome = data.error ? withoutHints(data.error.message) : data.value;
+    return line(data.tool, `${brief(inline(data.arguments), 80)} → ${outcome?.columns && outcome.rows ? counted(outcome.row_count ?? outcome.rows.length, "row") : inline(outcome)}`, `${shown(data.arguments)}\n\n${shown(outcome)}`);
   }
   const by = data.by ? ` by ${data.by}` : "";
   if (kind === "child") return line("child run", runLink(data.run, data.of));
@@ -44,8 +44,13 @@ function eventRow({ kind, data }) {
   if (kind === "answer") return [data.asked != null && line("question", shown(data.asked)), line(`answer${by}`, shown(data.answer))];
   if (["resume", "cancel"].includes(kind)) return line(kind === "cancel" ? "cancelled" : "resumed", by);
   if (["call", "plan", "draft", "token"].includes(kind)) return null;
+  if (kind === "offer") return line("tools offered", listed(Object.keys(data.tools)));
+  if (kind === "recall") return line("recalled", data.memories.length ? listed(data.memories.map((memory) => `a ${memory.kind}`)) : "nothing");
+  if (kind === "vote") return line("vote", listed(Object.entries(data.tally).map(([option, votes]) => `${brief(option, 80)}: ${votes}`)));
   const facts = Object.entries(data).filter(([name, value]) => value != null && value !== "" && !INTERNAL.includes(name));
-  return line(kind, brief(withoutHints(facts.map(([name, value]) => (facts.length > 1 ? `${name}: ` : "") + inline(value)).join("; ")), 600));
+  const plain = facts.filter(([, value]) => typeof value !== "object");
+  return line(spaced(kind), brief(withoutHints(plain.map(([name, value]) => (facts.length > 1 ? `${spaced(name)}: ` : "") + inline(value)).join("; ")), 600),
+    plain.length < facts.length && shown(Object.fromEntries(facts)));
 }
 
 /** `scorers` has the descriptions of the scorers, for the run's agent `owner` and for its subgraphs. */

@@ -1,10 +1,11 @@
 // The cards on which a person decides an approval or answers a question.
 // What is approved must be what was seen, so an open card is never redrawn, and a decision doesn't move it.
-import { get, ignoreRequestError, isAtWork, me, parse, post, runPath } from "./api.js";
+import { get, hasEnded, ignoreRequestError, isAtWork, me, parse, post, runPath } from "./api.js";
 import { argumentsForm } from "./arguments.js";
 import { h, keepingFocus, put, runLink } from "./dom.js";
-import { brief, exact, shown, title, when } from "./format.js";
+import { brief, capital, exact, shown, title, when, withoutHints } from "./format.js";
 import { action, button, form, textInput } from "./forms.js";
+import { askedBy } from "./people.js";
 
 const BUTTONS = {
   approval: [["approve", "Approve", "main"], ["reject", "Reject", "danger"]],
@@ -18,23 +19,25 @@ const keyOf = (run, wait) => JSON.stringify([run.run_id, wait.id, wait.question]
 const asksNow = (run, wait) => run.status === "waiting" && run.waiting.some((each) => keyOf(run, each) === keyOf(run, wait));
 const hasExpired = (wait) => wait.expires_at && new Date(wait.expires_at) < new Date();
 
-/** `update` takes the runs as they are now. With `linked`, each card names its run and links to it. */
-export function waitCards(linked) {
+/**
+ * `update` takes the runs as they are now. With `linked`, each card names its run and links to it.
+ * `onSettled` gets an ended run once one of its undos is settled, as no event tells of that.
+ */
+export function waitCards(linked, onSettled = () => {}) {
   const [cards, element] = [new Map(), h("div")];
   let updated = Promise.resolve();
 
   async function update(runs) {
     const listed = new Set();
-    // An ended run may still ask what became of one of its undos.
-    for (const run of runs.filter((each) => !isAtWork(each))) {
+    for (const given of runs.filter((each) => !isAtWork(each))) {
+      // An ended run may still ask what became of one of its undos.
+      const run = !given.waiting.length && given.undone.some(({ undone }) => !undone) ? await get(runPath(given.run_id)) : given;
       for (const wait of run.waiting.filter(({ kind }) => kind !== "timer" && kind !== "signal")) {
         const key = keyOf(run, wait);
         const known = cards.get(key);
         listed.add(key);
-        // A closed question may be asked again, or `run` may be from before its answer.
-        const mayRepeat = known && !known.isOpen() && wait.kind === "question" && !hasExpired(wait);
-        if (known && !(mayRepeat && asksNow(await get(runPath(run.run_id)), wait))) continue;
-        cards.set(key, waitCard(run, wait, linked));
+        if (known && (known.isOpen() || hasExpired(wait) || !await known.isAskedAgain())) continue;
+        cards.set(key, waitCard(run, wait, linked, onSettled));
         element.append(cards.get(key).element);
       }
     }
@@ -45,7 +48,7 @@ export function waitCards(linked) {
   return { element, update: (runs) => (updated = updated.then(() => update(runs)).catch(ignoreRequestError)) };
 }
 
-function waitCard(run, wait, linked) {
+function waitCard(run, wait, linked, onSettled) {
   const [element, controls] = [h("article.card.wait.open"), h("fieldset", { disabled: true })];
   const isOpen = () => element.matches(".open");
   function close(words, ...next) {
@@ -62,11 +65,12 @@ function waitCard(run, wait, linked) {
     };
     close(words, mayResume && action("Go on without it", resume));
   }
-  const { heading, check } = (wait.kind === "question" ? question : approval)(run, wait, { controls, close, expire });
+  const { heading, ...checks } = (wait.kind === "question" ? question : approval)(run, wait, { controls, close, expire, onSettled });
   setTimeout(() => { controls.disabled = false; }, ARMING_MS);
-  put(element, linked && h("p.quiet.small", `${run.agent} · ${when(run.created_at)} · `, runLink(run.run_id, brief(title(run)))),
+  const facts = [linked && run.agent, askedBy(run), linked && when(run.created_at)].filter(Boolean).join(" · ");
+  put(element, facts && h("p.quiet.small", linked ? [`${facts} · `, runLink(run.run_id, brief(title(run)))] : capital(facts)),
     heading, wait.expires_at && h("p.quiet.small", `Deadline: ${when(wait.expires_at)}`), controls);
-  return { element, wait, isOpen, check };
+  return { element, wait, isOpen, ...checks };
 }
 
 function question(run, wait, { controls, close, expire }) {
@@ -96,7 +100,8 @@ function question(run, wait, { controls, close, expire }) {
   }
   put(controls, form(".row", send, input, h("button.main", "Answer")));
   if (!(me.may_run || me.may_approve)) put(controls, h("p.quiet", "It waits for someone who may answer."), h("div", { hidden: true }, input));
-  return { heading: h("h2.text", shown(wait.question)), check };
+  // The same question may come twice, or a list of runs may be from before its answer.
+  return { heading: h("h2.text", shown(wait.question)), check, isAskedAgain: async () => asksNow(await get(runPath(run.run_id)), wait) };
 }
 
 function objectIn(text) {
@@ -117,27 +122,34 @@ function argumentList(given, edited) {
   }));
 }
 
-function approval(run, wait, { controls, close, expire }) {
+function approval(run, wait, { controls, close, expire, onSettled }) {
   const [path, values] = [`/approvals/${encodeURIComponent(wait.id)}`, h("div", argumentList(wait.arguments))];
-  let editor = null;
+  let [editor, isSending, wasEdited] = [null, false, false];
 
   async function check() {
     const { verdict, edited, reason, decided_by: by, decided_at: at, run_status: status } = await get(path);
+    if (isSending) return; // an edit counts as approved until its run has judged it
+    wasEdited = Boolean(edited);
     if (verdict === "expired") await expire("This expired before anyone decided, so the call will not be made.");
     else if (verdict === "withdrawn") close(`Its run ${status === "cancelled" ? "was cancelled" : "failed"}, so nothing is left to decide.`);
     else if (verdict) close(`${VERDICTS[verdict]}${edited ? " with changes" : ""} by ${by}, ${when(at)}${reason ? `: ${reason}` : "."}`);
-    else if (["cancelled", "succeeded"].includes(status)) close(`Its run ${status === "cancelled" ? "was cancelled" : "has ended"}, so nothing is left to decide.`);
+    else if (status === "succeeded") close("Its run has ended, so nothing is left to decide.");
     else return;
     put(values, argumentList(wait.arguments, edited));
   }
   async function send({ decision, reason }) {
     const changes = decision === "approve" ? editor?.changes() : {};
+    isSending = true;
     try {
       await post(path, { decision, reason: reason.trim() || null, ...changes });
+      if (hasEnded(run)) onSettled(await get(runPath(run.run_id)));
     } finally {
+      isSending = false;
       await check(); // if someone else was first, the card says what they decided
     }
   }
+  // An edit that its run has refused opens the approval again.
+  const isAskedAgain = async () => wasEdited && !(await get(path)).verdict;
   const [editing, toggle] = [h("div"), button("Edit", () => toggleEditor().catch(ignoreRequestError))];
   async function toggleEditor() {
     editor = editor ? null : argumentsForm((await get(path)).accepts, wait.arguments);
@@ -152,5 +164,5 @@ function approval(run, wait, { controls, close, expire }) {
     editing, h(".row", reason, buttons, wait.kind === "approval" && Object.keys(wait.arguments).length > 0 && toggle))));
   const tool = h("code", wait.tool);
   const heading = h("h2", wait.kind === "approval" ? ["May it call ", tool, "?"] : ["Did ", tool, " happen?"]);
-  return { heading: [heading, h("p.quiet.text", wait.message), values], check };
+  return { heading: [heading, h("p.quiet.text", withoutHints(wait.message)), values], check, isAskedAgain };
 }
