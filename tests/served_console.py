@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Literal
@@ -32,7 +32,20 @@ def transfer(
     return "Moved."
 
 
-treasurer = sg.react([transfer], name="treasurer")
+def is_small(amount):
+    """The amount is under 1000."""
+    return amount < 1000
+
+
+@sg.tool(risk="dangerous", preconditions=[is_small])
+def bill(amount: Decimal, due: date) -> str:
+    """Send a bill."""
+    with Path("record").open("a") as file:
+        print("bill", amount, due, file=file)
+    return "Billed."
+
+
+treasurer = sg.react([transfer, bill], name="treasurer")
 
 
 class Tale(sg.State):
@@ -40,14 +53,30 @@ class Tale(sg.State):
     answer: str | None = None
 
 
+async def released(name):
+    while Path(f"hold {name}").exists():
+        await asyncio.sleep(0.02)
+
+
 async def narrate(tale, context):
     await context.model.text(tale.text)
-    while Path("hold the tale").exists():
-        await asyncio.sleep(0.02)
+    await released("the tale")
     return {"answer": "The end."}
 
 
 narrator = sg.Agent("narrator", Tale, [sg.Step(narrate)], keep=["answer"])
+
+
+async def recite(tale, context):
+    """Streams three verses, each of which is taller than a screen, and waits after each."""
+    text, show = "", context.answer_stream()
+    for verse in "ABC":
+        show(text := text + "".join(f"- **Line {verse}{n}** of a long song\n" for n in range(60)))
+        await released(f"verse {verse}")
+    return {"answer": text}
+
+
+bard = sg.Agent("bard", Tale, [sg.Step(recite)], keep=["answer"])
 
 
 class Trip(sg.State):
@@ -89,3 +118,21 @@ traveller = sg.Agent(
     picker=sg.every(),
     undo_on_failure=True,
 )
+
+
+def cancel_table(table):
+    raise OSError("The line dropped.")
+
+
+@sg.tool(risk="write", undo=cancel_table)
+def book_table(table: str) -> str:
+    """Book a table."""
+    return "Booked."
+
+
+async def invite(trip, context):
+    await sg.Guard([book_table]).call("book_table", {"table": trip.text})
+    await context.ask("Who comes?")
+
+
+host = sg.Agent("host", Trip, [sg.Step(invite)], undo_on_failure=True)

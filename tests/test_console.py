@@ -1,166 +1,37 @@
-"""The console in Chromium, with hostile text wherever text can go.
-
-The tests share a server and a browser. Each has a tenant of its own, and a hosted model that is
-scripted. With SCOREGRAPH_TEST_SHOTS set to a folder, each page that they check is saved there.
-"""
+"""The console's pages, each used for its job."""
 
 import io
 import json
-import os
 import re
-import shutil
-import threading
-import uuid
 import zipfile
 from pathlib import Path
 
-import pytest
 import xlsxwriter
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from scoregraph.testing import Reply
-from tests import serving
-from tests.analysts import is_analyst, querying
-from tests.helpers import ROOT, SALES, calls, until
-from tests.pictures import picture, stand_ins
+from tests import browsing
+from tests.browsing import (
+    AGENTS,
+    EVIL,
+    LONG,
+    ask,
+    copy_run,
+    download,
+    go,
+    hold,
+    is_model_well,
+    is_sound,
+    press,
+    sign_in,
+    sign_in_as,
+    upload,
+    waiting,
+)
+from tests.helpers import SALES, until
+from tests.pictures import picture
 from tests.serving import key_for
 
-EVIL = "<img src=x onerror=alert(1)><b class=evil>'\"&amp;"
-LONG = 12345678901234567891
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-PHONE, DESKTOP = {"width": 375, "height": 740}, {"width": 1280, "height": 860}
-SERVED = ROOT / "tests" / "served_console.py"
-AGENTS = [f"--agent={SERVED}:{name}" for name in ("treasurer", "traveller", "narrator")]
-SHOTS = os.environ.get("SCOREGRAPH_TEST_SHOTS")
-QUERIES = {
-    "every row": "SELECT * FROM many",
-    "by month": "SELECT month(day) AS month, SUM(amount) AS total FROM dated GROUP BY 1 ORDER BY 1",
-}
-is_model_well = threading.Event()
-expect.set_options(timeout=30_000)
-
-
-def model(request):
-    last = request["messages"][-1]
-    if "during an outage" in last["content"] and not is_model_well.is_set():
-        return Reply("The model is down.", status=400)
-    if "however long" in last["content"]:
-        is_model_well.wait(120)
-    if last["content"] == "Pay both":
-        return calls("pay", {"to": "Di", "amount": 30}, "pay", {"to": "Ed", "amount": 400})
-    if last["content"] == "Move it":
-        account = {"bank": "North", "number": LONG}
-        given = {"account": account, "amount": "12.50", "tags": ["rent"], "memo": EVIL}
-        return calls("transfer", given)
-    sql = [sql for words, sql in QUERIES.items() if words in last["content"][-60:]]
-    return querying(sql[0]) if sql and is_analyst(request) else serving.model(request)
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory, new_database, embeddings):
-    if not (shutil.which("chromium") or os.environ.get("CI")):
-        pytest.skip("chromium is not installed")
-    folder = tmp_path_factory.mktemp("console")
-    with serving.service_in(folder, new_database(), embeddings, model) as service:
-        key_for(service, "first", "default")
-        with stand_ins(service.folder / "home", embeddings):
-            service.serve(*AGENTS)
-        yield service
-
-
-@pytest.fixture(scope="module")
-def browser(service):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def page(browser, service):
-    """A phone's, signed in by keyboard as an admin of a new tenant."""
-    service.tenant = uuid.uuid4().hex
-    context = browser.new_context(viewport=PHONE, permissions=["clipboard-read", "clipboard-write"])
-    page, faults = context.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
-    page.on("request", lambda sent: service.url in sent.url or faults.append(sent.url))
-    page.goto(service.url)
-    service.http.headers.update(key := key_for(service, "kim" if SHOTS else EVIL, service.tenant))
-    sign_in(page, key)
-    expect(page.get_by_label("Your question")).to_be_focused()
-    yield page
-    is_model_well.set()
-    if SHOTS:
-        page.screenshot(path=f"{SHOTS}/last.png", full_page=True)
-    context.close()
-    assert not faults
-
-
-def sign_in(page, key):
-    expect(page.get_by_label("API key")).to_be_focused()
-    page.keyboard.type(key["Authorization"].removeprefix("Bearer ") + "\n")
-
-
-def sign_in_as(page, service, role):
-    page.get_by_role("button", name="Sign out").click()
-    sign_in(page, key_for(service, f"the {role}", service.tenant, role))
-    expect(page.locator("#caller")).to_have_text(f"the {role} {role}")
-
-
-def is_sound(page, name):
-    """Nothing became markup, names a command or a flag, or sticks out of the screen."""
-    assert page.locator(".evil, img[src=x]").count() == 0
-    assert not re.search(r"--[a-z]{3}|scoregraph [a-z]|decide:", page.inner_text("main"))
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    for size in (DESKTOP, PHONE) if SHOTS else ():
-        page.set_viewport_size(size)
-        for scheme in ("dark", "light"):
-            page.emulate_media(color_scheme=scheme)
-            path = f"{SHOTS}/{name}-{size['width']}-{scheme}.png"
-            page.screenshot(path=path, full_page=True, animations="disabled")
-    return True
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).last.click()
-
-
-def go(page, name):
-    page.get_by_role("navigation").get_by_role("link", name=name).click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text(name)
-
-
-def upload(page, name, content):
-    data = content.encode() if isinstance(content, str) else content
-    page.locator("[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": data})
-
-
-def ask(page, question):
-    turns = page.locator(".turn").count()
-    page.get_by_label("Your question").fill(question)
-    page.keyboard.press("Enter")
-    return page.locator(".turn").nth(turns)
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        press(page, f"Download {name}")
-    return Path(started.value.path()).read_bytes()
-
-
-def waiting(service, agent, task):
-    return service.reaches(service.start(agent, task), "waiting")
-
-
-def copy_run(service, run_id, count, changes=""):
-    """Store `count` later runs like this one, without running them."""
-    service.sql(
-        f"""INSERT INTO scoregraph.runs (id, thread, input, tenant, agent, origin, status, waiting)
-            SELECT id || n, thread || n, json_build_object('text', 'copy ' || n), tenant, agent,
-                   origin, status, {changes or "waiting"}
-            FROM scoregraph.runs, generate_series(1, %s) n WHERE id = %s ORDER BY n""",
-        *(count, run_id),
-    )
+service, browser, page = browsing.service, browsing.browser, browsing.page
 
 
 def test_drop_a_file_ask_follow_up_and_correct(page, service):
@@ -213,6 +84,8 @@ def test_drop_a_file_ask_follow_up_and_correct(page, service):
     expect(page.locator(".turn .pill", has_text="replaced")).to_have_count(2)
     page.get_by_text("Corrections", exact=True).click()
     press(page, "Remove takings")
+    expect(page.get_by_role("dialog")).to_contain_text("takings means revenue")
+    press(page, "Remove it")
     expect(page.locator(".corrections li")).to_have_count(1)
     expect(page.get_by_text("See how it decided")).to_have_count(4)
     assert is_sound(page, "conversation")
@@ -302,19 +175,6 @@ def test_what_a_file_leaves_open_is_chosen_on_the_page(page, service):
     expect(summary).to_contain_text("4 rows")
 
 
-def test_the_analyst_s_question_is_answered_with_a_button(page, service):
-    service.http.put("/files/sales.csv", content=Path(SALES).read_bytes())
-    asked = {"question": "Takings by region", "sources": ["sales.csv"]}
-    run = service.reaches(service.start("analyst", asked))
-    options = [{"meaning": m, "correction": f"takings means {m}"} for m in ("units", "revenue")]
-    output = run["output"] | {"chart": None, "question": {"text": "Which?", "options": options}}
-    update = "UPDATE scoregraph.runs SET output = %s WHERE id = %s"
-    service.sql(update, json.dumps(output), run["run_id"])  # as only a small model is asked back
-    page.goto(f"{service.url}/#/ask/{run['thread']}")
-    press(page, "Revenue")
-    expect(page.get_by_text('"takings" means revenue')).to_be_visible()
-
-
 def test_a_long_result_pages_sorts_and_downloads_whole(page, service):
     lines = (f"{n},{n * 1.5}" for n in range(1001, 11_051))
     upload(page, "many.csv", "\n".join(["item_id,price", *lines]))
@@ -384,14 +244,14 @@ def test_a_report_is_written_read_and_scheduled(page, service):
 
 
 def test_a_run_lights_its_graph_as_it_goes(page, service):
-    (hold := service.folder / f"hold {EVIL}").touch()
+    held = hold(service, EVIL)
     go(page, "Runs")
     page.get_by_label("Agent to run").select_option("relay")
     page.get_by_label("Task").fill(EVIL)
     page.keyboard.press("Enter")
     expect(page.locator("[data-step=second]")).to_have_class("running")
     expect(page.locator("[data-step=first]")).to_have_class("success")
-    hold.unlink()
+    held.unlink()
     expect(page.locator("[data-step=third]")).to_have_class("success")
     expect(page.locator(".result")).to_have_text(EVIL)
     assert page.locator("path.taken").count() == 2 and is_sound(page, "relay")
@@ -648,7 +508,7 @@ def test_a_picture_is_added_found_and_forgotten(page, service):
 
 def test_a_reply_is_shown_as_it_streams(page, service):
     is_model_well.clear()
-    (hold := service.folder / "hold the tale").touch()
+    held = hold(service, "the tale")
     go(page, "Chat")
     page.get_by_label("Agent").select_option("narrator")
     page.get_by_label("Your message").fill(message := f"Say {EVIL}, however long it takes")
@@ -657,7 +517,7 @@ def test_a_reply_is_shown_as_it_streams(page, service):
     is_model_well.set()
     expect(page.locator(".streamed")).to_have_text(f"You said: {message}")
     assert is_sound(page, "streaming")
-    hold.unlink()
+    held.unlink()
     expect(page.locator(".result")).to_have_text("The end.")
     expect(page.locator(".streamed")).to_have_count(0)
 

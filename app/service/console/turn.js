@@ -57,6 +57,7 @@ export function turn(run, { watch, extras, onChange }) {
   }
   function onEvent(event) {
     if (event.kind === "run") update(event.data);
+    if (event.kind === "run" && !hasEnded(run) && !queries && !replies.size) catchUp();
     if (event.kind === "step" && run.status !== "waiting") put(step, spaced(event.step));
     if (event.kind === "token" && !queries) onText(event.data);
     if (queries) queries.onEvent(event);
@@ -65,13 +66,9 @@ export function turn(run, { watch, extras, onChange }) {
     update(now);
     if (!hasEnded(now)) watch(run.run_id, onEvent);
   }
-  function start() {
-    onAction(run);
-    if (!queries && ["running", "waiting"].includes(run.status)) catchUp();
-  }
   function place(now) {
     around = now;
     draw();
   }
-  return { element, start, place, get run() { return run; } };
+  return { element, start: () => onAction(run), place, get run() { return run; } };
 }
