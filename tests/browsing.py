@@ -151,7 +151,7 @@ def go(page, name):
 
 def upload(page, name, content):
     data = content.encode() if isinstance(content, str) else content
-    page.locator("[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": data})
+    page.locator(".drop input").set_input_files({"name": name, "mimeType": "", "buffer": data})
 
 
 def ask(page, question):

@@ -175,6 +175,39 @@ def test_what_a_file_leaves_open_is_chosen_on_the_page(page, service):
     expect(summary).to_contain_text("4 rows")
 
 
+def test_definitions_are_added_read_changed_exported_and_imported(page, service):
+    go(page, "Definitions")
+    upload(page, "sales.csv", Path(SALES).read_text())
+    entries, text = page.get_by_label("Definitions").locator("li"), page.get_by_label("or a rule")
+    text.fill("takings means revenue where region is North")
+    press(page, "Add")
+    expect(entries.locator(".read-as")).to_contain_text("North")
+    text.fill(f"Leave out test orders {EVIL}")
+    press(page, "Add")
+    expect(entries.first).to_contain_text(EVIL)
+    press(page, "Edit takings")
+    page.get_by_label("The definition", exact=True).fill("takings means units where region is West")
+    press(page, "Save")
+    expect(entries.filter(has_text="takings").locator(".read-as")).to_contain_text("West")
+    page.get_by_text("Mark a column private").click()
+    page.get_by_label("Column", exact=True).select_option("region")
+    press(page, "Mark it private")
+    expect(entries).to_have_count(3)
+    expect(entries.first).to_contain_text("region is private")
+    assert is_sound(page, "definitions")
+
+    with page.expect_download() as started:
+        press(page, "Export")
+    press(page, "Remove takings")
+    press(page, "Remove it")
+    expect(entries).to_have_count(2)
+    page.get_by_text("Import", exact=True).click()
+    page.get_by_label("A file of definitions").set_input_files(started.value.path())
+    press(page, "Import it")
+    expect(entries.filter(has_text="units where region is West")).to_have_count(1)
+    expect(entries).to_have_count(3)
+
+
 def test_a_long_result_pages_sorts_and_downloads_whole(page, service):
     lines = (f"{n},{n * 1.5}" for n in range(1001, 11_051))
     upload(page, "many.csv", "\n".join(["item_id,price", *lines]))

@@ -73,6 +73,10 @@ def test_no_route_shows_or_changes_another_tenants_things(service):
     for route in ("POST /suggestions", "POST /inspect"):
         assert "uploaded" in send(route, theirs, **data).json()["detail"]
         assert send(route, ours, json={"sources": [SALES]}).status_code == 422
+    for route, given in (("PUT /choices", data), ("GET /choices", {"params": data["json"]})):
+        assert "uploaded" in send(route, theirs, **given).json()["detail"]
+        assert send(route, ours, **given).json() == {}
+    assert send("POST /markdown", {}, json={"text": "a"}).status_code == 401
     for route in ("GET /stats", "GET /metrics"):
         assert "secretary" in send(route, ours).text and "secretary" not in send(route, theirs).text
     for route in ("GET /agents", "GET /health"):
@@ -87,8 +91,11 @@ def test_no_route_shows_or_changes_another_tenants_things(service):
             "json": {"sql": "SELECT MAX(units) FROM sales"},
         },
         "GET /runs/{run_id}/rows": {"ids": {"run_id": analysis}},
+        "GET /runs/{run_id}/narrow-chart": {"ids": {"run_id": analysis}},
+        "GET /runs/{run_id}/reply": {},
         "GET /approvals/{approval_id}": {},
         "POST /todos/decisions/{decision_id}": {"json": {"option": "accept"}},
+        "POST /todos/{todo_id}/drop": {"ids": {"todo_id": 1}, "json": {}},
         "GET /memories/{memory_id}/picture": {"ids": {"memory_id": pictured}},
         "GET /memories/{memory_id}/forgetting": {},
         "DELETE /memories/{memory_id}": {},

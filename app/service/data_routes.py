@@ -1,4 +1,4 @@
-"""The routes for files, definitions, schedules, metrics and health."""
+"""The routes for files and their choices, schedules, metrics and health."""
 
 import asyncio
 import hashlib
@@ -7,15 +7,14 @@ import mimetypes
 import re
 from datetime import datetime
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
-from scoregraph.app import alerts, api, metrics
+from scoregraph.app import alerts, metrics
 from scoregraph.app.inspection import Inspection, inspect_sources
 from scoregraph.app.service import schedules, uploaded_data
 from scoregraph.app.service.analysis_routes import Data
@@ -55,15 +54,6 @@ class File(BaseModel):
 class Inspect(Body):
     sources: list[str] = Field(min_length=1, max_length=100, examples=[["sales.csv"]])
     options: Annotated[dict[str, Any], MaxDepth] = {}
-
-
-class Definition(BaseModel):
-    id: str
-    kind: Literal["definition", "query"]
-    term: str
-    meaning: str
-    sources: list[str]
-    saved_at: datetime
 
 
 class NewSchedule(Body):
@@ -167,24 +157,6 @@ async def read_run_file(run_id: str, name: str, context: Reader) -> StreamingRes
         raise HTTPException(404, "The run has no such file.")
     kind = mimetypes.guess_type(name)[0] or "text/plain"
     return StreamingResponse(files.read(found[0]), media_type=kind, headers=_SANDBOX)
-
-
-@router.get("/definitions")
-async def list_definitions(context: Reader) -> list[Definition]:
-    """List the tenant's definitions and corrected queries, the newest first."""
-    saved = await api.definitions(tenant=context.caller.tenant, settings=context.service.settings)
-    names = [[Path(source).name for source in row["sources"] or ()] for row in saved]
-    return [Definition(**row | {"sources": own}) for row, own in zip(saved, names, strict=True)]
-
-
-@router.delete("/definitions/{definition_id}", status_code=204)
-async def delete_definition(definition_id: str, context: Runner) -> None:
-    """Remove a definition or a corrected query."""
-    tenant, settings = context.caller.tenant, context.service.settings
-    try:
-        await api.remove_definition(definition_id, tenant=tenant, settings=settings)
-    except InputError:
-        raise HTTPException(404, "There is no such definition.") from None
 
 
 @router.post("/schedules", status_code=201)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import Field
 
-from scoregraph.app.service.request_context import Body, Limit, Reader, RequestContext, Runner
+from scoregraph.app.service.request_context import Body, Limit, Reader, RequestContext
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.storable import storable
 from scoregraph.graphs.secretary.following import drop, follow
@@ -76,13 +76,15 @@ async def review_todo(decision_id: str, body: Review, context: Reader) -> None:
 
 
 @router.post("/todos/{todo_id}/drop", status_code=204)
-async def drop_todo(todo_id: int, body: Owner, context: Runner) -> None:
+async def drop_todo(todo_id: int, body: Owner, context: Reader) -> None:
     """Drop a todo that has not been accepted, and cancel what is being done for it."""
     todos = _todos_to_decide(context, body)
     try:
         todo = await todos.get(todo_id)
     except InputError as error:
         raise HTTPException(404, str(error)) from None
+    if not (context.caller.may_run or todo.status in ("review", "failed")):
+        raise HTTPException(403, "An approver's key can drop only a todo whose run has ended.")
     await drop(todos, todo, context.caller.name)
 
 

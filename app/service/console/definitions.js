@@ -2,7 +2,7 @@
 import { get, getFile, me, post, remove } from "./api.js";
 import { h, keepingFocus, pill, put, save } from "./dom.js";
 import { dataPicker } from "./files.js";
-import { brief, counted, fileNames, when, withoutHints } from "./format.js";
+import { brief, counted, fileNames, when } from "./format.js";
 import { action, askUser, button, choice, form, textInput } from "./forms.js";
 import { liveList } from "./lists.js";
 import { optionText } from "./reading.js";
@@ -16,6 +16,7 @@ const KINDS = {
   choice: [({ term, meaning }) => `Read with ${optionText(term, JSON.parse(meaning))}`],
 };
 const describe = (entry) => KINDS[entry.kind]?.[0](entry) ?? [h("b", entry.term), ` ${entry.meaning}`];
+const readAs = ({ reading }) => (reading ? `Read as ${reading}.` : "");
 const nameOf = ({ term, meaning }) => brief(term || meaning, 60);
 
 /** A button that removes an entry, once the user has confirmed that. */
@@ -29,7 +30,7 @@ export const removal = (entry, onRemoved) => me.may_run && action("Remove", asyn
 export const meaningOf = (entry) => h(".meaning", describe(entry));
 
 export async function definitions(signal, query) {
-  const [status, columns] = [h("p.quiet.small", { role: "status" }), h("span.grow")];
+  const [status, columns] = [h("p.quiet.small.text", { role: "status" }), h("span.grow")];
   let [list, data] = [null, null];
   list = await liveList(signal, {
     query,
@@ -64,7 +65,7 @@ export async function definitions(signal, query) {
       element.querySelector("input").focus();
     }
     function view() {
-      keepingFocus(element, () => put(element, meaningOf(entry), entry.reading && h("p.small.read-as", withoutHints(entry.reading)),
+      keepingFocus(element, () => put(element, meaningOf(entry), entry.reading && h("p.small.read-as", readAs(entry)),
         h(".row.small", pill(entry.kind), h("span.quiet.grow", `${fileNames(entry.sources) || "Any data"} · ${when(entry.saved_at)}`),
           me.may_run && asText && h("button.plain", { onclick: edit, "aria-label": `Edit ${nameOf(entry)}` }, "Edit"),
           removal(entry, () => Promise.all([list.refresh(), entry.kind === "choice" && data.reread()])))));
@@ -72,22 +73,24 @@ export async function definitions(signal, query) {
     view();
     return element;
   }
-  /** Returns a form's `send`. `store` gets the fields and the chosen data, and says what it has saved. */
+  /** Returns a form's `send`. `store` gets the fields, and says what it has saved. */
   const saving = (store) => async (fields, element) => {
     put(status);
-    put(status, await store(fields, await data.chosen()));
+    put(status, await store(fields));
     element.reset();
     await list.refresh();
   };
-  const add = saving(async ({ text }, chosen) => `Saved. ${withoutHints((await post("/definitions", { text, ...chosen })).reading ?? "")}`);
-  const mark = saving(async ({ column }, chosen) => {
+  const add = saving(async ({ text }) => `Saved. ${readAs(await post("/definitions", { text, ...await data.chosen() }))}`);
+  const mark = saving(async ({ column }) => {
     if (!column) throw new Error("Choose a column first.");
-    await post("/definitions", { private: column, ...chosen });
+    await post("/definitions", { private: column, ...await data.chosen() });
     return `${column} is private now.`;
   });
-  const load = saving(async ({ file }, chosen) => {
+  const load = saving(async ({ file }) => {
     if (!file.name) throw new Error("Choose a file of definitions first.");
-    return `Imported ${counted((await post("/definitions/import", { text: await file.text(), ...chosen })).length, "definition")}.`;
+    const chosen = await data.chosen().catch(() => ({})); // an exported file names its own tables
+    const { saved, skipped } = await post("/definitions/import", { text: await file.text(), ...chosen });
+    return [`Imported ${counted(saved.length, "definition")}.`, ...skipped].join("\n");
   });
 
   return h(".narrow", data ? data.dropHandlers : {},

@@ -11,9 +11,10 @@ import { reports } from "./reports.js";
 import { run } from "./run.js";
 import { runs } from "./runs.js";
 import { todos } from "./todos.js";
+import { tuning } from "./tuning.js";
 
 // A page takes a signal that ends when it is left, the query of its address, and what follows its name there.
-const PAGES = new Map(Object.entries({ ask, reports, definitions, chat, inbox, todos, runs, run, memories, metrics }));
+const PAGES = new Map(Object.entries({ ask, reports, definitions, chat, inbox, todos, runs, run, memories, metrics, tuning }));
 const [main, leave, caller, count, outage] = ["main", "#leave", "#caller", "#waiting", "#outage"].map((name) => document.querySelector(name));
 let navigation = new AbortController();
 let state = "loading"; // then "shown", "signed out", or "unreachable" if the page could not be loaded

@@ -9,10 +9,10 @@ export const mayWriteFor = (thing) => me.may_run && (isMine(thing) || !me.user);
 /** The fields of a run that goes on with another's work. */
 export const actingFor = (thing) => (isMine(thing) ? { user: thing.user } : { user: thing.user, on_behalf: true });
 
-export function askedBy(run) {
+export function askedBy(run, verb = "asked") {
   const [user, by] = [run.user !== "default" && run.user, key() && run.by];
   const who = run.on_behalf ? `${run.by}, for ${owner(run)}` : user && by && by !== user ? `${user}, with the key ${by}` : user || by;
-  return who && `asked by ${who}`;
+  return who && `${verb} by ${who}`;
 }
 
 export const ownerNotice = (run) => run && !isMine(run) && h("p.notice.whose", `This is ${owner(run)}'s conversation. `,

@@ -7,6 +7,7 @@ import { askedBy } from "./people.js";
 import { secondTry } from "./reports.js";
 import { failedOnData, result, runActions, waitText } from "./result.js";
 import { decisions, drafts, subgoals } from "./timeline.js";
+import { labeller } from "./tuning.js";
 import { waitCards } from "./waits.js";
 
 export async function run(signal, query, id) {
@@ -18,7 +19,7 @@ export async function run(signal, query, id) {
   const correction = thread.find((other) => other.replaces === id);
   const place = thread.findIndex((other) => other.run_id === id); // the newest is first
   const [hasLater, blocker] = [place > 0, thread.slice(place + 1).findLast((other) => !hasEnded(other))];
-  const panels = [graph(agent), subgoals(), drafts(), decisions(first.agent, scorers)];
+  const panels = [graph(agent), subgoals(), drafts(), decisions(first.agent, scorers, labeller(id))];
   const [drawing, tree, written, timeline] = panels.map((panel) => panel.element);
   const [facts, waits, outcome, again] = [h(".row.facts", { "aria-live": "polite" }), waitCards(false, update), h("div"), h("div")];
   let last;

@@ -54,7 +54,7 @@ function eventRow({ kind, data }) {
 }
 
 /** `scorers` has the descriptions of the scorers, for the run's agent `owner` and for its subgraphs. */
-export function decisions(owner, scorers) {
+export function decisions(owner, scorers, labelOf) {
   const element = h("section", { "aria-label": "Decisions" });
   // Subgraphs' and parallel branches' events are interleaved. A step's card is found by its execution,
   // or when it starts by the decision that chose it, or failing that by its agent.
@@ -88,7 +88,8 @@ export function decisions(owner, scorers) {
         steps.map(({ name, status }) => h(".row", h("h3", name ? capital(spaced(name)) : "The end"), h("span.quiet.small.grow", agent !== owner && `in ${agent}`), status)),
         h("p.reason", reason(data, scorers.get(agent))),
         data.candidates.length > 0 && h("details.scores", h("summary", "Scores"),
-          data.candidates.map((each) => candidate(each, steps.some(({ name }) => name === each.step)))));
+          data.candidates.map((each) => candidate(each, steps.some(({ name }) => name === each.step)))),
+        labelOf(data));
       unstarted.push(...steps.map((each) => ({ ...each, agent, card })));
       latest.set(agent, element.appendChild(card));
     } else if (kind === "step") {

@@ -12,7 +12,7 @@ const STATUSES = ["idea", "clarified", "dispatched", "waiting", "review", "faile
 const CHOICES = new Map(Object.entries({
   ...VERDICTS, accept: "Accepted", redo: "Sent back", drop: "Dropped", answer: "Answered", cancel: "Cancelled", retry: "Retried", lapsed: "Not decided in time",
 }));
-const REVIEWS = { acceptance: [["accept", "Accept", "main"], ["redo", "Redo"]], failure: [["redo", "Redo"], ["drop", "Drop", "danger"]] };
+const REVIEWS = { acceptance: [["accept", "Accept", "main"], ["redo", "Redo"], ["drop", "Drop", "danger"]], failure: [["redo", "Redo"], ["drop", "Drop", "danger"]] };
 
 export async function todos(signal, query) {
   const reply = h("div", { "aria-live": "polite" });
@@ -42,6 +42,7 @@ export async function todos(signal, query) {
 
   function review(todo, { id, kind }) {
     async function send({ option, details }) {
+      if (option === "drop") return drop(todo);
       await post(`/todos/decisions/${id}`, { option, details, user: todo.user });
       await list.refresh();
     }
@@ -63,7 +64,7 @@ export async function todos(signal, query) {
     const open = todo.decisions.filter(({ choice: made }) => !made);
     const command = (label, verb, tone) => action(label, () => tell(`${verb}:${todo.id}`, todo), tone);
     const mayStart = mayWriteFor(todo) && !todo.dispatch && ["idea", "clarified"].includes(todo.status);
-    const mayDrop = mayWriteFor(todo) && !["accepted", "dropped", "failed"].includes(todo.status);
+    const mayDrop = mayWriteFor(todo) && ["idea", "clarified", "dispatched", "waiting"].includes(todo.status);
     const isHeld = todo.dispatch?.status === "waiting";
     return h("article.card.todo",
       h(".row", h("h2.grow.text", !isMine(todo) && h("span.quiet", `${owner(todo)}'s `), `${todo.id}. ${todo.requirement ?? todo.idea}`),

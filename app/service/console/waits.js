@@ -67,7 +67,7 @@ function waitCard(run, wait, linked, onSettled) {
   }
   const { heading, ...checks } = (wait.kind === "question" ? question : approval)(run, wait, { controls, close, expire, onSettled });
   setTimeout(() => { controls.disabled = false; }, ARMING_MS);
-  const facts = [linked && run.agent, askedBy(run), linked && when(run.created_at)].filter(Boolean).join(" · ");
+  const facts = [linked && run.agent, askedBy(run, wait.kind === "approval" ? "asked" : "started"), linked && when(run.created_at)].filter(Boolean).join(" · ");
   put(element, facts && h("p.quiet.small", linked ? [`${facts} · `, runLink(run.run_id, brief(title(run)))] : capital(facts)),
     heading, wait.expires_at && h("p.quiet.small", `Deadline: ${when(wait.expires_at)}`), controls);
   return { element, wait, isOpen, ...checks };
