@@ -8,8 +8,9 @@ import numpy as np
 from benchmarks.data import questions, records
 from benchmarks.table import print_table
 from scoregraph import Settings, blocking, tool
+from scoregraph.core.memory.matching import match
 from scoregraph.core.models.embeddings import Embedder
-from scoregraph.tools.selection import rank
+from scoregraph.graphs.common.tool_selection import described
 
 CUTOFFS = (1, 3, 5, 10)
 
@@ -27,8 +28,9 @@ async def _ranks(data: Path, asked: list[dict[str, Any]]) -> dict[str, list[int]
         (query,) = await embedder.embed([question["query"]])
         plain = np.argsort(-vectors @ query).tolist()
         ranks["Plain cosine"].append(plain.index(names.index(question["tool"])) + 1)
-        ours = list(await rank(tools, question["query"], settings))
-        ranks["Ours"].append(ours.index(safe[question["tool"]]) + 1)
+        scores = await match(question["query"], list(map(described, tools)), settings)
+        ours = np.argsort(-np.array(scores), kind="stable").tolist()
+        ranks["Ours"].append(ours.index(names.index(question["tool"])) + 1)
     return ranks
 
 

@@ -2,7 +2,6 @@
 
 import json
 import socket
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.error import URLError
@@ -90,7 +89,7 @@ class ToolResult(BaseModel):
     @property
     def text(self) -> str:
         """The result as text for a model, shortened to the guard's `result_characters`."""
-        value = for_model(self).value
+        value = shorten(self.value, self._most) if self._most else self.value
         shown = {"error": self.error.model_dump(exclude_none=True)} if self.error else value
         text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
         text = "Done." if shown is None else text
@@ -106,22 +105,6 @@ def limited(result: ToolResult, most: int) -> ToolResult:
     """Set how much of the result a model is shown, and return it."""
     result._most = most  # noqa: SLF001
     return result
-
-
-def for_model(result: ToolResult) -> ToolResult:
-    """Return the result with its value shortened as its guard says."""
-    most = result._most  # noqa: SLF001
-    return result.model_copy(update={"value": shorten(result.value, most)}) if most else result
-
-
-def skipped_notes(results: Iterable[ToolResult]) -> list[str]:
-    """A note for the user on each call that was not made because it repeats an earlier write."""
-    return [
-        f"Not repeated: {result.tool} {json.dumps(result.arguments, ensure_ascii=False)[:200]} "
-        "was called before."
-        for result in results
-        if (result.note or "").startswith(SKIPPED)
-    ]
 
 
 class Refusal(Exception):

@@ -9,7 +9,7 @@ from typing import Any
 import scoregraph as sg
 from benchmarks.table import print_table
 from scoregraph.graphs.common import user_facts
-from scoregraph.graphs.common.internals import sentences
+from scoregraph.text import sentences
 
 HELD_OUT = Path(__file__).with_name("held_out.jsonl")
 

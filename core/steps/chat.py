@@ -96,11 +96,6 @@ def read_messages(given: Any) -> list[Message]:
     return messages
 
 
-def plain_messages(messages: list[Message]) -> list[Message]:
-    """Return the messages with only the keys that a model's server takes."""
-    return [_plain(message) if "type" in message else message for message in messages]
-
-
 def _plain(message: Message) -> Message:
     plain = {key: value for key, value in message.items() if key not in ("type", "id")}
     if calls := message.get("tool_calls"):

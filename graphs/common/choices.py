@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scoregraph import Choice
-from scoregraph.graphs.common.internals import Model
+from scoregraph import Choice, Model
 
 
 async def choose(model: Model, question: str, options: Mapping[Any, str]) -> Choice:

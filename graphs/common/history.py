@@ -1,8 +1,8 @@
 """Fits a conversation into a prompt. A call and its results are kept or dropped together."""
 
 from scoregraph import ToolResult
-from scoregraph.graphs.common.internals import shorten
 from scoregraph.prompts import Message, size
+from scoregraph.text import shorten
 
 _MIN_RESULT_LENGTH = 200
 

@@ -11,7 +11,6 @@ from scoregraph.core.base.concurrency import call, in_thread
 from scoregraph.core.base.errors import (
     LimitReached,
     LostRun,
-    ModelUnavailable,
     SetupError,
     describe,
 )
@@ -21,23 +20,17 @@ from scoregraph.core.base.placeholders import PLACEHOLDER, Placeholders
 from scoregraph.core.base.storable import storable
 from scoregraph.core.base.terminal import safe
 from scoregraph.core.db.database import Database, as_json
-from scoregraph.core.memory.entry import Entry, Kind
+from scoregraph.core.memory.entry import Kind
 from scoregraph.core.memory.passages import sentences
-from scoregraph.core.memory.records import Record
 from scoregraph.core.memory.terms import terms
 from scoregraph.core.models.model import Model
-from scoregraph.core.models.reply import Reply, ToolsUnsupported, json_text
+from scoregraph.core.models.reply import Reply, ToolsUnsupported
 from scoregraph.core.runtime import context as contexts
 from scoregraph.core.runtime.context import Context
 from scoregraph.core.runtime.scope import current_scope
-from scoregraph.core.steps.chat import plain_messages
 from scoregraph.core.steps.state import dump_state
 from scoregraph.tools.contract import Tool
 from scoregraph.tools.guard import run_calls
-from scoregraph.tools.guard.outcomes import outcomes
-from scoregraph.tools.outline import outline
-from scoregraph.tools.results import for_model, skipped_notes
-from scoregraph.tools.selection import on_topic, rank
 from scoregraph.tools.shorten import shorten
 
 __all__ = [
@@ -45,14 +38,10 @@ __all__ = [
     "PLACEHOLDER",
     "AgentRuntime",
     "Database",
-    "Entry",
-    "Kind",
     "LimitReached",
     "LostRun",
     "Model",
-    "ModelUnavailable",
     "Placeholders",
-    "Record",
     "Reply",
     "SetupError",
     "Tool",
@@ -62,22 +51,14 @@ __all__ = [
     "describe",
     "dump_state",
     "find_identifiers",
-    "for_model",
     "has_memory",
     "in_thread",
     "input_file",
-    "json_text",
-    "on_topic",
-    "outcomes",
-    "outline",
-    "plain_messages",
-    "rank",
     "run_calls",
     "runtime_of",
     "safe",
     "sentences",
     "shorten",
-    "skipped_notes",
     "storable",
     "terms",
 ]

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from scoregraph import Tool
 from scoregraph.graphs.common import history
-from scoregraph.graphs.common.internals import Tool
 from scoregraph.prompts import Message
 
 DONE = "done"

@@ -5,19 +5,11 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from scoregraph import Context, ModelError, prompts
+from scoregraph import Context, Entry, ModelError, SetupError, prompts
 from scoregraph.graphs.common import user_facts
-from scoregraph.graphs.common.internals import (
-    Entry,
-    Kind,
-    SetupError,
-    has_memory,
-    runtime_of,
-    terms,
-)
 from scoregraph.graphs.common.questions import is_question
+from scoregraph.text import terms
 
-_KINDS: list[Kind] = ["fact", "document", "message", "picture"]
 _MAX_FACTS, _MAX_OTHERS, _MAX_PICTURES = 6, 3, 2
 _TURNS_BETWEEN_CONSOLIDATIONS = 25
 
@@ -28,7 +20,7 @@ class Recalled(BaseModel):
     `matches` is false for a fact that did not match the task, and is shown because few did.
     """
 
-    kind: Kind
+    kind: str
     text: str
     citation: str | None = None
     matches: bool = True
@@ -40,7 +32,9 @@ class Recalled(BaseModel):
 
 
 async def has_memories(context: Context) -> bool:
-    return bool(runtime_of(context).database) and await has_memory(context, _KINDS)
+    return context.is_stored and await context.memory.has_any(
+        ["fact", "document", "message", "picture"]
+    )
 
 
 async def recall(context: Context, task: str, in_prompt: Sequence[str] = ()) -> list[Recalled]:
@@ -74,7 +68,7 @@ async def recall(context: Context, task: str, in_prompt: Sequence[str] = ()) -> 
         *(_as_recalled(fact, matches=False) for fact in others[: _MAX_FACTS - len(known)][::-1]),
         *(_as_recalled(entry) for entry in (*found, *sorted(known, key=lambda f: f.created_at))),
     ]
-    await runtime_of(context).record(
+    await context.record(
         "recall", memories=[{"id": e.id, "kind": e.kind, "score": e.score} for e in known + found]
     )
     return recalled
@@ -94,13 +88,13 @@ async def remember(context: Context, message: str, reply: str | None) -> list[st
     return []
 
 
-async def can_answer(context: Context, task: str, recalled: Sequence[Recalled]) -> bool:
-    """Whether memory holds the answer to a question, so that a small model needs no tool."""
+async def holds_answer(context: Context, task: str, recalled: Sequence[Recalled]) -> float:
+    """The probability that memory answers a question, so that a small model needs no tool."""
     if not (recalled and is_question(task)):
-        return False
+        return 0
     options = ["Yes, a note has the answer", "No, the notes don't say"]
     question = prompts.text("in_memory", recalled=recalled, task=task)
-    return (await context.strong_model.choose(question, options)).best == options[0]
+    return (await context.strong_model.choose(question, options)).probabilities[options[0]]
 
 
 async def reply(
@@ -110,14 +104,12 @@ async def reply(
     notes: Sequence[str] = (),
     instructions: str = "",
 ) -> str:
-    """Return an answer made from the recalled memories and `notes`, without calling a tool."""
+    """Return a small model's answer from the recalled memories and `notes`, with no tool."""
     known = [*(memory.text for memory in recalled), *notes]
     model = context.strong_model
     prompt = await model.prompt(
         "from_memory", ["known"], known=known, task=task, instructions=instructions
     )
-    if not await model.is_small():
-        return await model.text(prompt)
     brief = await model.chat(prompt, max_tokens=200)  # a small model rambles
     if not brief.text:
         raise ModelError("The model's reply was empty.")

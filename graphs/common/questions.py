@@ -1,13 +1,6 @@
-"""Tells questions from requests, and holds the schema of a yes-or-no answer."""
+"""Tells questions from requests."""
 
 import re
-from typing import Literal
-
-from pydantic import BaseModel
-
-
-class Verdict(BaseModel):
-    answer: Literal["yes", "no", "unknown"]
 
 
 def is_question(text: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from scoregraph.graphs.common.internals import Reply
+from scoregraph import Reply
 from scoregraph.prompts import Message
 
 ProposedCall = tuple[str, Any]

@@ -1,11 +1,11 @@
 """The shipped tools, including `ask_data`, which runs the analyst."""
 
+import asyncio
 import os
 from pathlib import Path
 from typing import Any
 
-from scoregraph import tool
-from scoregraph.graphs.common.internals import Tool, in_thread
+from scoregraph import Tool, tool
 from scoregraph.tools.builtin.calculator import calculator
 from scoregraph.tools.builtin.dates import find_date
 from scoregraph.tools.builtin.files import file_tools, inside
@@ -40,8 +40,8 @@ def folder_tools(folder: str | os.PathLike[str]) -> list[Tool]:
     @tool(risk="read", timeout=600, probe=refuse_text_file)
     async def ask_data(path: str, question: str) -> str:
         """Compute a total, count or ranking from a .csv or .xlsx table."""
-        source = str(await in_thread(inside, root, path))
-        analyst = await in_thread(_analyst)
+        source = str(await asyncio.to_thread(inside, root, path))
+        analyst = await asyncio.to_thread(_analyst)
         state = await analyst.within({"question": question, "sources": [source]})
         main = state.result(state.main)
         rows = (

@@ -6,11 +6,11 @@ A fact is the user's own sentence, so no model can make one up.
 import asyncio
 
 from scoregraph import Context, prompts
-from scoregraph.graphs.common.internals import sentences
+from scoregraph.text import sentences
 
 _MAX_SENTENCES, _MAX_LENGTH = 12, 300
 _COMPARED = 3  # older facts, for each new one
-_SURE = 0.7
+_SURE, _BEYOND_DOUBT = 0.7, 0.99
 # In each list, the first option is the one whose probability counts.
 _KINDS = [
     "Mentions a lasting fact",
@@ -48,8 +48,9 @@ async def _outdated(context: Context, new: str, same_message: set[str]) -> list[
     older = {e.id: e for e in found if e.id not in same_message and e.text != new}
 
     odds = {id: await _has_changed(context, older[id].text, new) for id in list(older)[:_COMPARED]}
-    # A small model blames a change on every fact that is near it, so only its likeliest goes.
-    least = max(odds.values(), default=0) if await context.strong_model.is_small() else 0
+    # A small model blames a change on every fact that is near it, so only the likeliest goes,
+    # and any that is beyond doubt.
+    least = min(max(odds.values(), default=0), _BEYOND_DOUBT)
     return [id for id, probability in odds.items() if probability > 0.5 and probability >= least]
 
 

@@ -1,48 +1,63 @@
 """Summarizes the oldest part of a long conversation."""
 
-from scoregraph import Context, ModelError, prompts
+from dataclasses import dataclass
+from typing import Any
+
+from scoregraph import Context, Model, ModelError, prompts
 from scoregraph.graphs.common import history
-from scoregraph.graphs.common.internals import terms
+from scoregraph.graphs.react.state import ReactState
 from scoregraph.prompts import Message
+from scoregraph.text import terms
 
-# Each is keyed by whether the model is small, and so slow to read a prompt.
-_MAX_TOKENS = {True: 2000, False: 16_000}
-_SUMMARY_WORDS = {True: 80, False: 300}
-_LINE_LENGTH = {True: 300, False: 2000}
+_MAX_FIRST_REQUEST = 1000
 
 
-async def history_budget(context: Context) -> int:
-    """Return how many tokens the history may take before it is summarized."""
-    model = context.strong_model
-    return min(await model.budget() // 2, _MAX_TOKENS[await model.is_small()])
+@dataclass(frozen=True)
+class Summary:
+    words: int
+    line_length: int  # characters of each message that the model reads
+    kept_tokens: int  # of the newest messages, which stay as they are
+
+    async def write(self, state: ReactState, context: Context) -> dict[str, Any]:
+        """Replace old messages with a summary. If none is valid, the next run tries again."""
+        try:
+            text, count = await self._ask(context.strong_model, state.summary, state.messages)
+        except ModelError as error:
+            await context.note(f"The history is kept as it is. {error}")
+            return {}
+        first = state.first_request or state.messages[0]["content"][:_MAX_FIRST_REQUEST]
+        return {"summary": text, "first_request": first, "messages": state.messages[count:]}
+
+    async def _ask(self, model: Model, summary: str, messages: list[Message]) -> tuple[str, int]:
+        """Return the new summary and how many messages it replaces, or raise `ModelError`."""
+        budget = await model.budget()
+        kept = min(budget // 6, self.kept_tokens)
+        turns: list[list[Message]] = []
+        for message in messages:  # a turn starts with the user, so a call stays with its result
+            if message["role"] == "user" or not turns:
+                turns.append([])
+            turns[-1].append(message)
+        lines: list[str] = []
+        count, left = 0, prompts.size(messages)
+        for turn in turns[:-1]:
+            more = [_line(group, self.line_length) for group in history.exchanges(turn)]
+            budget -= prompts.count_tokens("\n".join(more))
+            if left <= kept or (lines and budget < prompts.count_tokens(summary) + 200):
+                break
+            lines, count, left = lines + more, count + len(turn), left - prompts.size(turn)
+        prompt = await model.prompt(
+            "summary", ["lines"], summary=summary, lines=lines, words=self.words
+        )
+        reply = await model.chat(prompt, max_tokens=3 * self.words)
+        if reply.cut_off:
+            raise ModelError("The summary was cut off.")
+        written, covered = set(terms(reply.text)), set(terms(" ".join([summary, *lines])))
+        if len(written & covered) < max(2, len(written) / 4):
+            raise ModelError("The summary was empty, or not about the conversation.")
+        return reply.text, count
 
 
-async def summarize(context: Context, summary: str, messages: list[Message]) -> tuple[str, int]:
-    """Return the new summary and how many messages it replaces, or raise `ModelError`."""
-    model, small = context.strong_model, await context.strong_model.is_small()
-    budget, kept = await model.budget(), await history_budget(context) // 3
-    turns: list[list[Message]] = []
-    for message in messages:  # a turn starts with the user, so a call stays with its result
-        if message["role"] == "user" or not turns:
-            turns.append([])
-        turns[-1].append(message)
-    lines: list[str] = []
-    count, left = 0, prompts.size(messages)
-    for turn in turns[:-1]:
-        more = [_line(group, _LINE_LENGTH[small]) for group in history.exchanges(turn)]
-        budget -= prompts.count_tokens("\n".join(more))
-        if left <= kept or (lines and budget < prompts.count_tokens(summary) + 200):
-            break
-        lines, count, left = lines + more, count + len(turn), left - prompts.size(turn)
-    words = _SUMMARY_WORDS[small]
-    prompt = await model.prompt("summary", ["lines"], summary=summary, lines=lines, words=words)
-    reply = await model.chat(prompt, max_tokens=3 * words)
-    if reply.cut_off:
-        raise ModelError("The summary was cut off.")
-    written, covered = set(terms(reply.text)), set(terms(" ".join([summary, *lines])))
-    if len(written & covered) < max(2, len(written) / 4):
-        raise ModelError("The summary was empty, or not about the conversation.")
-    return reply.text, count
+FULL, BRIEF = Summary(300, 2000, 5000), Summary(80, 300, 650)
 
 
 def _line(group: list[Message], max_length: int) -> str:

@@ -3,64 +3,39 @@
 from collections.abc import Iterable
 from typing import Any
 
-from scoregraph import Agent, Guard, Limits, Step, WiringError, after, not_run, when
+from scoregraph import (
+    Agent,
+    Guard,
+    Limits,
+    Step,
+    WiringError,
+    after,
+    not_run,
+    probability,
+    threshold,
+    tunable,
+    when,
+)
 from scoregraph.graphs.common.toolbox import builtin_tools
-from scoregraph.graphs.thinker import utility
-from scoregraph.graphs.thinker.acting import ActingSteps
-from scoregraph.graphs.thinker.finishing import finish, give_up, learn, output
-from scoregraph.graphs.thinker.planning import PlanningSteps, clarify, fast_path
-from scoregraph.graphs.thinker.replanning import ReplanningSteps
+from scoregraph.graphs.thinker import conditions as is_so
+from scoregraph.graphs.thinker import planning, utility
+from scoregraph.graphs.thinker.acting import ActingSteps, abandon, reflect
+from scoregraph.graphs.thinker.finishing import doubt, finish, give_up, learn, output
+from scoregraph.graphs.thinker.guided import steps as guided
+from scoregraph.graphs.thinker.starting import clarify, understand
 from scoregraph.graphs.thinker.state import ThinkerState
+from scoregraph.graphs.thinker.upgrading import migrate
 
+# Only options and remedies have graded scores. Elsewhere, the first step that applies is taken.
+_OPTIONS = [f"option_{number}" for number in range(1, utility.MAX_OPTIONS + 1)]
+_SETBACK = ["look_again", "diagnose", "replan", "abandon"]
+_QUEUE = ["vote", "check_call", "act"]
+_NEXT_SUBGOAL = ["take_up", "sum_up"]
+_SUBGOAL = ["look", "check_effect", "answer", "work_out"]
+_ANY = [*_SETBACK, *_QUEUE, *_NEXT_SUBGOAL, *_SUBGOAL, "propose", "review"]
 
-def is_simple(state: ThinkerState) -> bool:
-    """Whether the goal is simple enough to need no plan."""
-    return state.simple
-
-
-def unplanned(state: ThinkerState) -> bool:
-    """Whether there is no plan yet."""
-    return not state.subgoals
-
-
-def is_ambiguous(state: ThinkerState) -> bool:
-    """Whether it has a question for the user."""
-    return state.question is not None
-
-
-def has_work(state: ThinkerState) -> bool:
-    """Whether a subgoal is open and has no proposed action yet."""
-    return no_failures(state) and not state.options and state.next_subgoal is not None
-
-
-def has_failure(state: ThinkerState) -> bool:
-    """Whether a subgoal has met a setback."""
-    return state.setback is not None
-
-
-def is_critical(state: ThinkerState) -> bool:
-    """Whether the chosen action is critical enough for a vote."""
-    return state.chosen is not None and state.chosen.critical
-
-
-def has_choice(state: ThinkerState) -> bool:
-    """Whether an action has been chosen."""
-    return state.chosen is not None
-
-
-def has_result(state: ThinkerState) -> bool:
-    """Whether an action's result is waiting to be checked."""
-    return state.result is not None
-
-
-def no_failures(state: ThinkerState) -> bool:
-    """Whether no step of the run has failed."""
-    return not state.trail.failures
-
-
-def goal_unmet(state: ThinkerState) -> bool:
-    """Whether a top-level subgoal has failed or is still open."""
-    return bool(state.undone)
+ok = when(is_so.no_failures)
+small, strong = ok * when(is_so.is_small), ok * when(is_so.is_strong)
 
 
 def thinker(
@@ -96,49 +71,123 @@ def thinker(
     if replans < 0 or not 1 <= votes <= 15 or not 0 <= curiosity <= 1:
         raise WiringError("replans is 0 or more, votes is 1 to 15, and curiosity is 0 to 1.")
     guard = tools if isinstance(tools, Guard) else Guard(tools)
-    planner, actor = PlanningSteps(guard, instructions), ActingSteps(guard, instructions, votes)
-    options = [f"option_{number}" for number in range(1, utility.MAX_OPTIONS + 1)]
-    next_steps = ["replan", "propose", "finish"]
+    actor = ActingSteps(guard, instructions, votes)
+
+    def has_replans_left(state: ThinkerState) -> bool:
+        """Whether the plan may be changed once more."""
+        return state.replans < replans
+
+    may_replan = when(is_so.may_go_round) * when(has_replans_left)
+    gives_up = when(is_so.has_setback) * when(is_so.has_no_remedies)
     return Agent(
         name,
         ThinkerState,
         start=["understand"],
         steps=[
-            Step(planner.understand, then=["clarify", "fast_path", "plan"]),
-            Step(clarify, score=when(is_ambiguous), then=["fast_path", "plan", "propose"]),
-            Step(fast_path, score=0.8 * when(unplanned) * when(is_simple), then=["propose"]),
-            Step(planner.plan, score=0.5 * when(unplanned), then=["clarify", *next_steps]),
+            Step(understand, then=["split", "plan"]),
+            *_strong_way(planning.PlanningSteps(guard, instructions), may_replan, curiosity),
+            *_small_way(guided.GuidedSteps(guard, instructions), actor, may_replan),
+            Step(clarify, score=ok * when(is_so.is_ambiguous), then=["split", "plan", *_ANY]),
             Step(
-                actor.propose,
-                score=0.5 * when(has_work),
-                then=["clarify", *options, "no_option", *next_steps],
+                actor.vote,
+                score=ok * when(is_so.is_critical) if votes > 1 else 0,
+                then=["abandon", "check_call", "act"],
             ),
-            *(
-                Step(
-                    actor.option_action(index),
-                    name=option,
-                    score=utility.of_option(index, curiosity),
-                    then=["clarify", "vote", "act", *next_steps],
-                )
-                for index, option in enumerate(options)
-            ),
-            Step(actor.no_option, score=utility.of_nothing(curiosity), then=next_steps),
-            Step(actor.vote, score=when(is_critical), then=["act", *next_steps]),
-            Step(actor.act, score=0.9 * when(has_choice), then=["reflect"]),
-            Step(actor.reflect, score=when(has_result), then=next_steps),
+            Step(actor.act, score=ok * when(is_so.has_calls), then=["reflect"]),
+            Step(reflect, score=when(is_so.has_results), then=_ANY),
             Step(
-                ReplanningSteps(guard, instructions, replans).replan,
-                score=when(has_failure),
-                then=next_steps,
+                abandon,
+                score=ok * (gives_up + probability("remedy", "none")),
+                then=[*_NEXT_SUBGOAL, "propose", "review"],
             ),
-            Step(finish, score=0.05 * when(no_failures), then=["learn"]),
+            Step(finish, score=ok, then=["learn"]),
             Step(learn, score=not_run("learn"), then=["give_up"]),
-            Step(give_up, score=after("learn") * when(goal_unmet), then=[]),
+            Step(give_up, score=after("learn") * when(is_so.goal_unmet), then=[]),
         ],
         limits=limits or Limits(steps=250, attempts=60, seconds=1800),
         keep=["earlier", "tool_state"],
+        migrate=migrate,
         output=output,
     )
+
+
+def _strong_way(own: planning.PlanningSteps, may_replan: Any, curiosity: float) -> list[Step]:
+    proposed = ["clarify", *_OPTIONS, "no_option", "find_tools", "review"]
+    most_repeats = tunable("repeats", 1, high=5)
+    is_unsure = threshold("unmet", tunable("unmet", 0.5))
+
+    def makes_progress(state: ThinkerState) -> bool:
+        """Whether its calls still bring something new."""
+        return state.repeats <= most_repeats
+
+    return [
+        Step(
+            own.propose,
+            name="plan",
+            score=strong * when(is_so.unplanned),
+            then=proposed,
+            formerly="fast_path",
+        ),
+        Step(
+            own.propose,
+            score=strong * when(is_so.has_more_to_do) * when(makes_progress),
+            then=proposed,
+        ),
+        Step(own.replan, score=strong * may_replan, then=proposed),
+        Step(own.propose, name="find_tools", score=ok * when(is_so.wants_tools), then=proposed),
+        *(
+            Step(planning.take(n), name=name, score=utility.of_option(n, curiosity), then=_QUEUE)
+            for n, name in enumerate(_OPTIONS)
+        ),
+        Step(planning.no_option, score=utility.of_nothing, then=_SETBACK),
+        Step(own.review, score=ok * when(is_so.has_no_options), then=["replan", "doubt", "finish"]),
+        Step(doubt, score=ok * when(is_so.all_reached) * is_unsure, then=["finish"]),
+    ]
+
+
+def _small_way(own: guided.GuidedSteps, actor: ActingSteps, may_replan: Any) -> list[Step]:
+    """A small model leans towards yes, so its doubts count early."""
+
+    def likely(field: str, above: float, name: str | None = None) -> Any:
+        return small * threshold(field, tunable(name or field, above))
+
+    go_on = [*_QUEUE, *_SUBGOAL]
+    remedies = ["try_again", "other_value", "other_tool", "abandon"]
+    judged = ["doubt_subgoal", "close_subgoal"]
+    return [
+        Step(own.split, score=small * when(is_so.unplanned), then=["take_up"]),
+        Step(own.take_up, score=small * when(is_so.is_between_subgoals), then=["reply", "look"]),
+        Step(own.reply, score=likely("needs_no_tool", 0.85), then=_NEXT_SUBGOAL),
+        Step(own.look, score=small * when(is_so.is_looking), then=["act", *_SUBGOAL]),
+        Step(guided.look_again, score=small * when(is_so.look_up_failed), then=go_on),
+        Step(own.answer, score=likely("only_asks", 0.9), then=judged),
+        Step(own.work_out, score=small, then=["abandon", *_QUEUE]),
+        Step(
+            own.check_call,
+            score=small * when(is_so.is_unchecked),
+            then=["drop_call", "ask_first", "act"],
+        ),
+        Step(
+            guided.drop_call,
+            score=likely("unasked", 0.7),
+            then=[*_QUEUE, "check_effect", "abandon"],
+        ),
+        Step(actor.ask_first, score=likely("unsure", 0.1), then=["reflect"]),
+        Step(own.diagnose, score=small * may_replan, then=remedies),
+        Step(guided.try_again, score=probability("remedy", "again"), then=["act"]),
+        Step(own.other_value, score=probability("remedy", "value"), then=["abandon", *_QUEUE]),
+        Step(own.other_tool, score=probability("remedy", "tool"), then=["abandon", *_QUEUE]),
+        Step(
+            own.check_effect,
+            score=small * when(is_so.has_changed),
+            then=["distrust", "check_subgoal"],
+        ),
+        Step(guided.distrust, score=likely("no_effect", 0.25), then=["diagnose", "abandon"]),
+        Step(own.check_subgoal, score=small, then=judged),
+        Step(guided.doubt_subgoal, score=likely("unmet", 0.1, "small_unmet"), then=_NEXT_SUBGOAL),
+        Step(guided.close_subgoal, score=small, then=_NEXT_SUBGOAL),
+        Step(finish, name="sum_up", score=small * when(is_so.all_ended), then=["learn"]),
+    ]
 
 
 agent = thinker(builtin_tools())

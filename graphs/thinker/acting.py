@@ -1,37 +1,22 @@
-"""Proposes actions for the current subgoal, takes the chosen one, and checks its result."""
+"""Makes the queued calls, and spots a failure by the form of its result."""
 
+import json
+import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
 
-from pydantic import BaseModel
-
-from scoregraph import Context, Guard, ModelError
-from scoregraph.graphs.common import memories
-from scoregraph.graphs.common.internals import ModelUnavailable, Tool, for_model, runtime_of
-from scoregraph.graphs.common.questions import Verdict
-from scoregraph.graphs.thinker import (
-    arguments,
-    evidence,
-    next_call,
-    options,
-    remedies,
-    result_checks,
-    tree,
-)
-from scoregraph.graphs.thinker.progress import Progress, call_text, result_text
-from scoregraph.graphs.thinker.state import Attempt, Cause, Option, Setback, Subgoal, ThinkerState
+from scoregraph import Context, Guard, ModelError, ToolResult
+from scoregraph.graphs.common import json_actions, replies
+from scoregraph.graphs.common.notes import is_final
+from scoregraph.graphs.common.outline import outline
+from scoregraph.graphs.thinker import tree
+from scoregraph.graphs.thinker.state import Attempt, Setback, ThinkerState
 
 Update = dict[str, Any]
-_NO_TOOL = "No tool is left that can do it."
-# For one subgoal. A small model is made to look more things up.
-_MAX_ACTIONS, _MAX_SMALL_ACTIONS, _MAX_REPEATS, _MAX_FAILURES = 8, 16, 3, 4
-
-
-class Check(BaseModel):
-    reason: str
-    postcondition: Literal["met", "not yet", "failed"]
+_BAD_STATUS = {"error", "failed", "failure", "denied"}
+CLEARED: Update = {"unasked": None, "unsure": None, "why_unsure": ""}
 
 
 @dataclass(frozen=True)
@@ -40,199 +25,124 @@ class ActingSteps:
     instructions: str
     votes: int
 
-    async def propose(self, state: ThinkerState, context: Context) -> Update:
-        goal, tools = state.next_subgoal, self.guard.tools
-        assert goal
-        if await _is_ruled_out(state, goal, context):
-            await tree.log_plan(state, context)
-            return {"subgoals": state.subgoals}
-        await context.note(f"Subgoal {goal.id}: {goal.text}")
-        if state.current != goal.id:
-            state.repeats, state.planned, state.looked = 0, [], []
-        update: Update = {"current": goal.id, "subgoals": state.subgoals, "repeats": state.repeats}
-        if state.small_model and state.repeats >= _MAX_REPEATS:
-            return update | _setback(goal, "no_way", "It only repeats its calls.")
-        if state.small_model and len(_failed_writes(state, goal, tools)) >= _MAX_FAILURES:
-            return update | _setback(goal, "no_way", f"{_MAX_FAILURES} changes have failed.")
-        most = _MAX_SMALL_ACTIONS if state.small_model else _MAX_ACTIONS
-        if len(state.tried(goal.id)) >= most:
-            return update | _setback(goal, "no_way", f"{most} actions did not get it done.")
-        found, answer = options.retry(state, goal, options.usable_tools(state, goal, tools)), None
-        if not found and state.small_model:
-            progress = await self._progress(state, goal, context)
-            goal.need = goal.need or await next_call.need_of(progress)
-            is_known = goal.need == "answer" and await memories.can_answer(
-                context, goal.text, state.recalled
-            )
-            if goal.need != "reply" and not is_known:
-                found = await next_call.options(progress, options.usable_tools(state, goal, tools))
-            answer = "" if goal.need != "change" and not state.tried(goal.id) else None
-            update |= {name: getattr(state, name) for name in ("planned", "looked", "attempts")}
-        elif not found:
-            proposal, found = await options.by_model(state, goal, tools, self.instructions, context)
-            if proposal.question and not (found or state.clarification):
-                return update | {"question": proposal.question}
-            # A text answer can't replace an action that failed.
-            failed = any(attempt.verdict == "failed" for attempt in state.tried(goal.id)[-1:])
-            answer = None if failed or proposal.options else proposal.answer
-        if not found and answer is not None:
-            tree.close(state, goal.id, "done", answer or None)
-            return update
-        if not found:
-            left = [a.reason for a in state.tried(goal.id)[-1:] if a.verdict == "progress"]
-            return update | _setback(goal, "no_way", "".join(left) or _NO_TOOL)
-        records = await context.memory.tool_records(option.tool for option in found)
-        for option in found:
-            option.record = records[option.tool]
-            option.critical = self.votes > 1 and (goal.critical or option.risk == "dangerous")
-        return update | {"options": [options.with_lessons(state, goal, o) for o in found]}
+    async def act(self, state: ThinkerState) -> Update:
+        """Make the next look-ups together, or one change: those after it may depend on it."""
+        calls = list(takewhile(lambda call: call.risk == "read", state.queue)) or state.queue[:1]
+        pairs = [(call.tool, call.arguments) for call in calls]
+        return {"results": await self.guard.call_all(pairs, shortened=True), **CLEARED}
 
-    def option_action(self, index: int) -> Callable[[ThinkerState, Context], Awaitable[Update]]:
-        """Return the action of the step that picks option `index` and fills in its arguments."""
-
-        async def take(state: ThinkerState, context: Context) -> Update:
-            option, goal = state.options[index], state.subgoal(state.current)
-            update: Update = {"options": []}
-            if option.arguments is not None and not option.thought:
-                return update | {"chosen": option}
-            tool, progress = (
-                self.guard.tools[option.tool],
-                await self._progress(state, goal, context),
-            )
-            try:
-                given = option.arguments
-                if given is None:
-                    given = await arguments.fill(progress, tool, option.thought)
-            except ModelUnavailable:
-                raise
-            except ModelError as error:
-                return update | _setback(goal, "no_way", str(error))
-            avoid = update | {"avoided": [*state.avoided, tool.name], "repeats": state.repeats + 1}
-            if options.has_failed(state, goal, tool.name, given) or options.is_repeat(
-                state, tool.name, given
-            ):
-                await context.note(f"{call_text(tool.name, given)} would bring nothing new.")
-                return avoid
-            if name := tool.risk != "read" and arguments.invented(progress, tool, given):
-                if state.clarification:
-                    return update | _setback(
-                        goal, "no_way", f"The {name} for {tool.name} is not known."
-                    )
-                return update | {"question": f'For "{goal.text}": which {name.replace("_", " ")}?'}
-            if not await evidence.is_called_for(progress, tool, given):
-                left = state.tried(goal.id)[-1].reason
-                return update | _setback(
-                    goal, "no_way", f"{left} No further change is called for.".strip()
-                )
-            return update | {"chosen": option.model_copy(update={"arguments": given})}
-
-        return take
-
-    def no_option(self, state: ThinkerState) -> Update:
-        reason = "Every action would cost more than it is likely to bring."
-        return {"options": [], **_setback(state.subgoal(state.current), "no_way", reason)}
+    async def ask_first(self, state: ThinkerState) -> Update:
+        """Make the next change only if a person approves it, as for a dangerous tool."""
+        call = state.queue[0]
+        tool, why = self.guard.tools[call.tool], f"The model is not sure. {state.why_unsure}"
+        about = tool.effects or tool.description.splitlines()[:1]
+        gated = replace(tool, risk="dangerous", effects=[*about, why])
+        results = await self.guard.call_all(
+            [(call.tool, call.arguments)], tools=[gated], shortened=True
+        )
+        return {"results": results, **CLEARED}
 
     async def vote(self, state: ThinkerState, context: Context) -> Update:
-        """Choose the call that a majority of the samples agree on. Without one, make no call."""
-        assert state.chosen
-        goal, ballots = state.subgoal(state.current), [state.chosen]
-        for seed in range(1, self.votes):
-            ballots += await self._sample(state, goal, context, temperature=0.7, seed=seed)
-        tally = Counter(map(options.call_key, ballots))
-        await runtime_of(context).record("vote", samples=self.votes, tally=dict(tally))
-        ((call, count),) = tally.most_common(1)
+        """Go on with the change that a majority of the samples agree on. Without one, make none."""
+        head = state.queue[0]
+        planned = [_key(call.tool, call.arguments) for call in state.queue]
+        samples = [await self._sample(state, context, seed) for seed in range(1, self.votes)]
+        # A sample may name a later one of the planned changes, as their order can be free.
+        tally = Counter([planned[0], *(planned[0] if s in planned else s for s in samples if s)])
+        await context.record("vote", samples=self.votes, tally=dict(tally))
+        ((winner, count),) = tally.most_common(1)
         if 2 * count <= self.votes:
             reason = f"No call had a majority among {self.votes} samples."
-            return {"chosen": None, **_setback(goal, "forbidden", reason)}
-        return {"chosen": next(option for option in ballots if options.call_key(option) == call)}
+            return {"setback": Setback(subgoal=head.subgoal, cause="forbidden", reason=reason)}
+        head.tool, head.arguments = json.loads(winner)
+        head.risk, head.was_voted_on = self.guard.tools[head.tool].risk, True
+        is_same = winner == planned[0]
+        return {"queue": state.queue if is_same else [head], "is_last": state.is_last and is_same}
 
-    async def act(self, state: ThinkerState) -> Update:
-        assert state.chosen
-        result = await self.guard.call(state.chosen.tool, state.chosen.arguments or {})
-        return {"result": for_model(result), "chosen": None, "avoided": []}
-
-    async def reflect(self, state: ThinkerState, context: Context) -> Update:
-        assert state.result
-        goal, tool = state.subgoal(state.current), self.guard.tools[state.result.tool]
-        attempt, by = Attempt(subgoal=goal.id, result=state.result, verdict="done"), "rules"
-        state.attempts.append(attempt)
-        if failure := result_checks.failure_of(state.result, tool.risk != "read"):
-            attempt.verdict, (cause, attempt.reason) = "failed", failure
-            if state.small_model and tool.risk != "read" and cause in (None, "blocked", "broken"):
-                progress = await self._progress(state, goal, context)
-                await remedies.diagnose(progress, attempt, cause)
-                if attempt.cause == "outdated":
-                    await evidence.look_again(progress, attempt, self.guard)
-            else:
-                attempt.cause = cause or await result_checks.cause_of(
-                    state.result, attempt.reason, context.strong_model
-                )
-        elif state.small_model:
-            await evidence.judge(await self._progress(state, goal, context), attempt, self.guard)
-            by = "model"
-        else:
-            prompt = await context.strong_model.prompt(
-                "thinker_check", ["attempts"], subgoal=goal, attempts=state.tried(goal.id)[::-1]
-            )
-            check, by = await context.strong_model.typed(prompt, Check), "model"
-            attempt.reason = check.reason
-            if check.postcondition != "met":
-                attempt.verdict = "failed" if check.postcondition == "failed" else "progress"
-                attempt.cause = "outdated" if attempt.verdict == "failed" else None
-        facts = attempt.model_dump(include={"subgoal", "verdict", "cause", "reason"})
-        await runtime_of(context).record("reflection", **facts, by=by)
-        update: Update = {"attempts": state.attempts, "result": None, "subgoals": state.subgoals}
-        is_in_doubt = attempt.cause == "outdated" and tool.risk != "read"
-        update["planned"] = [] if is_in_doubt else state.planned
-        if attempt.verdict == "done":
-            tree.close(state, goal.id, "done")
-        return update | (_setback(goal, attempt.cause, attempt.reason) if attempt.cause else {})
-
-    async def _progress(self, state: ThinkerState, goal: Subgoal, context: Context) -> Progress:
-        return await Progress.of(state, goal, self.guard.tools, self.instructions, context)
-
-    async def _sample(
-        self, state: ThinkerState, goal: Subgoal, context: Context, **sampling: Any
-    ) -> list[Option]:
-        assert state.chosen
-        tools, given = self.guard.tools, (self.instructions, context)
+    async def _sample(self, state: ThinkerState, context: Context, seed: int) -> str | None:
+        model, head = context.strong_model, state.queue[0]
+        writes = {name: tool for name, tool in self.guard.tools.items() if tool.risk != "read"}
+        prompt = await model.prompt(
+            "thinker_vote",
+            ["attempts", "tools"],
+            instructions=self.instructions,
+            state=state,
+            attempts=list(enumerate(state.attempts, 1))[::-1],
+            subgoal=state.subgoal(head.subgoal),
+            tools=[outline(writes[name]) for name in sorted(writes, key=lambda n: n != head.tool)],
+        )
+        schema = json_actions.schema(writes.values(), answer=False)
         try:
-            if state.small_model:
-                progress, tool = (
-                    await self._progress(state, goal, context),
-                    tools[state.chosen.tool],
-                )
-                filled = await arguments.fill(progress, tool, state.chosen.thought, **sampling)
-                return [state.chosen.model_copy(update={"arguments": filled})]
-            _, found = await options.by_model(state, goal, tools, *given, **sampling)
-        except ModelError:
-            return []
-        return sorted(found, key=lambda option: -option.estimate * option.value)[:1]
+            reply = await model.chat(prompt, schema=schema, temperature=0.7, seed=seed)
+            calls = replies.read(reply, writes, as_json=True)[1]
+        except (ModelError, replies.UnreadableReply):
+            return None
+        usable = (call for call in calls if call[0] in writes and isinstance(call[1], dict))
+        return next((_key(*call) for call in usable), None)
 
 
-async def _is_ruled_out(state: ThinkerState, goal: Subgoal, context: Context) -> bool:
-    """End the subgoal unless its conditions, and its ancestors', are known to hold."""
-    if goal.parent and await _is_ruled_out(state, state.subgoal(goal.parent), context):
-        return True
-    if not goal.only_if or goal.note:
-        return False
-    verdict = "unknown"
-    if found := [result_text(a.result) for a in state.attempts if a.verdict != "failed"][::-1]:
-        model = context.strong_model
-        prompt = await model.prompt("thinker_if", ["found"], found=found, condition=goal.only_if)
-        verdict = (await model.typed(prompt, Verdict)).answer
-    goal.note = f"It is true that {goal.only_if}."
-    if verdict == "no":
-        tree.close(state, goal.id, "skipped", f"It is not true that {goal.only_if}.")
-    elif verdict == "unknown":
-        tree.close(state, goal.id, "failed", f"It is not known whether {goal.only_if}.")
-    return verdict != "yes"
+async def reflect(state: ThinkerState, context: Context) -> Update:
+    """Add the results to the attempts. A failure is a setback, which holds up the queue."""
+    count, setbacks = len(state.results), []
+    is_stale = all(_is_known(result, state.attempts) for result in state.results)
+    for call, result in zip(state.queue, state.results, strict=False):
+        is_change = call.risk != "read"
+        failure = result.error.message if result.error else _reported(result.value, is_change)
+        attempt = Attempt(subgoal=call.subgoal, result=result, is_change=is_change, failure=failure)
+        state.attempts.append(attempt)
+        verdict = "progress" if failure is None else "failed"
+        await context.record("reflection", subgoal=call.subgoal, verdict=verdict, reason=failure)
+        if failure is not None:
+            attempt.failure = failure or "It failed."
+            setback = Setback(subgoal=call.subgoal, reason=f"{call.tool}: {attempt.failure}")
+            setback.cause = "forbidden" if is_final(result) else "no_way"
+            setbacks.append(setback)
+    return {
+        "results": [],
+        "queue": state.queue[count:],
+        "attempts": state.attempts,
+        "setback": min(setbacks, key=lambda each: each.cause != "forbidden", default=None),
+        "repeats": state.repeats + 1 if is_stale else 0,
+    }
 
 
-def _failed_writes(state: ThinkerState, goal: Subgoal, tools: Mapping[str, Tool]) -> list[Attempt]:
-    reads = {name for name, tool in tools.items() if tool.risk == "read"}
-    return [a for a in state.tried(goal.id) if a.cause and a.result.tool not in reads]
+async def abandon(state: ThinkerState, context: Context) -> Update:
+    """Give up the subgoal of the setback, and those that need it. The others go on."""
+    assert state.setback
+    state.subgoal(state.setback.subgoal).abandoned = True
+    tree.close(state, state.setback.subgoal, "failed", state.setback.reason)
+    update = await tree.log_replan(state, context, "Gave it up.", kept_going=False)
+    await tree.log_plan(state, context)
+    return {**update, "subgoals": state.subgoals, "queue": [], "is_last": False, **CLEARED}
 
 
-def _setback(goal: Subgoal, cause: Cause, reason: str) -> Update:
-    return {"setback": Setback(subgoal=goal.id, cause=cause, reason=reason)}
+def _key(tool: str, arguments: Any) -> str:
+    return json.dumps([tool, arguments], sort_keys=True, ensure_ascii=False)
+
+
+def _is_known(result: ToolResult, attempts: list[Attempt]) -> bool:
+    """Whether the same call has given the same value, with no new change since."""
+    for attempt in reversed(attempts):
+        old = attempt.result
+        if (old.tool, old.arguments, old.value) == (result.tool, result.arguments, result.value):
+            return not (result.error or old.error)
+        if attempt.is_change and not (attempt.failure or old.was_skipped):
+            return False
+    return False
+
+
+def _reported(value: Any, is_change: bool) -> str | None:
+    """Return the failure that a tool reports in its return value, as many do, or None.
+
+    A read's "status" is ignored, since it describes the thing that was read.
+    """
+    if isinstance(value, str):
+        return value[:300] if re.match(r"(?:error|failed|failure)\b ?[:!]", value, re.I) else None
+    if not isinstance(value, dict):
+        return "It returned false." if value is False and is_change else None
+    denied = any(value.get(key) is False for key in ("ok", "success"))
+    bad = is_change and str(value.get("status")).lower() in _BAD_STATUS
+    if not (denied or bad or (value.get("error") and (is_change or len(value) == 1))):
+        return None
+    said = next((value[key] for key in ("error", "message", "reason") if value.get(key)), value)
+    return str(said)[:300]

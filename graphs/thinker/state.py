@@ -4,20 +4,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from scoregraph import ChatState, ToolResult
-from scoregraph.graphs.common.internals import Record
+from scoregraph import ChatState, Choice, ToolResult
 from scoregraph.graphs.common.memories import Recalled
 
 Status = Literal["open", "done", "failed", "skipped"]
-Cause = Literal["blocked", "outdated", "broken", "temporary", "forbidden", "no_way"]
-Need = Literal["change", "answer", "reply"]
 
 
 class Subgoal(BaseModel):
-    """A node of the plan. Its preconditions are the subgoals in `after` and the text `only_if`.
-
-    A subgoal with children waits for them. They replace it, unless they only unblock it.
-    """
+    """A node of the plan. Its preconditions are the subgoals in `after` and the text `only_if`."""
 
     id: str
     text: str
@@ -26,51 +20,56 @@ class Subgoal(BaseModel):
     after: list[str] = []
     only_if: str | None = None
     done_when: str
-    unblocks: bool = False
     critical: bool = False
-    need: Need | None = None  # as a small model reads it
-    spelled_out: bool = False  # it is one of the goal's own commands
     status: Status = "open"
     note: str | None = None
+    abandoned: bool = False  # code has given it up, so no model can open it again
+
+
+class Call(BaseModel):
+    """A call that has yet to be made."""
+
+    tool: str
+    arguments: dict[str, Any]
+    subgoal: str
+    risk: str
+    was_voted_on: bool = False
+    # What is known of a small model's change:
+    was_checked: bool = False
+    remedy_for: int | None = None  # the index of the failed attempt that it is to get round
+    estimate: float = 1  # the probability that it is the right remedy
 
 
 class Option(BaseModel):
-    """A candidate action. `estimate` is the model's estimate of its chance of success."""
+    """Some calls, with the model's estimates and the record of their least reliable tool."""
 
-    tool: str
-    arguments: dict[str, Any] | None = None
+    calls: list[Call]
     estimate: float
     value: float
     gain: float = 0
-    risk: str
-    record: Record = Record()
-    thought: str = ""  # the call in a small model's words
-    critical: bool = False
+    is_last: bool = False  # the goal can be judged once these calls have succeeded
+    recorded_calls: int = 0
+    recorded_successes: int = 0
+    seconds: float = 0
 
 
 class Attempt(BaseModel):
     subgoal: str
     result: ToolResult
-    verdict: Literal["done", "progress", "failed"]
-    cause: Cause | None = None
-    reason: str = ""
-    remedy: str | None = None  # the tool that a small model chose after it failed
-    evidence: list[ToolResult] = []  # look-ups that were repeated after a write
+    is_change: bool = True
+    failure: str | None = None
 
 
 class Setback(BaseModel):
+    """`forbidden` is final: a person or a policy said no, or the write may have happened."""
+
     subgoal: str
-    cause: Cause
+    cause: Literal["no_way", "forbidden"] = "no_way"
     reason: str
 
 
 class Lesson(BaseModel):
-    """Why `tool` failed, and its `remedy`: the tool that then helped."""
-
     text: str
-    tool: str | None = None
-    cause: Cause | None = None
-    remedy: str | None = None
 
 
 class ThinkerState(ChatState):
@@ -78,27 +77,41 @@ class ThinkerState(ChatState):
     earlier: list[tuple[str, str]] = []  # the thread's last goals, and their answers
 
     small_model: bool = False
-    simple: bool = False
     recalled: list[Recalled] = []
     lessons: list[Lesson] = []
     question: str | None = None
     clarification: tuple[str, str] | None = None
     subgoals: list[Subgoal] = []
-    current: str | None = None
-    options: list[Option] = []
-    chosen: Option | None = None
-    result: ToolResult | None = None
+    queue: list[Call] = []
+    results: list[ToolResult] = []  # of the latest calls, until they are checked
     attempts: list[Attempt] = []
-    planned: list[Option] = []  # a small model's next calls for the current subgoal
-    looked: list[str] = []  # the tools that it has been asked to look things up with
-    repeats: int = 0  # calls for the current subgoal that were dropped, as they had been made
-    avoided: list[str] = []  # tools for which no new call was found since the last call
     setback: Setback | None = None
     replans: int = 0
-    tool_state: dict[str, object] = {}  # the fields that tools have set with a Command
+    unmet: float | None = None  # the probability that what was last checked has not been reached
     answer: str | None = None
     learned: list[str] = []
     notes: list[str] = []
+    tool_state: dict[str, Any] = {}  # the fields that tools have set with a Command
+
+    # A strong model's way.
+    options: list[Option] = []
+    is_last: bool = False
+    tool_requests: list[str] = []
+    wants_tools: bool = False
+    repeats: int = 0  # batches of calls in a row that brought nothing new
+    reviewed: int | None = None  # how many attempts the last review saw
+
+    # A small model's way. Each number is a probability about the current subgoal or its next call.
+    current: str | None = None
+    needs_no_tool: float = 0
+    only_asks: float = 0
+    looked: list[str] | None = None  # the tools tried for look-ups, until that is over
+    unasked: float | None = None
+    unsure: float | None = None
+    why_unsure: str = ""
+    no_effect: float | None = None
+    remedy: Choice | None = None
+    helper: str | None = None  # the likeliest other tool among the remedies
 
     def subgoal(self, id: str | None) -> Subgoal:
         return next(subgoal for subgoal in self.subgoals if subgoal.id == id)
@@ -115,13 +128,15 @@ class ThinkerState(ChatState):
 
     @property
     def undone(self) -> list[Subgoal]:
-        return [goal for goal in self.children(None) if goal.status in ("open", "failed")]
+        return [
+            goal
+            for goal in self.subgoals
+            if goal.abandoned or (not goal.parent and goal.status in ("open", "failed"))
+        ]
 
     def _ready(self, parent: str | None) -> Subgoal | None:
         """Return the most urgent open subgoal under `parent` whose predecessors have ended."""
         for goal in sorted(self.children(parent), key=lambda goal: -goal.priority):
             if goal.status == "open" and all(self.subgoal(i).status != "open" for i in goal.after):
-                waits = any(child.status == "open" for child in self.children(goal.id))
-                if found := self._ready(goal.id) if waits else goal:
-                    return found
+                return self._ready(goal.id) or goal
         return None

@@ -7,8 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from scoregraph import ToolError
-from scoregraph.graphs.common.internals import Tool
+from scoregraph import Tool, ToolError
 from scoregraph.tools.builtin.calculator import calculator
 
 _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError, ToolError)

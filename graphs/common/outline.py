@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from scoregraph.tools.contract import Tool
+from scoregraph import Tool
 
 
 def outline(tool: Tool) -> str:
