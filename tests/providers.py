@@ -18,13 +18,12 @@ from scoregraph import prompts
 ANSWER = "There are 3 mugs and 3 jugs."
 KEY = "sk-imitation-0123456789"
 THOUGHT = "Let me think about that."
-_OPTION = {"tool": "stock", "arguments": {"item": "mug"}, "chance": 0.9, "value": 1}
+_CALL = {"tool": "stock", "arguments": {"item": "mug"}}
+_DONE = {"id": "1", "status": "done", "evidence": [1]}
 _BY_FIELD = {
     "sql": {"sql": "SELECT SUM(units) FROM sales"},
-    "subgoals": {"subgoals": [{"number": 1, "text": "Count mugs", "done_when": "It is known."}]},
-    "options": {"options": [_OPTION]},
-    "postcondition": {"reason": "It shows.", "postcondition": "met"},
-    "lessons": {"lessons": []},
+    "options": {"options": [{"calls": [_CALL], "chance": 0.9, "value": 1, "last": True}]},
+    "reached": {"findings": [_DONE], "reached": 1, "answer": ANSWER},
 }
 
 

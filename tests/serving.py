@@ -35,9 +35,13 @@ def model(request):
         return f"It said: {results(request)[-1]}"
     return {
         "Outline": {"sections": [{"title": "Regions", "questions": ["Total revenue by region"]}]},
-        "Proposal": {"answer": "Done."},
-        "Plan": {
-            "subgoals": [{"number": n, "text": asked[-200:], "done_when": "Said."} for n in (1, 2)]
+        "Proposal": {
+            "new_subgoals": [{"id": id, "text": asked[:200], "done_when": "Said."} for id in "12"]
+        },
+        "Review": {
+            "findings": [{"id": id, "status": "done"} for id in "12"],
+            "reached": 1,
+            "answer": "Done.",
         },
         "Requirement": {"requirement": "Write a note.", "criteria": ["It is short."]},
         "_Opinion": {"fault": "None.", "score": 9},

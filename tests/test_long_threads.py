@@ -105,7 +105,7 @@ async def test_pruning_harms_neither_a_paused_run_nor_a_thread(monkeypatch, new_
     assert (paid, last.output["pages"]) == (["Ann"], ["a" * 900, "b" * 900, "Paid.", "c"])
 
 
-async def test_among_many_tools_the_model_sees_three_and_can_ask_for_others():
+async def test_among_many_tools_a_small_model_sees_three_and_can_ask_for_others():
     jobs = {
         "weather": "Forecast the weather.", "rain_radar": "Show where it rains.",
         "snow_report": "Report snow and temperature.", "translate": "Translate a text.",
@@ -113,13 +113,16 @@ async def test_among_many_tools_the_model_sees_three_and_can_ask_for_others():
     }  # fmt: skip
     tools = [sg.tool(lambda: "ok", name=n, description=d, risk="read") for n, d in jobs.items()]
     script = [calls("find_tools", {"need": "get a cab"}), calls("taxi", {}), "Booked."]
-    with ScriptedModel(*script, "Hello.") as model:
-        run = await sg.run(sg.react(tools), "Will it be cold and wet tomorrow morning?")
-        await sg.run(sg.react(tools[:5]), "Hello")
+    with ScriptedModel(*script, "Hello.", "Hello.") as model:
+        small = sg.Settings(models={"scripted": {"small": True}})
+        task = "Will it be cold and wet tomorrow morning?"
+        run = await sg.run(sg.react(tools), task, settings=small)
+        await sg.run(sg.react(tools[:5]), "Hello", settings=small)
+        await sg.run(sg.react(tools), "Hello")
     shown = [{tool["function"]["name"] for tool in r["tools"]} for r in model.requests]
     assert shown[0] == {"weather", "rain_radar", "snow_report", "find_tools"}
     assert (len(shown[1]), "taxi" in shown[1]) == (4, True)
-    assert shown[3] == set(list(jobs)[:5])
+    assert shown[3:] == [set(list(jobs)[:5]), set(jobs)]
     assert "error" not in json.dumps(run.output["calls"])
 
 

@@ -140,7 +140,6 @@ from scoregraph.graphs.analyst.guided.english import linking
 from scoregraph.graphs.common import replies
 from scoregraph.graphs.report import planning
 from scoregraph.graphs.secretary import commands
-from scoregraph.graphs.thinker import clauses
 from scoregraph.tools.data import dates
 
 for read, start, unit in [
@@ -150,7 +149,7 @@ for read, start, unit in [
     (exploration._SUMMARY_REQUEST.fullmatch, "", "."), (linking._QUOTED.findall, '"', " "),
     (replies._TAGGED.findall, "", "<function=a>"), (planning.title_of, "", "a"),
     (lambda text: replies.answer_so_far(text, False), "", "a"), (commands.option_of, "a", " "),
-    (clauses.read, "If a,", " "), (clauses.read, "", "“"), (dates._TIME.search, "", " "),
+    (dates._TIME.search, "", " "),
 ]:
     read(start + unit * (2_000_000 // len(unit)) + "x")
 """

@@ -99,6 +99,11 @@ class Context(Generic[Deps]):
         return self._scope.origin.get("role", "admin") in ("approver", "admin")
 
     @property
+    def on_behalf(self) -> bool:
+        """Whether someone else wrote the run's input, so that it is not its user's own words."""
+        return "on_behalf" in self._scope.origin
+
+    @property
     def is_stored(self) -> bool:
         """Whether the run is stored. One of a graph compiled with no checkpointer is not."""
         return self._scope.lease is not None

@@ -76,6 +76,8 @@ async def recall(context: Context, task: str, in_prompt: Sequence[str] = ()) -> 
 
 async def remember(context: Context, message: str, reply: str | None) -> list[str]:
     """Store an exchange and the facts that it states. Return notes for the user."""
+    if context.on_behalf:
+        return []
     memory, lost = context.memory, "This was not remembered."
     try:
         await memory.add_exchange(message, reply, thread=context.thread)

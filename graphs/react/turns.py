@@ -50,7 +50,7 @@ class Turn:
             task = messages[at]["content"]
         allowed = [tool for name, tool in self._tools.items() if name not in excluded]
         move = await self._native(messages, task) or await self.as_json(messages, task, allowed)
-        if self._listener and not move[1]:  # its end was held back, in case it began a call
+        if self._listener and move[0]["content"]:  # its end was held back, in case it began a call
             self._listener(move[0]["content"])
         return move
 

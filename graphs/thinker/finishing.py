@@ -26,7 +26,7 @@ async def finish(state: ThinkerState) -> Update:
     if state.answer:
         lines = [state.answer, *map(_outcome, state.undone)]
     else:
-        lines = [_outcome(goal) for goal in state.children(None)]
+        lines = [_outcome(g) for g in tree.in_order(state) if g.abandoned or not g.parent]
     answer = "\n".join(lines)
     earlier = [*state.earlier, (state.goal[:2000], answer[:2000])][-_KEPT_TURNS:]
     return {"answer": answer, "earlier": earlier}
