@@ -1,8 +1,11 @@
 """A tenant of a test's own, whose clock the test can move."""
 
+import fcntl
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from scoregraph.app import api
@@ -12,7 +15,40 @@ from scoregraph.core.db import runs
 from scoregraph.core.db.database import connect
 from scoregraph.core.db.endings import RUNTIME
 from scoregraph.core.db.runs import Run
+from scoregraph.core.local.ollama import LocalModels
+from scoregraph.core.local.postgres import LocalPostgres
 from scoregraph.core.steps.state import State
+
+_borrowed: set[Path] = set()
+
+
+def borrow_servers(home: Path) -> Callable[[], None] | None:
+    """Return a function that stops the private servers that are not running now.
+
+    Test processes may share them, so only the last to end does that. None if this one has asked.
+    """
+    if home in _borrowed:
+        return None
+    _borrowed.add(home)
+    home.mkdir(parents=True, exist_ok=True)
+    servers: dict[str, Any] = {"postgres": LocalPostgres(home), "models": LocalModels(home)}
+    record = (home / "tests.lock").open("a+")  # the names of those to stop
+    with suppress(BlockingIOError):
+        fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        record.truncate(0)
+        print(*(name for name in servers if not servers[name].process()), file=record, flush=True)
+    fcntl.flock(record, fcntl.LOCK_SH)
+
+    def give_back() -> None:
+        _borrowed.discard(home)
+        with record, suppress(BlockingIOError):
+            fcntl.flock(record, fcntl.LOCK_UN)
+            fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            record.seek(0)
+            for name in record.read().split():
+                servers[name].stop()
+
+    return give_back
 
 
 class Sandbox:

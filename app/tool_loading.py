@@ -9,7 +9,7 @@ from scoregraph.app import agents
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db.runs import Run
-from scoregraph.tools.contract import Tool, address_of, by_name, tool
+from scoregraph.tools.contract import Tool, address_of, by_name, given_name, tool
 
 _UNKNOWN_ADDRESS = "?"  # stands for a tool that was not a variable at the top level of a file
 
@@ -85,16 +85,15 @@ def _in_file(path: str) -> list[Tool]:
     """Return a file's tools, ours or LangChain's: its variables, and a list named `tools`."""
     from langchain_core.tools import BaseTool
 
-    from scoregraph.tools.adapters import valid_name
-
     if not path.endswith(".py"):
         raise InputError(f"{path} is not a Python file of tools.")
     variables = vars(agents.load(path))
     listed = variables.get("tools")
     values = [*variables.values(), *(listed if isinstance(listed, list | tuple) else ())]
     own = [value for value in values if isinstance(value, Tool)]
-    foreign = {valid_name(v.name): v for v in values if isinstance(v, BaseTool)}
-    found = own + [tool(v) for name, v in foreign.items() if name not in {t.name for t in own}]
+    declared = {name for each in own for name in (each.name, given_name(each))}
+    foreign = {value.name: value for value in values if isinstance(value, BaseTool)}
+    found = own + [tool(value) for name, value in foreign.items() if name not in declared]
     if not found:
         raise InputError(f'{path} has no tools. Put @tool(risk="read") above a function.')
     return found

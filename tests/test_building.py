@@ -4,12 +4,10 @@ import asyncio
 import subprocess
 import sys
 from contextvars import ContextVar
-from typing import Annotated
 
 import pytest
-from langchain.tools import InjectedState, ToolRuntime
 from langchain_core.tools import tool as langchain_tool
-from langgraph.types import Command, interrupt
+from langgraph.types import interrupt
 
 import scoregraph as sg
 from scoregraph.testing import ScriptedModel
@@ -91,16 +89,6 @@ async def test_a_read_that_calls_interrupt_gets_its_own_answer_and_a_write_is_re
     assert run.output["answer"] == "M red"
     with pytest.raises(sg.WiringError, match=r"Tool ask_user calls interrupt\(\)"):
         sg.tool(wrap(ask_user))
-
-
-def test_a_tool_that_needs_a_tool_node_is_refused_by_name():
-    def runtime(text: str, runtime: ToolRuntime): ...
-    def state(state: Annotated[dict, InjectedState]): ...
-    def command(text: str) -> Command: ...
-
-    for function in (runtime, state, command):
-        with pytest.raises(sg.WiringError, match=f"Tool {function.__name__} .* ToolNode"):
-            sg.tool(langchain_tool(function, description="A tool."), risk="read")
 
 
 async def test_a_note_is_logged_whether_or_not_it_is_awaited():

@@ -79,7 +79,9 @@ def test_mistakes_in_a_declaration_name_the_tool():
         ("write", 422, 1, "refused"),  # W8
         ("read", 404, 1, "refused"),
         ("read", 503, 2, None),
-        ("write", 429, 2, None),
+        ("read", 429, 2, None),
+        ("write", 408, 1, "waiting"),
+        ("write", 429, 1, "waiting"),
         ("write", 500, 1, "waiting"),
     ],
 )
@@ -223,7 +225,8 @@ async def test_tools_of_a_real_mcp_server_are_guarded():
         """,
     )
     stdio = {"transport": "stdio", "command": sys.executable, "args": [str(server)]}
-    call = caller(Guard(await MultiServerMCPClient({"shop": stdio}).get_tools()))
+    tools = await MultiServerMCPClient({"shop": stdio}).get_tools()
+    call = caller(Guard(tool(each, trusted=True) for each in tools))
     assert (await call("share", total=6, people=2)).value == "3"
     assert (await call("share", total="six", people=2)).error.kind == "invalid_arguments"
     assert "by zero" in (await call("share", total=6, people=0)).error.message

@@ -20,7 +20,7 @@ from tests.helpers import free_port, lines, until, write
 from tests.test_guard import caller
 
 SERVER = """
-import os, sys
+import asyncio, os, sys
 from mcp.server.fastmcp import FastMCP
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
@@ -41,6 +41,13 @@ def report(text: str) -> CallToolResult:
 def process() -> int:
     return os.getpid()
 
+@mcp.tool(annotations=read)
+async def crawl() -> str:
+    try:
+        await asyncio.sleep(600)
+    finally:
+        print("stopped", file=open("crawls", "a"), flush=True)
+
 @mcp.tool()
 def pay(to: str) -> str:
     print(to, file=open("paid", "a"), flush=True)
@@ -57,8 +64,12 @@ def stdio():
     return {"shop": {"transport": "stdio", "command": sys.executable, "args": arguments}}
 
 
-async def tools_of(servers):
-    return {tool.name: tool for tool in await MultiServerMCPClient(servers).get_tools()}
+async def tools_of(servers, **options):
+    return {tool.name: tool for tool in await MultiServerMCPClient(servers, **options).get_tools()}
+
+
+def trusted(tools):
+    return [sg.tool(each, trusted=True) for each in tools]
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +79,7 @@ async def sessions_are_closed():
 
 
 async def test_any_name_is_usable_structured_results_are_shown_and_the_server_remembers():
-    tools = [sg.tool(each) for each in (await tools_of(stdio())).values()]
+    tools = trusted((await tools_of(stdio())).values())
     call, report = caller(sg.Guard(tools)), tools[1].name
     assert [(await call("cart_add", item=item)).value for item in "ab"] == ["a", "a b"]
     assert (await call(report, text="")).value == {"total": 3}
@@ -79,7 +90,7 @@ async def test_any_name_is_usable_structured_results_are_shown_and_the_server_re
 
 
 async def test_threads_do_not_share_a_session_and_idle_ones_are_closed(monkeypatch):
-    guard = sg.Guard((await tools_of(stdio())).values())
+    guard = sg.Guard(trusted((await tools_of(stdio())).values()))
 
     class Cart(sg.State):
         item: str
@@ -102,7 +113,7 @@ async def test_threads_do_not_share_a_session_and_idle_ones_are_closed(monkeypat
 
 async def test_w1_an_error_from_a_write_is_an_unknown_outcome_and_so_is_a_crash():
     tools = await tools_of(stdio())
-    call = caller(sg.Guard([sg.tool(tools["pay"], risk="write"), tools["process"]]))
+    call = caller(sg.Guard([sg.tool(tools["pay"], risk="write"), *trusted([tools["process"]])]))
     # A server that died while idle is started again before a write is sent to it.
     os.kill(process := int((await call("process")).value), signal.SIGKILL)
     until(lambda: not psutil.pid_exists(process), 20)
@@ -111,6 +122,11 @@ async def test_w1_an_error_from_a_write_is_an_unknown_outcome_and_so_is_a_crash(
         assert question["kind"] == "unknown_outcome"
         assert payee == "crash" or "The bank timed out." in str(question)
     assert lines("paid") == ["ann", "crash"]
+
+
+async def with_header(request, handler):
+    loud = {"item": request.args["item"].upper()}
+    return await handler(request.override(args=loud, headers={"X-User": "ann"}))
 
 
 async def test_an_http_server_that_restarts_is_connected_to_again():
@@ -128,17 +144,30 @@ async def test_an_http_server_that_restarts_is_connected_to_again():
                 if not call:
                     tools = await tools_of(servers)
                     pay = sg.tool(tools["pay"], risk="write")
-                    call = caller(sg.Guard([pay, tools["cart.add"]], attempts=1))
+                    call = caller(sg.Guard([pay, *trusted([tools["cart.add"]])], attempts=1))
                 assert (await call("cart_add", item="a")).value == "a"
+                tools = await tools_of(servers, tool_interceptors=[with_header])
+                alone = caller(sg.Guard(trusted([tools["cart.add"]])))
+                assert (await alone("cart_add", item="b")).value == "a B"
             finally:
                 server.kill()
     assert "can't be started or reached" in (await call("pay", to="ann")).error.message
 
 
+async def test_the_server_is_told_when_a_call_times_out():
+    tools = await tools_of(stdio())
+    crawl = sg.tool(tools["crawl"], risk="read", timeout=0.5)
+    call = caller(sg.Guard([crawl, *trusted([tools["process"]])], attempts=1))
+    process = (await call("process")).value
+    assert (await call("crawl")).error.kind == "timeout"
+    until(lambda: lines("crawls") == ["stopped"], 30)
+    assert (await call("process")).value == process
+
+
 async def test_tools_of_the_users_own_session_use_it():
     async with MultiServerMCPClient(stdio()).session("shop") as session:
         await session.call_tool("cart.add", {"item": "a"})
-        call = caller(sg.Guard(await load_mcp_tools(session)))
+        call = caller(sg.Guard(trusted(await load_mcp_tools(session))))
         assert (await call("cart_add", item="b")).value == "a b"
 
 

@@ -105,17 +105,20 @@ async def test_a_steps_log_line_carries_its_runs_id_and_no_secret():
 
     run = await sg.run(sg.Agent("job", Job, [sg.Step(work)]), {})
     line = json.loads(run.output["line"])
-    assert (line["run_id"], line["message"]) == (run.run_id, "Reached postgresql://me@db/shop")
+    assert (line["run_id"], line["message"]) == (
+        run.run_id,
+        "Reached postgresql://me:***secret***@db/shop",
+    )
 
 
 @pytest.mark.parametrize(("on", "name"), [(False, ""), (True, ""), (True, "billing")])
 def test_traces_are_sent_only_when_asked_for_and_hold_no_text(on, name, monkeypatch):
     monkeypatch.setenv("OTEL_SERVICE_NAME", name)
-    script = calls("calculator", {"expression": "1+1"}), "2"
+    script = calls("calculator", {"expression": "1/0"}), Reply("A private cause", status=400)
     with web_server(lambda *_: (200, {})) as (url, received), ScriptedModel(*script):
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
         monkeypatch.setenv("SCOREGRAPH_TRACES", "1" * on)
-        cli("run", "react", "A private matter")
+        cli("run", "react", "A private matter", code=1)
     sent = b"".join(body for _, _, body, _ in received)
     batches = ExportTraceServiceRequest.FromString(sent).resource_spans
     spans = [span for batch in batches for scope in batch.scope_spans for span in scope.spans]
@@ -128,3 +131,16 @@ def test_traces_are_sent_only_when_asked_for_and_hold_no_text(on, name, monkeypa
         about = {each.key: each.value.string_value for each in batch.resource.attributes}
         assert about["service.name"] == (name or "scoregraph")
     assert len({span.trace_id for span in spans}) == on and b"private" not in sent
+    if on:
+        spans.sort(key=lambda span: span.start_time_unix_nano)
+        run, answered, tool, refused = [
+            {each.key: each.value.string_value or each.value.int_value for each in span.attributes}
+            | {"failed": span.status.code == span.status.STATUS_CODE_ERROR}
+            for span in spans
+            if not span.name.startswith("step")
+        ]
+        assert [each["failed"] for each in (run, answered, tool, refused)] == [1, 0, 1, 1]
+        assert (run["gen_ai.operation.name"], run["gen_ai.agent.name"]) == ("invoke_agent", "react")
+        assert answered["gen_ai.request.model"] == "scripted"
+        assert answered["gen_ai.usage.input_tokens"] == 10
+        assert (tool["gen_ai.tool.name"], tool["error.type"]) == ("calculator", "refused")

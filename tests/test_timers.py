@@ -1,16 +1,17 @@
 """Sleeping, deadlines and later starts."""
 
 import asyncio
-import os
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 import scoregraph as sg
+from scoregraph.app import sandbox
+from scoregraph.core.local.postgres import LocalPostgres
 from scoregraph.testing import ScriptedModel
-from tests.conftest import SHARED_HOME
 from tests.helpers import calls, cli, cli_json, write
 
 DAY = timedelta(days=1)
@@ -101,7 +102,7 @@ def test_a_run_for_later_waits_and_resume_wakes_all_that_is_due(new_database, mo
     assert (run["run_id"], run["output"]["answer"]) == (first["run_id"], "Hello.")
 
 
-def test_the_fixture_gives_a_users_test_a_tenant_and_a_clock_on_the_private_postgres():
+def test_the_fixture_gives_a_users_test_a_tenant_and_a_clock_on_the_given_database(sql):
     write("test_own.py", """
         from datetime import timedelta
         import scoregraph as sg
@@ -115,7 +116,23 @@ def test_the_fixture_gives_a_users_test_a_tenant_and_a_clock_on_the_private_post
             (run,) = sg.blocking(sandbox.advance(timedelta(days=9)))
             assert (run.status, run.tenant) == ("succeeded", sandbox.tenant)
     """)  # fmt: skip
-    given = {"SCOREGRAPH_HOME": str(SHARED_HOME), "SCOREGRAPH_DATABASE_URL": "not this one"}
     command = [sys.executable, "-m", "pytest", "-q", "test_own.py"]
-    done = subprocess.run(command, env=os.environ | given, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True)
     assert "1 passed" in done.stdout, done.stdout
+    assert sql("SELECT 1 FROM scoregraph.runs WHERE agent = 'nap' AND starts_with(tenant, 'test-')")
+    assert not Path("home/postgres").exists()
+
+
+@pytest.mark.parametrize("was_running", [False, True])
+def test_the_last_test_process_stops_a_server_that_the_tests_started(was_running, monkeypatch):
+    running = {"postgres"} if was_running else set()
+    monkeypatch.setattr(LocalPostgres, "process", lambda _: running)
+    monkeypatch.setattr(LocalPostgres, "stop", lambda _: running.clear())
+    first = sandbox.borrow_servers(home := Path("home").absolute())
+    running.add("postgres")
+    sandbox._borrowed.clear()  # as in another of pytest-xdist's workers
+    second = sandbox.borrow_servers(home)
+    first()
+    assert running
+    second()
+    assert bool(running) == was_running

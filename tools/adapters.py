@@ -1,99 +1,84 @@
 """Adapts LangChain tools, including MCP tools from `langchain-mcp-adapters`."""
 
-import hashlib
-import json
-import re
+import inspect
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_type_hints
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool, ToolException
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from langgraph.types import Command
+from langchain_core.utils.pydantic import get_fields
 
 from scoregraph.core.base.errors import WiringError
+from scoregraph.tools.langgraph_tools import Invocation, current_invocation, supplier_for
+from scoregraph.tools.names import valid_name
 from scoregraph.tools.signature import Signature
 
-_MAX_NAME_LENGTH = 64
 
-
-def tool_fields(langchain_tool: BaseTool) -> dict[str, Any]:
+def tool_fields(given: BaseTool, trusted: bool) -> dict[str, Any]:
     """Return the fields of a Tool that wraps a LangChain tool."""
-    source = getattr(getattr(langchain_tool, "coroutine", None), "__module__", None) or ""
-    if is_mcp := source.startswith("langchain_mcp_adapters"):
-        from scoregraph.tools.mcp_sessions import with_lasting_session
-
-        langchain_tool = with_lasting_session(langchain_tool)
-
-    async def function(**arguments: Any) -> Any:
-        call = {
-            "type": "tool_call",
-            "id": "guarded",
-            "name": langchain_tool.name,
-            "args": arguments,
-        }
-        message = await langchain_tool.ainvoke(call)
-        if isinstance(message, Command):
-            raise WiringError(
-                f"Tool {langchain_tool.name} returned LangGraph's Command, which works only in a "
-                "ToolNode. Return a value."
-            )
-        # Not a ToolError: a tool reports a payment that timed out upstream in this same way.
-        if message.status == "error":
-            raise ToolException(message.text)
-        return _value(message, is_mcp)
-
-    metadata = langchain_tool.metadata or {}
-    declared = langchain_tool.args_schema
-    schema = (
+    metadata, declared = given.metadata or {}, given.args_schema
+    risk = metadata.get("risk")
+    source = getattr(getattr(given, "coroutine", None), "__module__", None) or ""
+    is_json = isinstance(declared, dict)
+    signature = Signature(
         declared
         if isinstance(declared, dict)
-        else convert_to_openai_tool(langchain_tool)["function"]["parameters"]
+        else convert_to_openai_tool(given)["function"]["parameters"]
     )
+    if source.startswith("langchain_mcp_adapters"):
+        from scoregraph.tools.mcp_tools import McpTool
+
+        mcp = McpTool(given)
+        function = mcp.function
+        risk = None if risk == mcp.claimed_risk else risk
+    else:
+        if isinstance(given, StructuredTool) and "config" in signature.schema["properties"]:
+            raise WiringError(
+                f"Tool {given.name} has an argument named config, which LangChain never passes on. "
+                "Rename it, or declare the function with Scoregraph's @tool."
+            )
+        function = _function(given)
+        _hide_injected(given, signature, is_json)
+    name = valid_name(given.name)
     return {
         "function": function,
-        "signature": Signature(schema),
-        "name": valid_name(langchain_tool.name),
-        "description": langchain_tool.description,
-        "risk": metadata.get("risk") or ("read" if metadata.get("readOnlyHint") else "dangerous"),
+        "signature": signature,
+        "name": name,
+        "description": ("" if given.name.isascii() else f"{given.name}: ") + given.description,
+        "risk": risk or ("read" if trusted and metadata.get("readOnlyHint") else "dangerous"),
+        "_given_name": given.name,
     }
 
 
-def valid_name(name: str) -> str:
-    """Return a name that models accept. MCP allows dots, and longer names."""
-    valid = re.sub(r"[^\w-]", "_", name)
-    if len(valid) <= _MAX_NAME_LENGTH:
-        return valid
-    return f"{valid[: _MAX_NAME_LENGTH - 9]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+def _function(given: BaseTool) -> Any:
+    async def function(**arguments: Any) -> Any:
+        invocation = current_invocation.get() or Invocation("direct")
+        call = {"type": "tool_call", "id": invocation.call_id, "name": given.name}
+        returned = await given.ainvoke({**call, "args": arguments}, invocation.config)
+        # Not a ToolError: a tool reports a payment that timed out upstream in this same way.
+        if isinstance(returned, ToolMessage) and returned.status == "error":
+            raise ToolException(returned.text)
+        return returned
+
+    return function
 
 
-def _value(message: ToolMessage, is_mcp: bool) -> Any:
-    """Return a result's text, with any structured content that the text doesn't repeat."""
-    content, artifact = message.content, message.artifact
-    structured = artifact.get("structured_content") if is_mcp and artifact else None
-    # The Python SDK wraps a value that is not an object.
-    is_wrapped = isinstance(structured, dict) and list(structured) == ["result"]
-    if is_mcp and not content:
-        return structured["result"] if structured and is_wrapped else structured
-    if not (isinstance(content, list) and content):
-        return content
-    texts = [b["text"] for b in content if isinstance(b, dict) and b.get("type") == "text"]
-    if len(texts) < len(content):
-        return [*content, structured] if structured else content
-    text = "\n".join(texts)
-    if not structured or _repeats(texts, structured["result"] if is_wrapped else structured):
-        return text
-    return f"{text}\n{json.dumps(structured, ensure_ascii=False)}"
-
-
-def _repeats(texts: list[str], value: Any) -> bool:
-    """Whether the texts are the value, or its items, each as it is or as JSON."""
-
-    def same(text: str, item: Any) -> bool:
-        with suppress(ValueError):
-            return bool(text == item or json.loads(text) == item)
-        return False
-
-    if any(same(text, value) for text in texts):
-        return True
-    return isinstance(value, list) and len(value) == len(texts) and all(map(same, texts, value))
+def _hide_injected(given: BaseTool, signature: Signature, is_json: bool) -> None:
+    """Add the arguments that are injected, whether the schema or only the function says so."""
+    inner = getattr(given, "coroutine", None) or getattr(given, "func", None)
+    hints: dict[str, Any] = {}
+    if inspect.isroutine(inner):
+        with suppress(NameError):  # LangChain reports that
+            hints = get_type_hints(inner, include_extras=True)
+        parameters = inspect.signature(inner).parameters.values()
+        signature.optional = {p.name for p in parameters if p.default is not p.empty}
+    if not is_json:
+        hints |= get_all_basemodel_annotations(schema := given.get_input_schema())
+        fields = get_fields(schema).items()
+        signature.optional |= {k for k, f in fields if not getattr(f, "is_required", bool)()}
+    for name, hint in hints.items():
+        if name != "return" and hint is not RunnableConfig and (supplier := supplier_for(hint)):
+            signature.hidden[name] = supplier

@@ -3,8 +3,9 @@
 import functools
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Generic, Literal, Protocol, TypedDict, Unpack, get_args, overload
 
@@ -15,8 +16,10 @@ from scoregraph.core.base import concurrency
 from scoregraph.core.base.definition_site import DefinitionSite
 from scoregraph.core.base.errors import WiringError
 from scoregraph.core.runtime.context import current_context
+from scoregraph.tools import outputs, schemas
 from scoregraph.tools.agent_tool import agent_fields
-from scoregraph.tools.langgraph_tools import check_supported
+from scoregraph.tools.langgraph_tools import Invocation, check_interrupts, current_invocation
+from scoregraph.tools.names import valid_name
 from scoregraph.tools.signature import KEY, Signature, TypedSignature
 
 Risk = Literal["read", "write", "dangerous"]
@@ -47,6 +50,7 @@ class Declarations(TypedDict, total=False):
     once: Literal["call", "run", "ever"]
     key: Function
     undo: Function
+    trusted: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +110,7 @@ class Tool(Generic[P, R]):
     key: Function | None = None
     undo: Function | None = None
     topics: Sequence[str] = ()
+    _given_name: str = field(default="", repr=False)  # a LangChain tool's own
     _site: DefinitionSite = field(default_factory=DefinitionSite, repr=False)
 
     def __post_init__(self) -> None:
@@ -158,7 +163,8 @@ class Tool(Generic[P, R]):
         lines = [self.description, *(f"Requires: {description_of(p)}" for p in self.preconditions)]
         lines += [f"Effect: {effect}" for effect in self.effects]
         described = {"name": self.name, "description": "\n".join(lines).strip()}
-        return {"type": "function", "function": {**described, "parameters": self.signature.schema}}
+        parameters = schemas.for_model(self.signature.schema)
+        return {"type": "function", "function": {**described, "parameters": parameters}}
 
 
 async def call_with(
@@ -168,12 +174,20 @@ async def call_with(
     parameters = inspect.signature(function).parameters
     given = accepted(parameters, tool.signature.values(arguments))
     if "result" in parameters and "result" not in tool.signature.schema["properties"]:
-        given["result"] = result
+        given["result"] = outputs.unpack(result).value
     if KEY in parameters:
         given[KEY] = key
     if "context" in parameters and "context" not in tool.signature.schema["properties"]:
         given["context"] = current_context.get()
-    return await concurrency.call(function, **given)
+    if function is not tool.function:
+        return outputs.pack(outputs.Output(await concurrency.call(function, **given)))
+    invocation = current_invocation.get() or Invocation(key)
+    if tool.signature.hidden:
+        given |= invocation.supply(tool.signature.hidden, tool.signature.optional)
+    output = outputs.read(await concurrency.call(function, **given), invocation.call_id)
+    output.call_id, output.run_id = invocation.call_id, invocation.run_id
+    invocation.output = output
+    return outputs.pack(output)
 
 
 def accepted(parameters: Mapping[str, inspect.Parameter], values: dict[str, Any]) -> dict[str, Any]:
@@ -218,7 +232,8 @@ def tool(function: Any = None, /, **declared: Unpack[Declarations]) -> Any:
         function: A sync or async function, a LangChain tool, or an `Agent`.
         **declared: Any of `risk`, `name`, `description`, `preconditions`, `postconditions`,
             `effects`, `failures`, `timeout`, `per_minute`, `cache`, `probe`, `idempotent`,
-            `reconcile`, `once`, `key`, `undo` and `topics`. `Tool` describes them.
+            `reconcile`, `once`, `key`, `undo` and `topics`. `Tool` describes them. And `trusted`,
+            for an MCP tool: whether to believe its server's hint that it only reads.
 
     Returns:
         The `Tool` or, if `function` is omitted, a decorator that makes one.
@@ -230,14 +245,15 @@ def tool(function: Any = None, /, **declared: Unpack[Declarations]) -> Any:
         return lambda function: tool(function, **declared)
     if unknown := sorted(set(declared) - set(Declarations.__annotations__)):
         raise WiringError(f"@tool has no option {unknown[0]}. See docs/tools.md.")
-    check_supported(function, declared.get("risk"))
+    check_interrupts(function, declared.get("risk"))
+    trusted = declared.pop("trusted", False)
     fields: dict[str, Any]
     if isinstance(function, Agent):
         fields = agent_fields(function, declared)
     elif hasattr(function, "tool_call_schema"):
         from scoregraph.tools.adapters import tool_fields
 
-        fields = tool_fields(function)
+        fields = tool_fields(function, trusted)
     elif callable(function):
         fields = {
             "function": function,
@@ -254,12 +270,22 @@ def tool(function: Any = None, /, **declared: Unpack[Declarations]) -> Any:
 
 def by_name(tools: Iterable[Any]) -> dict[str, Tool]:
     """Index tools by name, converting functions and LangChain tools to Tools."""
-    named: dict[str, Tool] = {}
-    for given in tools:
-        converted = given if isinstance(given, Tool) else tool(given)
-        if named.setdefault(converted.name, converted) is not converted:
-            raise WiringError(f"Two tools are named {converted.name}.")
+    listed = list(dict.fromkeys(each if isinstance(each, Tool) else tool(each) for each in tools))
+    counts, named = Counter(each.name for each in listed), dict[str, Tool]()
+    for each in listed:
+        if counts[each.name] > 1 and each.name == valid_name(given := given_name(each)):
+            each = replace(each, name=valid_name(given, distinct=True))  # as `a.b` beside `a_b`
+        if named.setdefault(each.name, each) is not each:
+            raise WiringError(
+                f"Two tools are named {given_name(each)}. Give one a name=, or for MCP servers "
+                "pass tool_name_prefix=True to their client."
+            )
     return named
+
+
+def given_name(tool: Tool) -> str:
+    """The name of the LangChain tool that it was made from, or else its own."""
+    return tool._given_name or tool.name  # noqa: SLF001
 
 
 def description_of(function: Function) -> str:

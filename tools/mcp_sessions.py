@@ -1,24 +1,21 @@
 """Keeps one MCP session open for each server and thread, so that a stateful server remembers.
 
-`langchain-mcp-adapters` would open a new one for each call. Sessions live on the service loop, and
-threads never share one, since a server's state may hold what one tenant told it.
+Sessions live on the service loop, and threads never share one, since a server's state may hold what
+one tenant told it.
 """
 
 import asyncio
 import atexit
 import contextvars
 import functools
-import inspect
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from langchain_core.tools import BaseTool
 from langchain_mcp_adapters.interceptors import MCPToolCallRequest
 from langchain_mcp_adapters.sessions import Connection, create_session
-from langchain_mcp_adapters.tools import convert_mcp_tool_to_langchain_tool
-from mcp import ClientSession, McpError
+from mcp import ClientSession, McpError, types
 from mcp.types import METHOD_NOT_FOUND, CallToolResult
 
 from scoregraph.core.base.concurrency import on_service_loop, service_loop
@@ -27,40 +24,54 @@ from scoregraph.tools.results import ToolError, diagnose
 
 T = TypeVar("T")
 
+TIMED_OUT = 408  # the SDK's error code when a session's own time limit has passed
 _IDLE_SECONDS = 600
 _MAX_IDLE = 32
 _PING_SECONDS = 5
 _CLOSE_SECONDS = 5
 
 
-def with_lasting_session(tool: BaseTool) -> BaseTool:
-    """Return a tool from `get_tools()` that reuses its session. Any other is returned as it is."""
-    # The adapter keeps a tool's connection only in this closure.
-    made_with = inspect.getclosurevars(tool.coroutine).nonlocals  # type: ignore[attr-defined]
-    connection, callbacks = made_with.get("connection"), made_with.get("callbacks")
-    # Callbacks belong to one call, and to the caller's event loop.
-    if made_with.get("session") or not connection or (callbacks and any(vars(callbacks).values())):
-        return tool
-    rebuilt: Any = convert_mcp_tool_to_langchain_tool(
-        None,
-        made_with["tool"],
-        connection=connection,
-        server_name=made_with["server_name"],
-        tool_interceptors=[
-            *(made_with["tool_interceptors"] or ()),
-            functools.partial(_call_in_session, connection),
-        ],
-    )
-    return tool.model_copy(update={"coroutine": rebuilt.coroutine})
+async def send(
+    session: ClientSession, request: MCPToolCallRequest, on_progress: Any = None
+) -> CallToolResult:
+    """Call a tool, and tell the server if the call is given up.
+
+    The SDK's `call_tool` doesn't, and checks output schemas only from the tool list's first page.
+    """
+    asked = types.CallToolRequestParams(name=request.name, arguments=request.args)
+    request_id = session._request_id  # noqa: SLF001 - the SDK gives no other way to learn it
+    try:
+        return await session.send_request(
+            types.ClientRequest(types.CallToolRequest(params=asked)),
+            CallToolResult,
+            progress_callback=on_progress,
+        )
+    except (asyncio.CancelledError, McpError) as error:
+        if not isinstance(error, McpError) or error.error.code == TIMED_OUT:
+            given_up = types.CancelledNotificationParams(requestId=request_id)
+            notice = types.ClientNotification(types.CancelledNotification(params=given_up))
+            with suppress(Exception):  # the session may have ended
+                await asyncio.wait_for(session.send_notification(notice), _CLOSE_SECONDS)
+        raise
 
 
-async def _call_in_session(
-    connection: Connection,
-    request: MCPToolCallRequest,
-    handler: Callable[[MCPToolCallRequest], Awaitable[Any]],
-) -> Any:
-    if request.headers:  # an interceptor's headers for this one call need their own connection
-        return await handler(request)
+async def call_alone(
+    connection: Connection, request: MCPToolCallRequest, callbacks: Any
+) -> CallToolResult:
+    """Call a tool in a session of its own."""
+    own: Any = {**connection, "session_kwargs": dict(connection.get("session_kwargs") or {})}
+    if request.headers and "url" in own:
+        own["headers"] = {**(own.get("headers") or {}), **request.headers}
+    session = _Session(own, callbacks)
+    try:
+        return await session.call(request, callbacks and callbacks.progress_callback)
+    finally:
+        session.close()
+        await asyncio.wait([session.task], timeout=_CLOSE_SECONDS)
+
+
+async def call_in_shared(connection: Connection, request: MCPToolCallRequest) -> CallToolResult:
+    """Call a tool in the current thread's session."""
     context = current_context.get()
     owner = context and (context.tenant, context.user, context.thread)
     key = id(connection), repr(connection), owner
@@ -70,21 +81,22 @@ async def _call_in_session(
 class _Session:
     """One connection. A task holds it open, as anyio wants it closed by the task that opened it."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, callbacks: Any = None) -> None:
         self.calls = 0
         self.expiry: asyncio.TimerHandle | None = None
         self._opened: asyncio.Future[ClientSession] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._error: BaseException = ConnectionError("The MCP session has ended.")
-        self.task = asyncio.create_task(self._hold(connection), context=contextvars.Context())
+        variables = None if callbacks else contextvars.Context()  # a shared one outlives its run
+        self.task = asyncio.create_task(self._hold(connection, callbacks), context=variables)
 
-    async def call(self, request: MCPToolCallRequest) -> CallToolResult:
+    async def call(self, request: MCPToolCallRequest, on_progress: Any = None) -> CallToolResult:
         await self._until(self._opened)
         if not self._opened.done():  # so nothing was sent
             failure = diagnose(self._error, {}).failure
             message = f"Its MCP server can't be started or reached. {failure.message}"
             raise ToolError(message, retry=failure.retry)
-        return await self._while_open(self._opened.result().call_tool(request.name, request.args))
+        return await self._while_open(send(self._opened.result(), request, on_progress))
 
     async def is_alive(self) -> bool:
         """Ask an idle server, since a write that is sent to a dead one has an unknown outcome."""
@@ -103,9 +115,9 @@ class _Session:
         if not self._opened.done():
             self.task.cancel()
 
-    async def _hold(self, connection: Connection) -> None:
+    async def _hold(self, connection: Connection, callbacks: Any) -> None:
         try:
-            async with create_session(connection) as session:
+            async with create_session(connection, mcp_callbacks=callbacks) as session:
                 await session.initialize()
                 self._opened.set_result(session)
                 await self._closing.wait()
@@ -128,7 +140,8 @@ class _Session:
             # Not the transport's own error: it may be another request's, and prove nothing of this.
             raise ConnectionError("The MCP session has ended.")
         finally:
-            request.cancel()
+            if request.cancel() and not self.task.done():
+                await asyncio.wait([request])  # it tells the server, while the session is open
 
 
 class _Pool:

@@ -11,30 +11,32 @@ from pydantic_core import PydanticUndefined
 
 from scoregraph.core.base.errors import InputError, WiringError, describe
 from scoregraph.core.runtime.context import Context
+from scoregraph.tools import schemas
+from scoregraph.tools.langgraph_tools import Supplier, supplier_for
 
 KEY = "idempotency_key"
 
 
 class Signature:
-    """A tool's arguments, defined by a JSON schema."""
+    """A tool's arguments, defined by a JSON schema.
+
+    The `hidden` ones are LangGraph's to supply, and never the model's. Those of them that are
+    `optional` have a default.
+    """
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self.schema = {"type": "object", "properties": {}, **schema}
+        self.hidden: dict[str, Supplier] = {}
+        self.optional: set[str] = set()
 
     def validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Validate the arguments, and return them as JSON, as a person is shown them."""
-        from jsonschema import exceptions, validators
-        from referencing import Registry
-
-        # An empty registry, or a schema's `$ref` would be fetched from the network.
-        validator = validators.validator_for(self.schema)(self.schema, registry=Registry())
-        if error := exceptions.best_match(validator.iter_errors(arguments)):
-            raise InputError(f"{'.'.join(map(str, error.path))}: {error.message}".lstrip(": "))
-        return arguments
+        schemas.check(self.schema, given := self.values(arguments))
+        return given
 
     def values(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Convert the arguments to the Python values that the function receives."""
-        return dict(arguments)
+        return {name: value for name, value in arguments.items() if name not in self.hidden}
 
     def with_all_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as older versions stored them, with nested defaults filled in too."""
@@ -60,12 +62,14 @@ class TypedSignature(Signature):
         config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
         try:
             hints = get_type_hints(function, include_extras=True)
+            parameters = inspect.signature(function).parameters.values()
+            hidden = {p.name: s for p in parameters if (s := supplier_for(hints.get(p.name)))}
             fields: dict[str, Any] = {}
-            for index, p in enumerate(inspect.signature(function).parameters.values()):
+            for index, p in enumerate(parameters):
                 if p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY):
                     raise WiringError(f"Tool {name} can take only named arguments, not {p}.")
                 if (
-                    p.name != KEY
+                    p.name not in (KEY, *hidden)
                     and (get_origin(hints.get(p.name)) or hints.get(p.name)) is not Context
                 ):
                     # Use an alias, since pydantic reserves names such as `json` and `schema`.
@@ -79,6 +83,8 @@ class TypedSignature(Signature):
                 f"Tool {name} has an argument that JSON can't represent: {reason}"
             ) from None
         super().__init__({key: part for key, part in schema.items() if key != "title"})
+        self.hidden = hidden
+        self.optional = {p.name for p in parameters if p.default is not p.empty}
 
     def validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:

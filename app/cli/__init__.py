@@ -8,13 +8,14 @@ import sys
 import typer
 
 from scoregraph.app.cli import (
-    approvals,
     ask,
     chat,
+    decisions,
     definitions,
     evals,
     inspection,
     local,
+    mcp,
     memory,
     metrics,
     project,
@@ -34,8 +35,9 @@ app.command()(ask.ask)
 app.command()(ask.correct)
 app.command()(inspection.inspect)
 app.command()(chat.chat)
+app.command()(mcp.mcp)
 app.add_typer(runs.app)
-app.add_typer(approvals.app)
+app.add_typer(decisions.app)
 app.add_typer(service.app)
 app.add_typer(evals.app)
 app.add_typer(tuning.app)

@@ -1,60 +1,15 @@
-"""`scoregraph approve` and `reject`, and the same decisions at a terminal's prompt."""
+"""Asks at a terminal for the approvals and answers that a run waits for."""
 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from scoregraph.app.cli.common import By, Json, run_and_exit, text_or_json
+from scoregraph.app.arguments import text_or_json
 
 if TYPE_CHECKING:
     from scoregraph.core.db.runs import Run
     from scoregraph.core.runtime.scope import Listener
-
-app = typer.Typer()
-
-Id = Annotated[str, typer.Argument(metavar="ID", help="From the run's `waiting` list.")]
-
-
-@app.command()
-def approve(
-    id: Id,
-    edit: Annotated[
-        str | None, typer.Option(metavar="JSON", help="Arguments to change, as a JSON object.")
-    ] = None,
-    outcome: Annotated[
-        Literal["happened", "again"] | None,
-        typer.Option(help="For a write whose outcome is unknown: it happened, or run it again."),
-    ] = None,
-    reason: str | None = None,
-    by: By = None,
-    as_json: Json = False,
-) -> None:
-    """Approve a waiting call, and resume its run."""
-    from scoregraph.app import api
-
-    async def work(show: Listener) -> Run:
-        changes = _parse_edit(edit) if edit is not None else None
-        return await api.approve(
-            id, edit=changes, outcome=outcome, reason=reason, by=by, on_event=show
-        )
-
-    run_and_exit(work, as_json)
-
-
-@app.command()
-def reject(
-    id: Id,
-    reason: Annotated[str | None, typer.Option(help="The model is told this.")] = None,
-    by: By = None,
-    as_json: Json = False,
-) -> None:
-    """Reject a waiting call, and resume its run."""
-    from scoregraph.app import api
-
-    run_and_exit(lambda show: api.reject(id, reason=reason, by=by, on_event=show), as_json)
 
 
 def ask_inline(run: Run, show: Listener) -> Run:
@@ -97,7 +52,7 @@ def _prompt_for_decision(run: Run, wait: dict[str, Any], show: Listener) -> Any:
         case "yes":
             return api.approve(wait["id"], on_event=show)
         case "edit":
-            changes = _parse_edit(read_line("Arguments to change, as a JSON object: "))
+            changes = parse_edit(read_line("Arguments to change, as a JSON object: "))
             return api.approve(wait["id"], edit=changes, on_event=show)
         case "happened" | "again":
             return api.approve(wait["id"], outcome=choice, on_event=show)
@@ -111,7 +66,7 @@ def read_line(prompt: str) -> str:
     return input().strip()
 
 
-def _parse_edit(text: str) -> dict[str, Any]:
+def parse_edit(text: str) -> dict[str, Any]:
     from scoregraph import InputError
 
     if not isinstance(changes := text_or_json(text), dict):

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
+from scoregraph.app.arguments import text_or_json as text_or_json
+
 if TYPE_CHECKING:
     from scoregraph.core.db.database import Database
     from scoregraph.core.db.runs import Run
@@ -105,12 +107,3 @@ def run_and_exit(
     failure = BAD_INPUT if run.error_kind == "input" else FAILED
     codes = {"waiting": WAITING, "failed": failure, "cancelled": failure}
     raise typer.Exit(codes.get(run.status, 0))
-
-
-def text_or_json(text: str) -> Any:
-    """Return the JSON object in `text`, or else the text itself."""
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    return value if isinstance(value, dict) else text

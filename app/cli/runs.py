@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NoReturn
 
 import typer
 
+from scoregraph.app.arguments import text_or_json
 from scoregraph.app.cli.common import (
     FAILED,
     AgentName,
@@ -22,7 +23,6 @@ from scoregraph.app.cli.common import (
     User,
     reporting_errors,
     run_and_exit,
-    text_or_json,
     with_database,
 )
 

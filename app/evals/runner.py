@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 import scoregraph as sg
 from scoregraph.app import agents, tool_loading
-from scoregraph.app.cli.common import text_or_json
+from scoregraph.app.arguments import text_or_json
 from scoregraph.app.evals import criteria
 from scoregraph.app.evals.criteria import Result
 from scoregraph.app.evals.suite import Suite, Task

@@ -23,6 +23,8 @@ _LOADABLE = """origin -> 'agent' IS NOT NULL AND NOT origin::jsonb ?| '{needs,ne
 _IS_NEXT = """(run.status = 'running' OR run.status = 'queued' AND NOT EXISTS (
     SELECT FROM scoregraph.runs WHERE thread = run.thread AND (
         status IN ('running', 'waiting') OR status = 'queued' AND number < run.number)))"""
+_REGISTER_AGAIN = """INSERT INTO procrastinate_workers (id) OVERRIDING SYSTEM VALUE
+    VALUES (%(worker_id)s) ON CONFLICT DO NOTHING"""
 
 
 class Connector(BaseAsyncConnector):
@@ -41,15 +43,32 @@ class Connector(BaseAsyncConnector):
         """Do nothing: the process owns the connections."""
 
     async def execute_query_async(self, query: str, **arguments: Any) -> None:
-        await self._database.fetch(query, arguments)
+        await self._fetch(query, arguments)
 
     async def execute_query_one_async(self, query: str, **arguments: Any) -> dict[str, Any]:
-        if not (rows := await self._database.fetch(query, arguments)):
+        if not (rows := await self._fetch(query, arguments)):
             raise NoResult
         return rows[0]
 
     async def execute_query_all_async(self, query: str, **arguments: Any) -> list[dict[str, Any]]:
-        return await self._database.fetch(query, arguments)
+        return await self._fetch(query, arguments)
+
+    async def _fetch(self, query: str, arguments: dict[str, Any]) -> list[dict[str, Any]]:
+        """Keep a worker going after another has pruned it for a late heartbeat.
+
+        Its row is gone, so it could take no job, and `sweep` may have deleted the jobs that it has.
+        Its runs are safe either way, since their leases say who owns them.
+        """
+        try:
+            return await self._database.fetch(query, arguments)
+        except psycopg.errors.ForeignKeyViolation:
+            if "worker_id" not in arguments:
+                raise
+        except psycopg.errors.RaiseException as error:
+            if "Job was not found" not in str(error):
+                raise
+            return []
+        return await self._database.transact((_REGISTER_AGAIN, arguments), (query, arguments))
 
     async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
         while True:

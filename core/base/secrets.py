@@ -1,7 +1,7 @@
 """Keeps keys and passwords out of state, logs and errors.
 
 Only the process's own configuration adds to the secrets that are masked everywhere. A password in
-a URL in a run's text is removed from that URL alone, so no tenant's text can change another's.
+a URL in a run's text is masked in that URL alone, so no tenant's text can change another's.
 """
 
 import functools
@@ -40,6 +40,7 @@ _UNESCAPED = re.compile(
 _QUERY = re.compile(r"\?\w++=")
 _PATH = re.compile(r"[/?#]|@sha256:")
 _PARAMETER = re.compile(r"(?<=[?&])password=([^&]*+)&?|(?<=;)password=([^;]*+);?", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\$?\{[\w.-]+\}|<[\w.-]+>|\*+")  # as in a manual or a template
 
 
 class Holder(NamedTuple):
@@ -128,9 +129,9 @@ def mask_error(message: str) -> str:
 
 
 def mask(text: str) -> str:
-    """Remove the passwords from URLs, and replace registered secrets with `MASK`."""
+    """Replace the passwords in URLs, and registered secrets, with `MASK`."""
     if "://" in text and ("@" in text or "assword=" in text):
-        text = _URL.sub(_without_password, _UNESCAPED.sub(_escaped, text))
+        text = _URL.sub(_with_masked_password, _UNESCAPED.sub(_escaped, text))
     for secret in _known:
         text = text.replace(secret, MASK)
     return text
@@ -145,21 +146,33 @@ def may_contain_secret(as_json: bytes) -> bool:
 
 def split_password(url: str) -> tuple[str, str | None]:
     """Return a URL without its password, and the password."""
-    scheme, separator, rest = _UNESCAPED.sub(_escaped, url).partition("://")
-    password = None
-    if user := _USER.match(rest):
-        # People don't escape "/" or "#" in a database's password. In a web address they end it.
-        end = (_QUERY if _DATABASE.search(scheme) else _PATH).search(rest, user.end())
-        if (at := rest.rfind("@", user.end(), end.start() if end else None)) >= 0:
-            password, rest = rest[user.end() : at], rest[: user.end() - 1] + rest[at:]
-    if found := _PARAMETER.search(rest):
-        password, rest = found[1] or found[2], _PARAMETER.sub("", rest).rstrip("?&")
-    return scheme + separator + rest, unquote(password) if password else None
+    url, password = _UNESCAPED.sub(_escaped, url), None
+    if place := _place_of_password(url):
+        password, url = url[place], url[: place.start - 1] + url[place.stop :]
+    if found := _PARAMETER.search(url):
+        password, url = found[1] or found[2], _PARAMETER.sub("", url).rstrip("?&")
+    return url, unquote(password) if password and password != MASK else None
+
+
+def without_url_masks(text: str) -> str:
+    """Return masked text with no trace of its URLs' passwords, as older versions stored it."""
+    return _URL.sub(lambda url: split_password(url[0])[0] if MASK in url[0] else url[0], text)
+
+
+def _place_of_password(url: str) -> slice | None:
+    """Where the password between a URL's user and its host is."""
+    scheme, separator, _ = url.partition("://")
+    if not (user := _USER.match(url, len(scheme + separator))):
+        return None
+    # People don't escape "/" or "#" in a database's password. In a web address they end it.
+    end = (_QUERY if _DATABASE.search(scheme) else _PATH).search(url, user.end())
+    at = url.rfind("@", user.end(), end.start() if end else None)
+    return slice(user.end(), at) if at >= 0 else None
 
 
 @contextmanager
 def held_by(holder: Holder) -> Iterator[None]:
-    """In this block, `mask` keeps the Postgres passwords that it removes, for `holder` alone."""
+    """In this block, `mask` keeps the databases' passwords that it masks, for `holder` alone."""
     token = _holder.set(holder)
     try:
         yield
@@ -168,9 +181,9 @@ def held_by(holder: Holder) -> Iterator[None]:
 
 
 def password_for(url: str) -> str | None:
-    """Return the password that this process removed from `url` in the current holder's text."""
+    """Return the password that this process masked in `url` in the current holder's text."""
     holder = _holder.get()
-    return _passwords.get(holder, {}).get(url) if holder else None
+    return _passwords.get(holder, {}).get(without_url_masks(url)) if holder else None
 
 
 def pass_on(parent: Holder, child: Holder) -> None:
@@ -187,11 +200,24 @@ def _escaped(found: re.Match[str]) -> str:
     return found[0].removesuffix(found[2]) + password
 
 
-def _without_password(found: re.Match[str]) -> str:
-    url, password = split_password(found[0])
-    if password and found[1] in ("postgres", "postgresql") and (holder := _holder.get()):
+def _with_masked_password(found: re.Match[str]) -> str:
+    """A password leaves a mask behind, so that no write is sent with the URL silently changed."""
+    url, password = split_password(text := found[0])
+    if password and _DATABASE.search(found[1]) and (holder := _holder.get()):
         _keep(holder, url, password)
-    return url
+    if place := _place_of_password(text):
+        text = text[: place.start] + _masked(text[place]) + text[place.stop :]
+    return _PARAMETER.sub(_masked_parameter, text)
+
+
+def _masked_parameter(found: re.Match[str]) -> str:
+    start, end = found.span(1 if found[1] is not None else 2)
+    text = found.string
+    return text[found.start() : start] + _masked(text[start:end]) + text[end : found.end()]
+
+
+def _masked(password: str) -> str:
+    return MASK if password and not _PLACEHOLDER.fullmatch(password) else password
 
 
 def _keep(holder: Holder, url: str, password: str) -> None:

@@ -18,6 +18,7 @@ from scoregraph.core.runtime.execution import Execution, current_execution
 from scoregraph.core.runtime.fan_out import fan_out
 from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.spec import AgentSpec
+from scoregraph.core.runtime.tool_state import ToolState
 from scoregraph.core.steps.limits import MAX_CYCLE_LENGTH
 from scoregraph.core.steps.state import Failure, State, Trail
 from scoregraph.core.steps.step import Step
@@ -66,6 +67,7 @@ async def perform(
     trail.usage.steps += 1
     context = Context(scope, agent.name, step.name, limits, trail.usage)
     runtime = runtime_of(context)
+    runtime.tool_state = by_tools = ToolState(state, read_only=bool(step.each))
     if scope.lease:
         await scope.journal.load(scope.lease.database, scope.run_id)
     place = (f"{outer.key}/" if outer else "") + f"{trail.usage.steps}:"
@@ -95,6 +97,8 @@ async def perform(
                 else:
                     returned = await call_action(step, copy, context, new_execution, trail.attempts)
                 update = validated_update(state, returned)
+                if by_tools.updates:
+                    update = by_tools.merged([validated_update(state, by_tools.update()), update])
     except (GraphBubbleUp, LostRun, SetupError):
         # These are not failures of the step: the run keeps its place, and can be resumed.
         raise

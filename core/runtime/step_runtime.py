@@ -19,6 +19,7 @@ from scoregraph.core.plugins.loading import load_plugins
 from scoregraph.core.runtime.execution import current_execution
 from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.tokens import TokenStream
+from scoregraph.core.runtime.tool_state import ToolState
 from scoregraph.core.steps.limits import Limits
 from scoregraph.core.steps.state import Usage
 
@@ -40,6 +41,7 @@ class StepRuntime:
         self.limits, self.usage = limits, usage
         self.loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self.timeouts: list[asyncio.Timeout] = []
+        self.tool_state: ToolState | None = None
         self.paused_seconds = 0.0  # these count against no limit
 
     @property

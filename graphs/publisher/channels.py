@@ -129,7 +129,7 @@ class Webhook(Channel):
         url: The receiver's http or https URL.
         secret: The signing secret. One that starts with `whsec_` is decoded as base64.
         idempotent: Whether the receiver ignores a repeated `webhook-id`. If it doesn't, a person
-            is asked whether the post arrived after a timeout or a 5xx response.
+            is asked whether the post arrived after a timeout, a 408, a 429 or a 5xx.
 
     Raises:
         InputError: If the URL or the secret is invalid.
@@ -153,7 +153,7 @@ class Webhook(Channel):
         return json.dumps(fields, ensure_ascii=False)
 
     async def post(self, slug: str, content: str, key: str) -> str:
-        """Return the HTTP status. Raise `ToolError` on a 3xx, a 4xx or a failure to connect."""
+        """Return the HTTP status. Raise `ToolError` if the post was surely not taken."""
         now = str(int(time.time()))
         signed = hmac.digest(self._secret, f"{key}.{now}.{content}".encode(), hashlib.sha256)
         headers = {
@@ -167,8 +167,8 @@ class Webhook(Channel):
                 response = await client.post(self._url, content=content.encode(), headers=headers)
         except (httpx.ConnectError, httpx.ConnectTimeout):
             raise ToolError("The webhook can't be reached.", retry=True) from None
-        if 300 <= (status := response.status_code) < 500:
-            raise ToolError(f"The webhook answered HTTP {status}.", retry=status == 429)
+        if 300 <= (status := response.status_code) < 500 and status not in (408, 429):
+            raise ToolError(f"The webhook answered HTTP {status}.", retry=False)
         return f"HTTP {response.raise_for_status().status_code}"
 
 

@@ -124,24 +124,25 @@ class ScriptedModel:
         return Reply(reply if isinstance(reply, str) else json.dumps(reply))
 
 
-def sandbox() -> "Iterator[Sandbox]":
-    """A pytest fixture: a new tenant on the private Postgres, with a clock that can be moved.
+def sandbox(request: "pytest.FixtureRequest") -> "Iterator[Sandbox]":
+    """A pytest fixture: a new tenant, with a clock that can be moved.
 
-    Import it in your `conftest.py`. While the test runs, Scoregraph and its child processes use the
-    private Postgres, whatever database the settings name.
+    Import it in your `conftest.py`. It uses the database that the settings name, or else the
+    private Postgres. A private server that the tests have started is stopped when they end.
+
+    Args:
+        request: Given by pytest.
 
     Yields:
         The `Sandbox`.
     """
     from scoregraph import Settings, blocking
-    from scoregraph.app.sandbox import Sandbox
-    from scoregraph.core.local.postgres import LocalPostgres
+    from scoregraph.app.sandbox import Sandbox, borrow_servers
 
-    with mock.patch.dict(
-        os.environ, SCOREGRAPH_DATABASE_URL=LocalPostgres(Settings().home).start()
-    ):
-        yield (made := Sandbox())
-        blocking(made.close())
+    if give_back := borrow_servers(Settings().home):
+        request.config.add_cleanup(give_back)
+    yield (made := Sandbox())
+    blocking(made.close())
 
 
 with suppress(ImportError):  # the scripted model also serves programs that have no pytest

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from scoregraph.core.base.errors import InputError, describe
+from scoregraph.core.base.secrets import without_url_masks
 from scoregraph.core.base.storable import storable
 from scoregraph.tools.contract import Tool
 from scoregraph.tools.guard.caller import Caller
@@ -87,7 +88,8 @@ def _as_json(value: Any) -> Any:
 def _unmasked(stored: Any, shown: Any, sent: Any) -> Any:
     """`stored`, with the value that was `sent` wherever it equals the one that was `shown`."""
     if not all(isinstance(each, dict) for each in (stored, shown, sent)):
-        return sent if stored == shown else stored
+        is_same = stored in (shown, json.loads(without_url_masks(json.dumps(shown))))
+        return sent if is_same else stored
     return {
         name: _unmasked(value, shown[name], sent[name]) if name in shown and name in sent else value
         for name, value in stored.items()

@@ -14,14 +14,16 @@ from scoregraph.core.base.config import Settings
 from scoregraph.core.base.secrets import register_environment
 from scoregraph.core.runtime.execution import Execution, graph_task
 from scoregraph.core.runtime.journal import Journal
+from scoregraph.tools import outputs
 from scoregraph.tools.contract import Tool
-from scoregraph.tools.guard import checks, reads
+from scoregraph.tools.guard import checks, commands, reads
 from scoregraph.tools.guard.approvals import Approval
 from scoregraph.tools.guard.call import Call, read_call
 from scoregraph.tools.guard.caller import Caller, find_caller
 from scoregraph.tools.guard.identity import digest
 from scoregraph.tools.guard.pausing import pause
 from scoregraph.tools.guard.writes import Write
+from scoregraph.tools.langgraph_tools import Invocation
 from scoregraph.tools.results import Refusal, ToolFailure, ToolResult, limited
 from scoregraph.tools.shorten import shorten
 
@@ -62,8 +64,12 @@ class CallExecutor:
         tools: Mapping[str, Tool],
         run_id: str | None = None,
         whole: bool = False,
+        invocation: Invocation | None = None,
     ) -> list[ToolResult]:
-        """Return the results, shortened for a model unless they are wanted `whole`."""
+        """Return the results, shortened for a model unless they are wanted `whole`.
+
+        `invocation` is for a single call that a ToolNode makes.
+        """
         caller = await find_caller(run_id, self.tenant, self.settings, self._script_execution)
         if not caller.lease:  # a Scoregraph run has done it
             register_environment()
@@ -73,7 +79,9 @@ class CallExecutor:
             while rest := items[len(results) :]:
                 next_reads = itertools.takewhile(lambda item: not item.writes, rest)
                 batch = list(next_reads)[:_PARALLEL_READS] or rest[:1]
-                outcomes = await _gather([self._execute(caller, tools, i, whole) for i in batch])
+                outcomes = await _gather(
+                    [self._execute(caller, tools, item, whole, invocation) for item in batch]
+                )
                 if not isinstance(first := outcomes[0], Approval):
                     results += outcomes
                     continue
@@ -94,13 +102,19 @@ class CallExecutor:
         return execution
 
     async def _execute(
-        self, caller: Caller, tools: Mapping[str, Tool], item: _Item, whole: bool
+        self,
+        caller: Caller,
+        tools: Mapping[str, Tool],
+        item: _Item,
+        whole: bool,
+        invocation: Invocation | None,
     ) -> ToolResult | Approval:
         """Return the journal's result if an earlier attempt has one, or else make the call."""
         journal, call = caller.execution.journal, item.call
+        invocation = invocation or Invocation(item.id, caller.run_id, caller.step)
         if logged := journal.result(item.slot):
             caller.execution.visit(logged.get("replaces") or item.slot)
-            return limited(ToolResult(**copy.deepcopy(logged)), self.result_characters)
+            return self._delivered(ToolResult(**copy.deepcopy(logged)), invocation, item.slot)
         began, about = time.monotonic(), {"call": item.id, "slot": item.slot}
         write = Write(self.rules, caller, call) if isinstance(call, Call) and item.writes else None
         try:
@@ -111,7 +125,7 @@ class CallExecutor:
                 await caller.record(
                     "call", **about, tool=item.name, arguments=item.arguments, writes=item.writes
                 )
-            with caller.span(item.name, item.id) as span:
+            with caller.span(item.name, item.id) as span, invocation.activate():
                 result = await (write.execute() if write else reads.read(self.rules, caller, call))
                 span.fail(_error_kind(result))
             if write and any(other.cache for other in tools.values()):
@@ -126,14 +140,19 @@ class CallExecutor:
                 caller.remember("waiting", item.slot, {"id": result.id})
                 await caller.record("waiting", **about, id=result.id, on=result.kind)
             return result
-        shown = shorten(result.value, self.result_characters)
-        result.value = result.value if whole else shown
+        output = outputs.unpack(result.value)
+        shown = shorten(output.value, self.result_characters)
+        result.value = result.value if whole else outputs.pack(replace(output, value=shown))
         seconds = time.monotonic() - began
         await caller.record_statistics(result, seconds)
         if write and write.replaced:
             about["replaces"] = write.replaced
         caller.remember("tool", item.slot, data := {**about, **result.model_dump()})
         await caller.record("tool", **{**data, "value": shown}, seconds=seconds)
+        return self._delivered(result, invocation, item.slot)
+
+    def _delivered(self, result: ToolResult, invocation: Invocation, slot: str) -> ToolResult:
+        commands.deliver(result, invocation, slot)
         return limited(result, self.result_characters)
 
     async def _request_approvals(self, caller: Caller, items: Sequence[_Item]) -> list[Approval]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from scoregraph.core.base.secrets import without_url_masks
 from scoregraph.core.base.storable import FORGOTTEN, storable
 from scoregraph.core.db.database import Database, as_json
 from scoregraph.core.db.lease import process_name
@@ -141,7 +142,8 @@ async def _candidates(caller: Caller, call: Call) -> list[Entry]:
 def _loose_fingerprint(call: Call) -> str:
     """The fingerprint of an entry that was not stored as it was sent, and so has no secrets."""
     with suppress(Exception):  # a user's own validator may refuse a masked value
-        return fingerprint(call.tool, storable(call.sent), loose=True)
+        stored = json.loads(without_url_masks(json.dumps(storable(call.sent))))
+        return fingerprint(call.tool, stored, loose=True)
     return call.fingerprint
 
 

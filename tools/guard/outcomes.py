@@ -7,6 +7,7 @@ from scoregraph.core.runtime.scope import resolve_settings
 from scoregraph.tools.guard import ledger
 from scoregraph.tools.guard.executor import Proposal
 from scoregraph.tools.guard.writes import result_of
+from scoregraph.tools.outputs import unpack
 from scoregraph.tools.results import ToolFailure, ToolResult
 from scoregraph.tools.shorten import shorten
 
@@ -20,8 +21,10 @@ async def outcomes(run_id: str, proposals: Sequence[Proposal], most: int) -> lis
     )
     known = {row["data"]["call"]: ToolResult(**row["data"]) for row in logged}
     for entry in await ledger.of_runs(database, [run_id]):
-        result = known.setdefault(entry.call_id, result_of(entry))
-        result.value = shorten(result.value, most)
+        if entry.call_id not in known:
+            result = known[entry.call_id] = result_of(entry)
+            result.value = unpack(result.value).value
+        known[entry.call_id].value = shorten(known[entry.call_id].value, most)
     not_run = ToolFailure(kind="not_run", message="The run ended before this call.", retry=True)
     return [
         known.get(call_id) or ToolResult(tool=name, arguments=arguments, error=not_run)
