@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from scoregraph.core.steps.chat import ChatState, plain_messages
+from scoregraph.core.steps.chat import ChatState
 from scoregraph.core.steps.state import State
 
 OWN_FIELD = "tool_state"  # if a state has it, tools keep their fields there and can set no other
@@ -24,7 +24,7 @@ class ToolState:
         del fields["trail"]
         fields = self.merged([fields, self.update()])
         if isinstance(self._state, ChatState):
-            fields["messages"] = convert_to_messages(plain_messages(fields["messages"]))
+            fields["messages"] = convert_to_messages(self._state.plain_messages())
         own: dict[str, Any] = fields.pop(OWN_FIELD, {})
         return fields | own
 
