@@ -24,7 +24,7 @@ class ToolState:
         del fields["trail"]
         fields = self.merged([fields, self.update()])
         if isinstance(self._state, ChatState):
-            fields["messages"] = convert_to_messages(self._state.plain_messages())
+            fields["messages"] = convert_to_messages(self._state.model_messages())
         own: dict[str, Any] = fields.pop(OWN_FIELD, {})
         return fields | own
 
