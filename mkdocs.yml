@@ -49,7 +49,7 @@ nav:
   - Building agents: [agents.md, tools.md, workflows.md, streaming.md, memory.md, pictures.md, plugins.md, langgraph.md]
   - Shipped agents: [analyst.md, files.md, thinker.md, reflection.md, people.md]
   - Running agents: [runs.md, settings.md, service.md, console.md, production.md, monitoring.md]
-  - Improving agents: [changing.md, benchmarks.md]
+  - Improving agents: [tuning.md, changing.md, benchmarks.md]
   - Reference:
       - architecture.md
       - reference/index.md

@@ -29,6 +29,7 @@ NAMES = [
     "support",
     "thinker",
     "tool_selection",
+    "tuning",
 ]
 
 
