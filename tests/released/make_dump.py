@@ -75,13 +75,7 @@ def killed():
         sg.blocking(sg.ask(SALES, "What is the total revenue?", run_id="killed"))
 
 
-if __name__ == "__main__" and sys.argv[1] == "killed":
-    killed()
-elif __name__ == "__main__":
-    copy_files()
-    sg.blocking(store())
-    sg.blocking(store_workflows())
-    subprocess.run([sys.executable, __file__, "killed"], check=True)
+def save(path):
     sg.blocking(sg.query("UPDATE scoregraph.runs SET owner = NULL, lease_until = NULL"))
     key = command("keys", "create", "old")
     options = ["--inserts", "--no-owner", "--no-comments", os.environ["SCOREGRAPH_DATABASE_URL"]]
@@ -89,5 +83,15 @@ elif __name__ == "__main__":
     dump = re.sub(r"(?m)^(--|\\(un)?restrict).*\n|^\n", "", dump)
     dump = re.sub(r"'[^' ]+/\d+/\d+ \d+'", "'gone/0/0 1'", dump)  # the writing process's name
     whole = f"-- The API key of this test database: {key}\n{dump}"
-    Path(sys.argv[1]).write_bytes(gzip.compress(whole.encode(), mtime=0))
+    Path(path).write_bytes(gzip.compress(whole.encode(), mtime=0))
     shutil.rmtree(FOLDER)
+
+
+if __name__ == "__main__" and sys.argv[1] == "killed":
+    killed()
+elif __name__ == "__main__":
+    copy_files()
+    sg.blocking(store())
+    sg.blocking(store_workflows())
+    subprocess.run([sys.executable, __file__, "killed"], check=True)
+    save(sys.argv[1])
