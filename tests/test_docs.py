@@ -44,8 +44,8 @@ def model(request):
         return querying("SELECT SUM(amount) FROM expenses" if "Total amount" in last else by_region)
     return {
         "Outline": {"sections": [{"title": "Regions", "questions": ["Total revenue by region"]}]},
-        "Proposal": {"answer": "Done."},
-        "Plan": {"subgoals": []},
+        "Proposal": {},
+        "Review": {"findings": [{"id": "1", "status": "done"}], "reached": 1, "answer": "Done."},
         "Requirement": {"requirement": "Write a note.", "criteria": ["It is short."]},
         "Judgement": {"fit": True, "reason": ""},
         "Kind": {"kind": "refund"},
