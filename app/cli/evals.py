@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from scoregraph.app.arguments import text_or_json
 from scoregraph.app.cli.common import (
     FAILED,
     INTERRUPTED,
@@ -20,7 +21,6 @@ from scoregraph.app.cli.common import (
     RunArgument,
     reporting_errors,
     run_and_exit,
-    text_or_json,
     with_database,
 )
 
