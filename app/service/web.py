@@ -15,6 +15,7 @@ from scoregraph.app.service import (
     analysis_routes,
     data_routes,
     definition_routes,
+    display_routes,
     inbox_routes,
     memory_routes,
     run_routes,
@@ -32,6 +33,7 @@ ROUTERS = [
     module.router
     for module in (
         *(run_routes, streams, inbox_routes, analysis_routes, definition_routes),
+        display_routes,
         *(data_routes, agent_routes, todo_routes, memory_routes, tuning_routes),
     )
 ]
