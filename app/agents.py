@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from scoregraph.app import plain_graphs
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import InputError, ScoregraphError, WiringError, describe
@@ -39,9 +40,10 @@ def find(origin: dict[str, Any]) -> Agent[Any]:
     else:
         source, _, attribute = name.rpartition(":")
         agent = getattr(load(source, origin.get("folder")), attribute, None)
+        agent = agent if isinstance(agent, Agent) else plain_graphs.as_agent(agent, attribute)
     if not isinstance(agent, Agent):
-        raise InputError(f"{name} is not an Agent.")
-    if "name" in origin or "model" in origin:  # a canary's version
+        raise InputError(f"{name} is not an Agent or a compiled graph.")
+    if "name" in origin or "model" in origin:  # a canary's version, or a project's name for it
         return agent.configured(name=origin.get("name"), model=origin.get("model"))
     return agent
 
@@ -81,11 +83,11 @@ def load(source: str, folder: str | None = None) -> ModuleType:
     """Import a user's module or file."""
     token = importing.set(source)
     try:
-        if source.endswith(".py"):
-            return _load_file(Path(source))
         if folder and folder not in sys.path:
             sys.path.insert(0, folder)
-        return importlib.import_module(source)
+        return (
+            _load_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
+        )
     except ScoregraphError:
         raise
     except (Exception, SystemExit) as error:

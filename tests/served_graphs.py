@@ -5,16 +5,18 @@ import operator
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import Annotated
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Send, interrupt
+from typing_extensions import TypedDict
 
 import scoregraph as sg
 
@@ -61,6 +63,20 @@ def branch(state):
     return {"log": [interrupt(f"About {state['text']}?")]}
 
 
+class Log(TypedDict):
+    log: list[str]
+
+
+class Workings(Tally):
+    draft: str
+    secret: Annotated[str, PrivateStateAttr]
+
+
+def work(state):
+    return {"draft": "d", "secret": "s", "log": ["worked"]}
+
+
+narrow = chain(Workings, "narrow", work, output_schema=Log)
 counter = chain(Tally, "counter", first, second, context_schema=Style)
 asker = chain(Tally, "asker", first, enquire)
 nested = StateGraph(Tally).add_node("inner", asker).add_edge(START, "inner").compile(name="nested")

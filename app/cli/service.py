@@ -15,10 +15,18 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     host: Annotated[str, typer.Option(help="Any but loopback needs an API key.")] = "127.0.0.1",
     agent: Annotated[
-        list[str] | None, typer.Option(help="An agent of your own to serve; may be repeated.")
+        list[str] | None,
+        typer.Option(
+            help="An agent or a compiled graph to serve; may be repeated. "
+            "By default, the graphs of langgraph.json."
+        ),
     ] = None,
     tools: Tools = None,
     worker: Annotated[bool, typer.Option(help="Run a worker in this process.")] = True,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(help="A web origin whose pages may call /langgraph; may be repeated."),
+    ] = None,
 ) -> None:
     """Serve the HTTP API and the console."""
     import uvloop
@@ -26,7 +34,7 @@ def serve(
     from scoregraph.app.service import launch
 
     with reporting_errors():
-        uvloop.run(launch.serve(host, port, agent or [], tools or [], worker))
+        uvloop.run(launch.serve(host, port, agent or [], tools or [], worker, allow_origin or []))
 
 
 @app.command()

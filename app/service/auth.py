@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -31,13 +32,19 @@ class AuthMiddleware:
     """Authenticates and limits requests, and adds security headers to responses.
 
     `on_loopback` is whether the server listens only there. Otherwise a key is always required.
+    Pages from the `origins` count as local for LangGraph's API.
     """
 
     def __init__(
-        self, app: ASGIApp, database: Database, limits: ServiceSettings, on_loopback: bool
+        self,
+        app: ASGIApp,
+        database: Database,
+        limits: ServiceSettings,
+        on_loopback: bool,
+        origins: Collection[str] = (),
     ) -> None:
         self._app, self._database, self._limits = app, database, limits
-        self._on_loopback = on_loopback
+        self._on_loopback, self._origins = on_loopback, origins
         self._buckets: dict[Caller | None, tuple[float, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -73,16 +80,17 @@ class AuthMiddleware:
         # A browser can't set a WebSocket's headers, so it gives the key as a subprotocol.
         offered = [name for name in scope.get("subprotocols", ()) if name.startswith("sg_")]
         key = headers.get("authorization", "").rpartition(" ")[2] or "".join(offered[:1])
+        key = key or headers.get("x-api-key", "")
         caller, has_keys = await keys.identify(self._database, key)
         public = PUBLIC.fullmatch(scope["path"])
         if self._on_loopback and not has_keys:
-            _require_local(headers, bool(public))
+            _require_local(headers, bool(public), self._origins if is_shared(scope) else ())
             caller = keys.LOCAL
         if wait := self._rate_limit(caller):
             detail = f"The limit is {self._limits.requests_per_minute} requests a minute."
             raise HTTPException(429, detail, {"retry-after": str(int(wait) + 1)})
         if not (caller or public):
-            detail = "This needs a valid API key, as `Authorization: Bearer KEY`."
+            detail = "This needs a valid API key, as `Authorization: Bearer KEY` or `X-Api-Key`."
             raise HTTPException(401, detail, {"www-authenticate": "Bearer"})
         return caller
 
@@ -98,7 +106,12 @@ class AuthMiddleware:
         return max(0, 1 - tokens) * 60 / limit
 
 
-def _require_local(headers: Headers, public: bool) -> None:
+def is_shared(scope: Scope) -> bool:
+    """Whether pages from the allowed origins may call this route."""
+    return bool(scope["path"].startswith("/langgraph/"))
+
+
+def _require_local(headers: Headers, public: bool, origins: Collection[str]) -> None:
     """Refuse a request that is not from this machine's user.
 
     Any web page can send a request to loopback, or point its own host name there.
@@ -107,6 +120,8 @@ def _require_local(headers: Headers, public: bool) -> None:
     proxied = "x-forwarded-for" in headers or "forwarded" in headers
     if proxied or not _LOOPBACK.fullmatch(host):
         raise HTTPException(403, "With no API keys, only localhost is served. Create a key.")
+    if origin in origins:
+        return
     try:
         foreign = origin is not None and urlsplit(origin).netloc.lower() != host.lower()
     except ValueError:

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import gc
 import ipaddress
+import re
 import signal
 import socket
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,15 @@ import uvicorn
 
 from scoregraph.app import agents, logs, tool_loading
 from scoregraph.app.display import err, line
+from scoregraph.app.plain_graphs import PROJECT_FILE, open_project
 from scoregraph.app.service import keys, queue, web
 from scoregraph.app.service.request_context import Service
 from scoregraph.app.service.worker import Worker
 from scoregraph.core.agent import spec_of
 from scoregraph.core.base.config import Settings
-from scoregraph.core.base.errors import InputError
+from scoregraph.core.base.errors import InputError, SetupError
 from scoregraph.core.base.secrets import register_environment
+from scoregraph.core.db import legs
 from scoregraph.core.db.bus import Bus
 from scoregraph.core.db.database import connect
 
@@ -33,10 +37,19 @@ class _Server(uvicorn.Server):
 
 
 async def serve(
-    host: str, port: int, user_agents: Sequence[str], tools: Sequence[Path], work: bool
+    host: str,
+    port: int,
+    user_agents: Sequence[str],
+    tools: Sequence[Path],
+    work: bool,
+    origins: Sequence[str] = (),
 ) -> None:
+    for origin in origins:
+        if not re.fullmatch(r"https?://[^/*\s]+", origin):
+            raise InputError(f"{origin} is not an origin, such as https://chat.example.com.")
+    found = _origins(user_agents or [PROJECT_FILE] * Path(PROJECT_FILE).exists())
     database = await connect(settings := Settings())
-    service = Service(database, settings, Bus(database), _load_agents(user_agents, tools))
+    service = Service(database, settings, Bus(database), _load_agents(found, tools))
     with _bind(host, port) as listener:
         address, port = listener.getsockname()[:2]
         on_loopback = ipaddress.ip_address(address).is_loopback
@@ -47,7 +60,7 @@ async def serve(
             )
         await queue.prepare(database)
         config = uvicorn.Config(
-            web.build(service, on_loopback),
+            web.build(service, on_loopback, origins),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -56,28 +69,48 @@ async def serve(
             ws_max_size=4096,
             timeout_graceful_shutdown=5,
         )
-        server, stop = _Server(config), _prepare_process(service.stopping)
+        server, stop = _Server(config), _prepare_process(service.stopping, settings)
         line(f"The console is at http://{f'[{host}]' if ':' in host else host}:{port}/", to=err)
         async with service.bus.running(), asyncio.TaskGroup() as tasks:
             tasks.create_task(server.serve([listener]))
             if work:
                 tasks.create_task(Worker(database, settings).work(stop))
-            await stop.wait()
+            while not stop.is_set():
+                with contextlib.suppress(TimeoutError, SetupError):
+                    await legs.drop_old_parts(database)
+                    await asyncio.wait_for(stop.wait(), 60)
             server.should_exit = True
 
 
 async def work() -> None:
+    if Path(PROJECT_FILE).exists():
+        open_project(Path(PROJECT_FILE))
     database = await connect(settings := Settings())
-    stop = _prepare_process(asyncio.Event())
+    stop = _prepare_process(asyncio.Event(), settings)
     line("The worker is ready.", to=err)
     await Worker(database, settings).work(stop)
 
 
-def _load_agents(user_agents: Sequence[str], tools: Sequence[Path]) -> dict[str, Any]:
+def _origins(names: Sequence[str]) -> list[dict[str, Any]]:
+    """Return the origin of each named agent, and of each graph in a named `langgraph.json`."""
+    found = [agents.origin_of(name) for name in names if not name.endswith(".json")]
+    for file in (Path(name).absolute() for name in names if name.endswith(".json")):
+        if (project := open_project(file)).auth:
+            raise InputError(
+                f"{file} has `auth`, which would not be applied. Name its graphs with --agent, and "
+                "protect them with `scoregraph keys create`."
+            )
+        for name, address in project.addresses.items():
+            more = {"folder": str(file.parent), "name": name}
+            found.append(agents.origin_of(address, file.parent) | more)
+    return found
+
+
+def _load_agents(user_agents: Sequence[dict[str, Any]], tools: Sequence[Path]) -> dict[str, Any]:
     given = {"tools": tool_loading.gather(tools)[0]} if tools else {}
     served = {}
-    for name in (*agents.SHIPPED, *user_agents):
-        agent = agents.find(origin := agents.origin_of(name))
+    for origin in (*map(agents.origin_of, agents.SHIPPED), *user_agents):
+        agent = agents.find(origin)
         spec_of(agent).check_wiring()
         served[agent.name] = agent, {**origin, **given}
     return served
@@ -97,7 +130,7 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _prepare_process(stop: asyncio.Event) -> asyncio.Event:
+def _prepare_process(stop: asyncio.Event, settings: Settings) -> asyncio.Event:
     """Set up imports, signals and logging, and return `stop`.
 
     The first SIGTERM or SIGINT sets `stop`. A second ends the process at once.
@@ -105,6 +138,8 @@ def _prepare_process(stop: asyncio.Event) -> asyncio.Event:
     import scoregraph.core.models.client  # noqa: F401 - or the first runs would wait for it
 
     loop = asyncio.get_running_loop()
+    # A plain graph's sync nodes run here, and the default has only a few threads.
+    loop.set_default_executor(ThreadPoolExecutor(2 * settings.service.concurrency))
 
     def on_signal() -> None:
         stop.set()

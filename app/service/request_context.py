@@ -10,8 +10,10 @@ from fastapi import Depends, HTTPException, Query
 from fastapi.requests import HTTPConnection
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from scoregraph.app import tool_loading
 from scoregraph.app.service.keys import Caller
 from scoregraph.core.agent import Agent, spec_of
+from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db import runs
@@ -19,7 +21,8 @@ from scoregraph.core.db.bus import Bus
 from scoregraph.core.db.database import Database
 from scoregraph.core.db.files import Files
 from scoregraph.core.db.runs import Outcome, Run
-from scoregraph.core.runtime.scope import Scope
+from scoregraph.core.runtime.recovery import check_resumable
+from scoregraph.core.runtime.scope import NO_OBJECTS, Scope
 from scoregraph.core.steps.chat import ChatState
 from scoregraph.tools.guard import approvals
 from scoregraph.tools.guard.approvals import Approval
@@ -144,6 +147,31 @@ class RequestContext:
             "role": self.caller.role,
             "by": self.caller.name,
         }
+
+    async def enqueue(
+        self, run_id: str, thread: str, agent: str, origin: Any, fields: Any, user: str | None
+    ) -> Run:
+        """Store a run with its job, or raise 429 or 409."""
+        tenant, limit = self.caller.tenant, self.service.settings.service.queued_runs
+        backlog = "SELECT 1 FROM scoregraph.runs WHERE tenant = %s AND status = 'queued'"
+        if await self.database.fetch(f"{backlog} OFFSET %s LIMIT 1", (tenant, limit - 1)):
+            raise HTTPException(429, f"{limit} runs are queued already.", {"retry-after": "10"})
+        try:
+            return await runs.create(
+                self.database, run_id, thread, agent, origin, fields, tenant, user, queued=True
+            )
+        except InputError as error:
+            raise HTTPException(409, str(error)) from None
+
+    async def require_resumable(self, run: Run) -> Run:
+        """Return the run, or raise if a worker could not load its agent, or the agent has changed.
+
+        This is checked first, so that a run that can't be resumed here keeps its approval.
+        """
+        if not runs.is_driven_elsewhere(run) and run.status not in ("succeeded", "cancelled"):
+            agent, _ = await in_thread(tool_loading.agent_and_tools, run, None, None)
+            await check_resumable(spec_of(agent), run, self.service.settings, NO_OBJECTS)
+        return run
 
     async def approval(self, approval_id: str) -> Approval:
         """Return the approval, or raise 404, also if the caller may not see its run."""

@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Template
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from scoregraph.app.service import (
     agent_routes,
@@ -17,13 +20,14 @@ from scoregraph.app.service import (
     definition_routes,
     display_routes,
     inbox_routes,
+    langgraph,
     memory_routes,
     run_routes,
     streams,
     todo_routes,
     tuning_routes,
 )
-from scoregraph.app.service.auth import AuthMiddleware
+from scoregraph.app.service.auth import AuthMiddleware, is_shared
 from scoregraph.app.service.request_context import Service
 from scoregraph.core.base.errors import InputError, ScoregraphError, WiringError
 from scoregraph.core.base.storable import storable
@@ -39,16 +43,34 @@ ROUTERS = [
 ]
 
 
-def build(service: Service, on_loopback: bool) -> AuthMiddleware:
+def build(service: Service, on_loopback: bool, origins: Sequence[str] = ()) -> ASGIApp:
+    """Return the application. Pages from the `origins` may call LangGraph's API, and no other."""
+    app = _handling_errors(_own_api(service))
+    checked = AuthMiddleware(app, service.database, service.settings.service, on_loopback, origins)
+    shown = ["content-location", "location", "x-pagination-total", "x-pagination-next"]
+    shared = CORSMiddleware(checked, origins, ["*"], ["*"], expose_headers=shown)
+
+    async def with_cors(scope: Scope, receive: Receive, send: Send) -> None:
+        await (shared if is_shared(scope) else checked)(scope, receive, send)
+
+    return with_cors if origins else checked
+
+
+def _handling_errors(app: FastAPI) -> FastAPI:
+    app.add_exception_handler(ScoregraphError, _error_response)
+    app.add_exception_handler(RequestValidationError, _validation_response)
+    return app
+
+
+def _own_api(service: Service) -> FastAPI:
     # The stock documentation pages load their scripts from elsewhere.
     app = FastAPI(title="Scoregraph", version=version("scoregraph"), docs_url=None, redoc_url=None)
     app.state.service = service
     for router in ROUTERS:
         app.include_router(router)
-    app.add_exception_handler(ScoregraphError, _error_response)
-    app.add_exception_handler(RequestValidationError, _validation_response)
     app.add_route("/docs", lambda _: HTMLResponse(page), include_in_schema=False)
     app.add_route("/", lambda _: FileResponse(_CONSOLE / "index.html"), include_in_schema=False)
+    app.mount("/langgraph", _handling_errors(langgraph.build(service)))
     app.mount("/console", StaticFiles(directory=_CONSOLE))
     schema = app.openapi()  # it is rebuilt if a route is added after this
     schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -58,7 +80,7 @@ def build(service: Service, on_loopback: bool) -> AuthMiddleware:
         agent |= {"enum": [*service.agents], "examples": ["react"]}
     template = Path(__file__).with_name("api.html.j2").read_text("utf-8")
     page = Template(template, autoescape=True).render(api=schema)
-    return AuthMiddleware(app, service.database, service.settings.service, on_loopback)
+    return app
 
 
 async def _error_response(request: Request, error: Exception) -> JSONResponse:

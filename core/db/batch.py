@@ -12,7 +12,9 @@ from pydantic_core import PydanticSerializationError, to_json
 from scoregraph.core.base.storable import is_storable_json, storable
 from scoregraph.core.db.database import Procedure
 
-Table = Literal["events", "tool_calls", "pieces", "blobs", "checkpoints", "writes", "journal"]
+Table = Literal[
+    "events", "tool_calls", "pieces", "blobs", "checkpoints", "writes", "journal", "parts"
+]
 Rows = list[tuple[Table, dict[str, Any]]]
 Encoded = tuple[Table, bytes]
 
@@ -32,13 +34,13 @@ def store_statement(
     tables: dict[str, list[bytes]] = {table: [] for table in get_args(Table)}
     for table, row in rows:
         tables[table].append(row)
-    *lists, journal = (
+    *lists, journal, parts = (
         f"[{b','.join(rows).decode()}]" if rows else None for rows in tables.values()
     )
     call = "SELECT scoregraph.store(%s, %s, %s, %s, %s, %s, %s, %s)"
-    if journal:
-        return Procedure(f"{call}, scoregraph.store_journal(%s)", (run_id, owner, *lists, journal))
-    return Procedure(call, (run_id, owner, *lists))
+    more = {name: rows for name, rows in (("journal", journal), ("parts", parts)) if rows}
+    call += "".join(f", scoregraph.store_{name}(%s)" for name in more)
+    return Procedure(call, (run_id, owner, *lists, *more.values()))
 
 
 def _json(row: dict[str, Any]) -> bytes:

@@ -37,6 +37,15 @@ async def inherit(database: Database, run_id: str, base: str | None, with_base: 
     await database.fetch(_INHERIT, values)
 
 
+async def take_over(database: Database, run: Run) -> None:
+    """As `inherit`, for a run whose origin says which checkpoint it starts `from`.
+
+    New input at the end of a run is a new request, which may ask for that run's writes again.
+    """
+    start = run.origin["from"]
+    await inherit(database, run.run_id, start["run"], start["replays"] or not start["is_end"])
+
+
 def require_standing(base: Run) -> None:
     """Refuse to start from the middle of a run whose writes are undone when it is left."""
     if base.undoing or ("undo" in base.origin and base.status != "succeeded"):

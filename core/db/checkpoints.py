@@ -47,17 +47,25 @@ class Checkpoints(FetchingSaver):
     Unlike the stock one, it survives a Postgres restart, serves many runs at a time, and stores
     values that checkpoints share only once.
 
-    With a lease, the outermost graph is an Agent's. Its checkpoints are buffered in the lease,
-    which each step flushes before it acts, and nothing is stored once the run has another owner.
+    With a lease, nothing is stored once the run has another owner. An outermost Agent's checkpoints
+    are buffered in the lease, which each step flushes before it acts.
     """
 
-    def __init__(self, database: Database, settings: Settings, lease: Lease | None = None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        lease: Lease | None = None,
+        is_host: bool = True,
+    ) -> None:
         super().__init__(SERIALIZER)
         self.loop = service_loop()
         self.database = database
         self.settings = settings
         self.is_empty = False  # the thread is known to be new, so there is nothing to read
-        self._lease = lease
+        self.keeps_inputs = False  # a client can start again from the checkpoint of an input
+        self.is_plain = False  # the outermost graph is not an Agent's, and flushes nothing itself
+        self._lease, self._is_host = lease, is_host and not lease
         self._parents_of_skipped: dict[str | None, str | None] = {}
         self._stored = lease.pieces if lease else set[str]()
 
@@ -73,7 +81,7 @@ class Checkpoints(FetchingSaver):
         return f"{int(number) + 1:0{len(number)}}.{random.getrandbits(32):08x}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        if not self._lease:
+        if self._is_host:
             hosted_threads[str(config["configurable"]["thread_id"])] = self
         saved = None if self.is_empty else await super().aget_tuple(config)
         return saved and await self._unpacked(saved)
@@ -94,7 +102,8 @@ class Checkpoints(FetchingSaver):
         location, parent = _location(config)
         packer, outermost = self._packer(location), self._is_outermost(location)
         saved_as: RunnableConfig = {"configurable": {**location, "checkpoint_id": checkpoint["id"]}}
-        if outermost and metadata.get("source") == "input":  # the run's row has its input
+        is_input = metadata.get("source") == "input" and not location["checkpoint_ns"]
+        if outermost and is_input and not self.keeps_inputs:  # the run's row has its input
             self._parents_of_skipped[checkpoint["id"]] = parent
             return saved_as
         parent = self._parents_of_skipped.get(parent, parent)
@@ -117,7 +126,8 @@ class Checkpoints(FetchingSaver):
             "checkpoint": {**checkpoint, "channel_values": inline},
             "metadata": get_serializable_checkpoint_metadata(config, metadata),
         }
-        await self._store(packer, [*rows, ("checkpoints", {**location, **row})], defer=outermost)
+        rows.append(("checkpoints", {**location, **row}))
+        await self._store(packer, rows, defer=outermost or is_input)
         return saved_as
 
     async def aput_writes(
@@ -138,7 +148,7 @@ class Checkpoints(FetchingSaver):
             row: Row = {**location, **task, "checkpoint_id": checkpoint, "channel": name}
             row |= {"idx": WRITES_IDX_MAP.get(name, index), **packer.dumps(_storable(value))}
             rows.append(("writes", row))
-        await self._store(packer, rows, defer=False)
+        await self._store(packer, rows, defer=self.is_plain)
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self.database.transact(*delete_statements([str(thread_id)]))
@@ -152,7 +162,7 @@ class Checkpoints(FetchingSaver):
             await pieces.drop_unused(self.database, SERIALIZER, str(thread))
 
     def _is_outermost(self, location: dict[str, str]) -> bool:
-        return self._lease is not None and not location["checkpoint_ns"]
+        return self._lease is not None and not (self.is_plain or location["checkpoint_ns"])
 
     def _packer(self, location: dict[str, str]) -> pieces.Packer:
         return pieces.Packer(SERIALIZER, location["thread_id"], self._stored)

@@ -9,6 +9,7 @@ from scoregraph.core.db.database import Database, Statement, as_json
 from scoregraph.core.db.runs import Run
 
 RUNTIME = "scoregraph"  # who ended a run, if no person did
+NEW_INPUT = "Its thread got new input."
 _TREE = """
     WITH RECURSIVE tree AS (
         SELECT * FROM scoregraph.runs WHERE id = %s
@@ -67,7 +68,7 @@ async def supersede(database: Database, thread: str, owner: str) -> list[Run]:
              AND (owner IS NULL OR owner = %s OR lease_until < now())""",
         (thread, owner),
     )
-    return [await cancel(database, row["id"], RUNTIME, "Its thread got new input.") for row in rows]
+    return [await cancel(database, row["id"], RUNTIME, NEW_INPUT) for row in rows]
 
 
 async def revive(database: Database, child: Run) -> Run:

@@ -72,6 +72,12 @@ def sent_nodes(checkpoint: Checkpoint) -> list[str]:
     return [send.node for send in checkpoint["channel_values"].get("__pregel_tasks") or ()]
 
 
+def stored_interrupts(saved: CheckpointTuple) -> list[Any]:
+    """The interrupts with which the tasks after a checkpoint have paused."""
+    writes = saved.pending_writes or ()
+    return [pause for _, channel, value in writes if channel == "__interrupt__" for pause in value]
+
+
 def resume_values() -> tuple[dict[str, Any], Any, bool]:
     """What the graph was resumed with: the values by interrupt id, and one that names none.
 

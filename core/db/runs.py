@@ -82,6 +82,7 @@ class Run(Outcome):
     ending: dict[str, str] | None = None
     undoing: bool = Field(default=False, exclude=True, repr=False)
     undo_within: list[str] = Field(default=[], exclude=True, repr=False)
+    updated_at: datetime | None = Field(default=None, exclude=True, repr=False)
     input: dict[str, Any] = Field(exclude=True, repr=False)
     origin: dict[str, Any] = Field(exclude=True, repr=False)
     tenant: str = Field(exclude=True, repr=False)
@@ -147,6 +148,7 @@ async def create(
         "origin": as_json(origin),
         "input": as_json(fields),
         "started": not queued,
+        "is_plain": "plain" in origin,  # as in LangGraph, plain graphs may share a thread
         "parent": origin.get("parent"),
         "canary": origin.get("canary"),
         "status": "queued" if queued else "running",
@@ -172,8 +174,9 @@ async def create(
                     scoregraph.tuned(%(tenant)s, %(agent)s, %(canary)s),
                     {"scoregraph.enqueue(%(id)s, %(tenant)s)" if queued else "NULL"}
                 WHERE NOT EXISTS (SELECT FROM scoregraph.runs WHERE id = %(id)s) AND coalesce((
-                    SELECT (agent, tenant, coalesce(user_id, 'default'))
-                           = (%(agent)s, %(tenant)s, coalesce(%(user)s, 'default'))
+                    SELECT (tenant, coalesce(user_id, 'default'))
+                           = (%(tenant)s, coalesce(%(user)s, 'default'))
+                           AND (agent = %(agent)s OR %(is_plain)s AND origin -> 'plain' IS NOT NULL)
                     FROM scoregraph.runs WHERE thread = %(thread)s LIMIT 1), true) {parent_lives}
                 ON CONFLICT (id) DO NOTHING RETURNING *""",
             values,

@@ -22,6 +22,7 @@ async def delete_belongings(repository: MemoryRepository, tenant: str, user: str
     await repository.fetch(
         f"""DELETE FROM scoregraph.schedules WHERE {own};
             DELETE FROM scoregraph.files WHERE {own};
+            DELETE FROM scoregraph.threads WHERE {own};
             DELETE FROM scoregraph.tool_calls WHERE owner = %(owner)s;
             DELETE FROM scoregraph.todos
             WHERE {own} AND made_by IN (SELECT id FROM scoregraph.runs WHERE {own})""",
@@ -50,6 +51,7 @@ async def erase(database: Database, run_ids: list[str], threads: list[str]) -> N
             (FORGOTTEN, threads),
         ),
         ("DELETE FROM scoregraph.pieces WHERE thread = ANY(%s)", (threads,)),
+        ("DELETE FROM scoregraph.threads WHERE id = ANY(%s)", (threads,)),
         *delete_statements(threads),
     )
 
@@ -61,7 +63,8 @@ async def _erase(database: Database, run_ids: list[str]) -> None:
         UPDATE scoregraph.runs SET input = {_blanked_fields("input")}, output = NULL, reply = NULL,
             undone = DEFAULT, undo_at = NULL, has_pieces = false, error = {_blanked("error")},
             ending = CASE WHEN error IS NULL THEN ending ELSE (ending::jsonb - 'why')::json END,
-            waiting = '[]', origin = jsonb_set(origin::jsonb, '{{fork}}', 'null', false)::json
+            waiting = '[]',
+            origin = jsonb_set(origin::jsonb - 'legs' - 'from', '{{fork}}', 'null', false)::json
         WHERE id = ANY(%(ids)s);
         UPDATE scoregraph.writes SET arguments = {_blanked_fields("arguments")}, result = CASE
             WHEN result IS NULL THEN NULL WHEN status = 'done' THEN %(json)s::json
@@ -73,6 +76,7 @@ async def _erase(database: Database, run_ids: list[str]) -> None:
             message = %(blank)s, reason = {_blanked("reason")}
         WHERE run_id = ANY(%(ids)s);
         DELETE FROM scoregraph.journal WHERE run_id = ANY(%(ids)s);
+        DELETE FROM scoregraph.stream_parts WHERE run_id = ANY(%(ids)s);
         DELETE FROM scoregraph.signals WHERE run_id = ANY(%(ids)s);
         DELETE FROM scoregraph.files WHERE run_id = ANY(%(ids)s)"""
     events = await database.fetch(

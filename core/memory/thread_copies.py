@@ -68,6 +68,8 @@ class ThreadCopies:
         if self._changes.statements:
             new_pieces = batch.store_statement(batch.encoded(self._packer.rows()))
             self._changes.statements.insert(0, new_pieces)
+            streamed = "DELETE FROM scoregraph.stream_parts WHERE run_id = ANY(%s)"
+            self._changes.statements.append((streamed, (list(self._removers),)))
         return self._changes
 
     def _change_rows(self, table: str, rows: list[Row]) -> None:

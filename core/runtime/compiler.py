@@ -15,6 +15,7 @@ from scoregraph.core.base.errors import CodeChanged, ScoreError, ScoregraphError
 from scoregraph.core.db.langgraph_internals import entry_of, is_task, set_entry
 from scoregraph.core.runtime import hosting, upgrading
 from scoregraph.core.runtime.chatting import with_reply
+from scoregraph.core.runtime.completion import outcome
 from scoregraph.core.runtime.context import current_context
 from scoregraph.core.runtime.node import take_step
 from scoregraph.core.runtime.parallel import take_steps
@@ -140,7 +141,9 @@ def _edge(agent: AgentSpec[Any]) -> Runnable[Any, Any]:
                 if must_raise and state.trail.failure and (last := agent.last_node(state.trail)):
                     return raise_after(last, state)
                 await hosting.finish(agent, state, scope)
-            return chosen or END
+        if must_raise and not (chosen or state.trail.statuses):
+            raise ScoregraphError(outcome(agent, state).error)
+        return chosen or END
 
     return _Edge(agent, score, "score")
 

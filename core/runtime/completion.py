@@ -48,7 +48,7 @@ def outcome(
 
 def waiting_entries(pause: Interrupt[Any]) -> Iterable[dict[str, Any]]:
     value = storable(to_jsonable_python(pause.value, fallback=str))
-    if isinstance(value, dict) and "approvals" in value:
+    if isinstance(value, dict) and value.keys() >= {"approvals", "action_requests"}:
         yield from value["approvals"]
     elif isinstance(value, dict) and set(value) == {"until", "resume_with"}:
         yield {"id": pause.id, "kind": "timer", "until": value["until"]}

@@ -11,20 +11,21 @@ from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.constants import START
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
-from langgraph.types import Command
 
 from scoregraph.core.base import tracing
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import CodeChanged, InputError, LostRun, SetupError
 from scoregraph.core.base.secrets import Holder, held_by, register_environment
-from scoregraph.core.db import answers, endings, runs, signals
+from scoregraph.core.db import answers, branching, endings, legs, runs, signals
 from scoregraph.core.db.checkpoints import Checkpoints
 from scoregraph.core.db.database import Database, connect
 from scoregraph.core.db.lease import LEASE_SECONDS, Lease, has_died
-from scoregraph.core.db.runs import Run
-from scoregraph.core.runtime import timers, upgrading
+from scoregraph.core.db.runs import Outcome, Run
+from scoregraph.core.runtime import commands, plain, streaming, timers, upgrading
 from scoregraph.core.runtime.compiler import graph_of
 from scoregraph.core.runtime.completion import finalize, outcome
 from scoregraph.core.runtime.context import current_context
@@ -144,6 +145,9 @@ async def resume_if_free(
     ):
         return None
     ended = await _run_as_owner(agent, run, settings, lease, tools, objects, None, control)
+    is_in_the_way = ended and ended.status == "waiting" and legs.current(run)
+    if is_in_the_way and await legs.make_way(lease.database, run.thread):
+        return await undo_ended(agent, run, settings, tools, objects)
     return ended or await runs.get(lease.database, run.run_id)
 
 
@@ -211,7 +215,8 @@ async def _run_as_owner(
 ) -> Run | None:
     """Execute a run whose lease is held. Returns None if it was lost, drained or refused."""
     saver = Checkpoints(lease.database, settings, lease)
-    saver.is_empty = lease.is_new
+    saver.is_empty = lease.is_new and "has_state" not in run.origin
+    saver.keeps_inputs, saver.is_plain = "legs" in run.origin, isinstance(agent, plain.GraphSpec)
     scope = _scope(agent, run, settings, lease, tools, objects, listener)
     try:
         return await _apart(_drive(agent, run, scope, lease, saver, control))
@@ -282,52 +287,55 @@ async def _drive(
     control: RunControl | None,
 ) -> Run | None:
     graph = graph_of(agent).copy({"checkpointer": saver})
-    config: RunnableConfig = {
-        "configurable": {"thread_id": run.thread},
-        "metadata": {"run": run.run_id},
-        "recursion_limit": agent.recursion_limit,
-    }
-    failure, values = None, dict[str, Any]()
-    with scope.activate(), tracing.span(scope.settings, f"run {agent.name}", run_id=run.run_id):
+    at = run.origin.get("at")
+    with (
+        scope.activate(),
+        tracing.run_span(scope.settings, run.run_id, agent.name, run.thread) as span,
+    ):
         async with lease.heartbeat():
-            try:
-                if (at := run.origin.get("at")) and datetime.fromisoformat(at) > await timers.now(
-                    scope
-                ):
-                    interrupts = [timers.timer_interrupt(run.run_id, at)]
-                elif lease.is_undoing:
-                    ended = await runs.get(lease.database, run.run_id)
-                    why = (ended.ending or {}).get("why") or run.error or "It has been undone."
-                    failure = Failure(kind=run.error_kind or "error", message=why)
-                    values, interrupts = (await graph.aget_state(config)).values, []
-                else:
-                    given = await _graph_input(agent, graph, config, run, scope, lease)
-                    values, interrupts = await _stream_to_end(graph, given, config, control)
-            except (LostRun, GraphDrained, CodeChanged):
-                raise
-            except Exception as error:
-                failure, interrupts = Failure.of(error), []
-                values = (await graph.aget_state(config)).values
+            if at and datetime.fromisoformat(at) > await timers.now(scope):
+                result = outcome(agent, None, [timers.timer_interrupt(run.run_id, at)])
+            elif isinstance(agent, plain.GraphSpec):
+                result = await plain.execute(agent, graph, run, scope, lease, control)
+            else:
+                result = await _execute(agent, graph, run, scope, lease, control)
         if tokens := token_listener.get():
             await tokens.flush()
-        state = None
-        if belongs_to(run, values):
-            try:
-                state = agent.state.model_validate(values)
-            except ValueError as error:
-                failure, interrupts = failure or Failure.of(error), []
-        return await finalize(scope, outcome(agent, state, interrupts, failure), agent)
+        ended = await finalize(scope, result, agent)
+        span.fail(ended.error_kind if ended and ended.status == "failed" else None)
+        return ended
 
 
-async def _stream_to_end(
-    graph: Any, given: Any, config: RunnableConfig, control: RunControl | None
-) -> tuple[dict[str, Any], Any]:
-    """Return the last state and the interrupts. `ainvoke` would also collect each step's update."""
-    values, interrupts = {}, []
-    options = {"stream_mode": "values", "durability": "sync", "control": control}
-    async for values in graph.astream(given, config, **options):
-        interrupts += values.pop("__interrupt__", ())
-    return values, interrupts
+async def _execute(
+    agent: AgentSpec[Any],
+    graph: Any,
+    run: Run,
+    scope: Scope,
+    lease: Lease,
+    control: RunControl | None,
+) -> Outcome:
+    config: RunnableConfig = {**streaming.config_of(run), "recursion_limit": agent.recursion_limit}
+    failure, state = None, None
+    try:
+        if lease.is_undoing:
+            ended = await runs.get(lease.database, run.run_id)
+            why = (ended.ending or {}).get("why") or run.error or "It has been undone."
+            failure = Failure(kind=run.error_kind or "error", message=why)
+            values, interrupts = (await graph.aget_state(config)).values, []
+        else:
+            given, start = await _graph_input(agent, graph, config, run, scope, lease)
+            values, interrupts = await streaming.to_end(graph, given, start, run, lease, control)
+    except (LostRun, GraphDrained, CodeChanged):
+        raise
+    except Exception as error:
+        failure, interrupts = Failure.of(error), []
+        values = (await graph.aget_state(config)).values
+    if belongs_to(run, values):
+        try:
+            state = agent.state.model_validate(values)
+        except ValueError as error:
+            failure, interrupts = failure or Failure.of(error), []
+    return outcome(agent, state, interrupts, failure)
 
 
 async def _graph_input(
@@ -337,36 +345,42 @@ async def _graph_input(
     run: Run,
     scope: Scope,
     lease: Lease,
-) -> Any:
-    """Return the input that makes the graph start or resume the run, with today's code."""
-    saver = graph.checkpointer
+) -> tuple[Any, RunnableConfig]:
+    """Return the input and the config that start or resume the run, with today's code."""
+    saver, forked, first = graph.checkpointer, run.origin.get("fork"), config
     saved = await saver.aget_tuple(config)
     if saved and belongs_to(run, saved.checkpoint["channel_values"]):
         await upgrading.rewrite(saver, saved, upgrading.fitted_checkpoint(agent, saved) or {})
         await rewind_if_failed(agent, graph, config, run, saved)
-        return await _hand_over_answer(scope, lease)
+        return await commands.of_reply(scope, lease, saved), config
+    if not forked and (start := run.origin.get("from")):
+        await branching.take_over(lease.database, run)
+        first = streaming.at_checkpoint(config, start["checkpoint"])
+        if not (saved := await saver.aget_tuple(first)):
+            raise InputError("The checkpoint that the run was to start from has been pruned.")
+        if start["replays"] and START not in saved.checkpoint["channel_values"]:
+            await _branch(agent, graph, first, run, saved)
+            return await commands.of_reply(scope, lease, saved), config
     if saved:
         try:
             carried = upgrading.carried_over(agent, saved.checkpoint["channel_values"])
         except CodeChanged as error:  # nothing has run, so there is nothing to keep waiting
             raise InputError(f"The thread can't go on. {error}") from None
         await upgrading.rewrite(saver, saved, carried)
-    if not (forked := run.origin.get("fork")):
-        return run.input if lease.is_first_owner else upgrading.fitted(agent, run.input)
+    if not forked:
+        return run.input if lease.is_first_owner else upgrading.fitted(agent, run.input), first
     if last := agent.last_node(Trail(**(forked := upgrading.fitted(agent, forked))["trail"])):
         await graph.aupdate_state(config, forked, as_node=last)
-        return None
-    return {name: value for name, value in forked.items() if name != "trail"}
+        return None, config
+    return {name: value for name, value in forked.items() if name != "trail"}, config
 
 
-async def _hand_over_answer(scope: Scope, lease: Lease) -> Command[Any] | None:
-    """Put the run's answer in the journal or, if it is for a plain `interrupt`, in a command."""
-    if not (reply := lease.reply):
-        return None
-    await scope.journal.load(lease.database, scope.run_id)
-    # It is cleared with the next write, or after a crash it would answer a later interrupt too.
-    clear_reply = "UPDATE scoregraph.runs SET reply = NULL WHERE id = %s"
-    lease.extra_statements = [(clear_reply, (scope.run_id,))]
-    if scope.journal.answer(reply["question"], reply["answer"]):
-        return None
-    return Command(resume={reply["question"]: reply["answer"]})
+async def _branch(
+    agent: AgentSpec[Any], graph: Any, config: RunnableConfig, run: Run, saved: CheckpointTuple
+) -> None:
+    """Add a checkpoint in which the run takes over the state of another run's."""
+    values = upgrading.fitted(agent, saved.checkpoint["channel_values"])
+    await upgrading.rewrite(graph.checkpointer, saved, values)
+    trail = Trail(**{**values["trail"], "run_id": run.run_id, "seen": []})
+    update = {"trail": trail.model_dump(mode="json")}
+    await graph.aupdate_state(config, update, agent.last_node(trail) or START)

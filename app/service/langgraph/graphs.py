@@ -1,0 +1,115 @@
+"""The served graphs on the service's checkpoints, and their states as clients see them."""
+
+from typing import Annotated, Any
+
+from fastapi import HTTPException
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Interrupt, StateSnapshot
+from pydantic import BaseModel, Field
+
+from scoregraph.app.service.request_context import RequestContext
+from scoregraph.core.agent import Agent, spec_of
+from scoregraph.core.db.checkpoints import Checkpoints
+from scoregraph.core.runtime.compiler import graph_of
+from scoregraph.core.runtime.streaming import as_plain, checkpoint_of
+
+CheckpointId = Annotated[str, Field(pattern=r"^[\w-]{1,100}$")]
+
+
+class Checkpoint(BaseModel):
+    """A checkpoint's address. The thread that a client names in it is ignored."""
+
+    checkpoint_id: CheckpointId | None = None
+    checkpoint_ns: str | None = Field(default=None, pattern=r"^[^\x00]{0,2000}$")
+
+    def config(self, thread: str) -> RunnableConfig:
+        named = {"checkpoint_id": self.checkpoint_id} if self.checkpoint_id else {}
+        place = {"thread_id": thread, "checkpoint_ns": self.checkpoint_ns or "", **named}
+        return {"configurable": place}
+
+
+class AtCheckpoint(BaseModel):
+    checkpoint: Checkpoint | None = None
+    checkpoint_id: CheckpointId | None = None
+
+    @property
+    def place(self) -> Checkpoint:
+        given = self.checkpoint or Checkpoint()
+        return given.model_copy(update={"checkpoint_id": given.checkpoint_id or self.checkpoint_id})
+
+
+def served(context: RequestContext, name: str) -> Agent[Any]:
+    if name not in context.service.agents:
+        names = ", ".join(context.service.agents)
+        raise HTTPException(404, f"There is no such assistant. Name one of {names}.")
+    return context.service.agents[name][0]
+
+
+def stored_graph(context: RequestContext, name: str) -> Any:
+    saver = Checkpoints(context.database, context.service.settings, is_host=False)
+    return graph_of(spec_of(served(context, name))).copy({"checkpointer": saver})
+
+
+async def snapshot_at(
+    graph: Any, thread: str, place: Checkpoint, subgraphs: bool = False
+) -> StateSnapshot:
+    """Return the state at a checkpoint, by default the latest. Raises 404 if it is not stored."""
+    try:
+        snapshot: StateSnapshot = await graph.aget_state(place.config(thread), subgraphs=subgraphs)
+    except ValueError:
+        if not place.checkpoint_ns:
+            raise
+        raise HTTPException(404, "There is no such subgraph.") from None
+    if place.checkpoint_id and not snapshot.created_at:
+        raise HTTPException(404, "The thread has no such checkpoint.")
+    return snapshot
+
+
+def run_of(snapshot: StateSnapshot) -> str | None:
+    """The id of the run that stored a checkpoint."""
+    metadata: Any = snapshot.metadata or {}
+    trail = snapshot.values.get("trail") if isinstance(snapshot.values, dict) else None
+    return metadata.get("run") or (trail.get("run_id") if isinstance(trail, dict) else None)
+
+
+def interrupt_view(pause: Interrupt[Any]) -> dict[str, Any]:
+    return {k: v for k, v in as_plain(pause).items() if v is not None or k == "value"}
+
+
+def state_view(snapshot: StateSnapshot) -> dict[str, Any]:
+    own = checkpoint_of(snapshot.config) if snapshot.created_at else None
+    parent = checkpoint_of(snapshot.parent_config)
+    tasks = [
+        {
+            "id": task.id,
+            "name": task.name,
+            "path": task.path,
+            "error": task.error and str(task.error),
+            "interrupts": list(map(interrupt_view, task.interrupts)),
+            "checkpoint": checkpoint_of(task.state) if isinstance(task.state, dict) else None,
+            "state": state_view(task.state) if isinstance(task.state, StateSnapshot) else None,
+            "result": task.result,
+        }
+        for task in snapshot.tasks
+    ]
+    return {
+        **as_plain({"values": snapshot.values, "tasks": tasks, "metadata": snapshot.metadata}),
+        "next": snapshot.next,
+        "created_at": snapshot.created_at,
+        "checkpoint": own,
+        "parent_checkpoint": parent,
+        "interrupts": list(map(interrupt_view, snapshot.interrupts)),
+        "checkpoint_id": own and own["checkpoint_id"],
+        "parent_checkpoint_id": parent and parent["checkpoint_id"],
+    }
+
+
+def refuse_unsupported(body: BaseModel, *names: str) -> None:
+    if given := [name for name in names if getattr(body, name)]:
+        raise HTTPException(422, f"`{given[0]}` is not supported.")
+
+
+def require_admin(context: RequestContext) -> None:
+    """Whoever can edit a state can set its private fields, and step around a review."""
+    if context.caller.role != "admin":
+        raise HTTPException(403, "Editing a state takes a key with the role admin.")
