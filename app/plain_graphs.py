@@ -61,7 +61,7 @@ def as_agent(found: Any, variable: str) -> Agent[Any] | None:
     limits = (
         limits if isinstance(limits, Limits) else Limits(steps=_MOST_STEPS, attempts=_MOST_STEPS)
     )
-    return PlainGraph(graph, variable if graph.name == _UNNAMED else graph.name, limits)
+    return PlainGraph(graph, variable if graph.get_name() == _UNNAMED else graph.get_name(), limits)
 
 
 class _Entry(BaseModel):

@@ -50,4 +50,4 @@ def _stream_rest(reply: Message, sent: str | None) -> None:
     if sent is None:
         push_message(AIMessage(reply["content"], id=reply["id"]), state_key=None)
     elif rest := reply["content"].partition(sent.strip())[2]:
-        push_message(AIMessageChunk(rest, id=reply["id"]), state_key=None)
+        push_message(AIMessageChunk(content=rest, id=reply["id"]), state_key=None)

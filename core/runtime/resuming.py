@@ -26,7 +26,7 @@ async def replies() -> dict[str | None, Any]:
                 break
             await asyncio.sleep(0.02)
         await writes.erase_resume()
-    return {**named, **({} if unnamed is None else {None: unnamed})}
+    return dict([*named.items(), *[(None, unnamed)] * (unnamed is not None)])
 
 
 async def last_shown() -> Sequence[Interrupt[Any]]:

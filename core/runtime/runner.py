@@ -315,21 +315,20 @@ async def _execute(
     control: RunControl | None,
 ) -> Outcome:
     config: RunnableConfig = {**streaming.config_of(run), "recursion_limit": agent.recursion_limit}
-    failure, state = None, None
+    failure, state, interrupts = None, None, list[Any]()
     try:
         if lease.is_undoing:
             ended = await runs.get(lease.database, run.run_id)
             why = (ended.ending or {}).get("why") or run.error or "It has been undone."
             failure = Failure(kind=run.error_kind or "error", message=why)
-            values, interrupts = (await graph.aget_state(config)).values, []
+            values = (await graph.aget_state(config)).values
         else:
             given, start = await _graph_input(agent, graph, config, run, scope, lease)
             values, interrupts = await streaming.to_end(graph, given, start, run, lease, control)
     except (LostRun, GraphDrained, CodeChanged):
         raise
     except Exception as error:
-        failure, interrupts = Failure.of(error), []
-        values = (await graph.aget_state(config)).values
+        failure, values = Failure.of(error), (await graph.aget_state(config)).values
     if belongs_to(run, values):
         try:
             state = agent.state.model_validate(values)

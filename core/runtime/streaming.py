@@ -1,7 +1,7 @@
 """Streams a graph to its end, and stores what LangGraph's clients have asked to be sent."""
 
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import BaseMessageChunk, message_chunk_to_message
 from langchain_core.runnables import RunnableConfig
@@ -27,11 +27,8 @@ def as_plain(value: Any) -> Any:
 def config_of(run: Run) -> RunnableConfig:
     """Return the config that a client gave, with the run's own thread and marks."""
     given: Any = (legs.current(run) or {}).get("config", {})
-    return {
-        **given,
-        "configurable": {**given.get("configurable", {}), "thread_id": run.thread},
-        "metadata": {**given.get("metadata", {}), "run": run.run_id},
-    }
+    own = {"configurable": {"thread_id": run.thread}, "metadata": {"run": run.run_id}}
+    return cast(RunnableConfig, given | {key: given.get(key, {}) | own[key] for key in own})
 
 
 def at_checkpoint(config: RunnableConfig, checkpoint: str) -> RunnableConfig:

@@ -44,7 +44,7 @@ async def _verdicts(ids: set[str]) -> list[dict[str, Any]]:
         if isinstance(given, dict) and str(given.get("id")) in ids
     ]
     for shown in await resuming.last_shown() if replies and not verdicts else ():
-        reply = replies.get(shown.id, replies.get(None))
+        reply: Any = replies.get(shown.id, replies.get(None))
         waits = shown.value.get("approvals", ()) if isinstance(shown.value, dict) else ()
         if reviews.is_reply(reply) and any(wait["id"] in ids for wait in waits):
             verdicts += reviews.read_reply(reply, waits)

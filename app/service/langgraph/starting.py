@@ -96,7 +96,7 @@ class Starter:
             raise HTTPException(409, "Nothing waits for an answer there. It may have been given.")
         self._require_runner()
         base = await self._snapshot(thread, self._checkpoint) if self._checkpoint else head
-        owner = await self._context.run(id) if (id := graphs.run_of(base)) else None
+        owner = await self._context.run(run_id) if (run_id := graphs.run_of(base)) else None
         if not base.created_at or not (owner or self._is_plain):
             raise InputError("There is no run to go on with, so this one needs an input.")
         if owner and (base.metadata or {}).get("source") != "input":
@@ -190,7 +190,10 @@ class Starter:
     async def _create(self, thread: Thread | None, fields: Any, more: dict[str, Any]) -> ClientRun:
         context, body, name = self._context, self._body, thread.name if thread else self._id
         stored = runs.tenant_thread(context.caller.tenant, name)
-        user, origin = context.user(thread and thread.user_id), context.agent(self._agent.name)[1]
+        user, origin = (
+            context.user(thread.user_id if thread else None),
+            context.agent(self._agent.name)[1],
+        )
         if not self._is_plain:
             origin = await canary.route(
                 context.database, origin, stored, context.caller.tenant, self._agent.name
