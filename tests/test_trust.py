@@ -145,3 +145,33 @@ async def test_a_noun_names_a_table_whose_name_was_run_together():
     with model("SELECT team, COUNT(*) FROM supporttickets GROUP BY 1"):
         output = (await sg.ask(source, "How many tickets by team?", settings=small_model())).output
     assert (output["rows"], output["uncertain"]) == ([["Red", 2], ["Blue", 1]], False)
+
+
+async def test_agreement_counts_only_on_every_figure_label_for_label():
+    def plan(rows, **more):
+        return attempt("write_guided", rows).model_copy(update={"answers_in": [1, 2], **more})
+
+    def confirms(ours, theirs):
+        return is_confirmed(ours, [attempt("write_flat", theirs)])
+
+    rows = [["a", 1, 0.5], ["b", 2, 0.25], ["c", 3, 0.25]]
+    assert confirms(plan(rows), rows[::-1])
+    assert not confirms(plan(rows), [row[:2] for row in rows])
+    assert not confirms(plan(rows), [["b", 1, 0.5], ["a", 2, 0.25], ["c", 3, 0.25]])
+    percent = [[name, count, 100 * share] for name, count, share in rows]
+    assert not confirms(plan(rows), percent)
+    assert confirms(plan(rows, units=["", "", "fraction"]), percent)
+    assert not confirms(plan(rows, columns=["status"]), rows)
+
+
+async def test_two_readings_that_both_fall_back_on_counting_rows_confirm_nothing():
+    with model("SELECT product, COUNT(*) FROM orders GROUP BY 1", rows=0.99):
+        output = (await ask("What do we get per product, overall?")).output
+    assert "which figure is meant" in output["answer"]
+
+
+async def test_a_plural_is_not_a_column_that_counts_other_things():
+    source = write("desk.csv", "team,ticket_replies\nRed,5\nRed,7\nBlue,9\n")
+    with model("SELECT team, COUNT(*) FROM desk GROUP BY 1", row=0.99):
+        output = (await sg.ask(source, "How many tickets per team?", settings=small_model())).output
+    assert output["rows"] == [["Red", 2], ["Blue", 1]]

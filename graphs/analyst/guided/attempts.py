@@ -43,6 +43,7 @@ class Attempt(Draft):
     confidence: float = 1  # the model's, in a measure that it picked
     lack: str | None = None  # what the model's query needs for the question, and the data lacks
     tied: list[str] = []  # a plan's words that fit several columns, of which it uses one
+    columns: list[str] = []  # those that a plan's conditions test, or that a model's SQL reads
     counts_rows: bool = False  # whether it is a plan that computes a number of rows
     is_intricate: bool = False  # whether it is a plan that a small model's SQL never matches
     is_guess: bool = False  # whether it is a plan that rests on a word which the rules don't know
@@ -131,7 +132,8 @@ def _is_same(one: Any, other: Any) -> bool:
 
 def is_confirmed(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
     """Whether the model's own SQL gives this plan's answer. Two that find nothing prove nothing."""
-    own = (other for other in attempts if other.by == "write_flat")
+    # If the model's SQL agrees without a condition, the words for it had no effect on either.
+    own = (o for o in attempts if o.by == "write_flat" and set(attempt.columns) <= set(o.columns))
     found = attempt.result and any(cell for row in attempt.result.rows for cell in row)
     is_plan = attempt.by in PLAN_STEPS and not (attempt.supports or attempt.faults)
     return bool(found) and is_plan and any(map(attempt.agrees_with, own))

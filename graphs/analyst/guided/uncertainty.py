@@ -39,6 +39,10 @@ def doubts(state: GuidedState) -> list[str]:
     ]
     if is_confirmed(draft, state.drafts):  # the model would choose the same column both times
         found += [f'"{phrase}" fits more than one column' for phrase in draft.tied]
+        # With no figure to go by, both count rows.
+        found += ["no word says which figure is meant"] * (
+            draft.counts_rows and not reading.asks_count
+        )
     skipped = [f'"{gap.phrase}"' for gap in reading.gaps if not (gap.meaning or gap.readings)]
     # Both skip a word that they can't place. One such word may have named the picked measure.
     named_measure = draft.by == "pick_measure" and not draft.counts_rows

@@ -78,6 +78,8 @@ def find_matches(
                     if matching & {*field.words, *owner}
                     else ()
                 ):
+                    if length == 1 and not whole and _counts_other_things(word, field):
+                        continue
                     score -= 0.1 * (field.role == "level" and not whole)
                     # "Costs" are a figure, and not the cost centres.
                     is_head = length > 1 or fuzzy.word_score(word, field.words[-1])
@@ -108,6 +110,13 @@ def _is_part_of(word: str, name: tuple[str, ...]) -> bool:
     part, whole = stem(word), name[0] if len(name) == 1 else ""
     is_noun = singular(word) != word and 5 <= len(part) <= len(whole) - 3
     return is_noun and (whole.startswith(part) or whole.endswith(part))
+
+
+def _counts_other_things(word: str, field: Field) -> bool:
+    """Whether a plural only describes what a column counts: tickets are no `ticket_replies`."""
+    head = "".join(name_words(field.label)[-1:])
+    are_plural = singular(word) != word and singular(head) != head
+    return are_plural and field.is_measure and stem(word) in field.words[:-1]
 
 
 def _head(field: Field) -> str:

@@ -316,6 +316,7 @@ def _parse(
         subject.of in i.fields and i.text not in reading.loose for i in items
     )
     reading.guesses_measure = bool(subject and not is_named)
+    reading.asks_count = any(i.kind in ("count", "share", "measure") or i.table for i in items)
     reading.stands_alone = any(
         i.is_quantity or i.kind in ("count", "share") or i.table for i in items
     )

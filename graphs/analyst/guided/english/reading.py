@@ -60,6 +60,7 @@ class Reading(BaseModel):
     loose: list[str] = []  # the words that are not literally a name, a value or an operation
     defined: list[str] = []  # the user's terms that it applies
     guesses_measure: bool = False
+    asks_count: bool = True  # whether any word calls for a number of rows, or names them
     stands_alone: bool = True  # whether it says what to compute
     missing: str | None = None
     asks_why: bool = False

@@ -80,6 +80,7 @@ def _check(draft: Attempt, state: QueryState) -> None:
     if is_small:  # the user's correction overrides our reading of the question
         assert draft.result
         parsed = workspace.parse(state)
+        draft.columns = [field.name for field in workspace.view.used_by(query)]
         draft.problems = list(query_checks.dropped_by_blanks(query, draft.result, workspace))
         draft.faults += [
             *query_checks.double_counting(query, workspace),

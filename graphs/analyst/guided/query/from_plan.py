@@ -86,6 +86,11 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
             f'it makes no use of "{words}"'
         )
     attempt.problems += reading.flaws
+    tested = a.find([condition.term for condition in a.find(plan, a.Compare)], a.Field)
+    named = {field.name for field in parsed.values}
+    attempt.columns = [
+        f.name for f in tested if not (f.formula or f.name in named or f.role == "key")
+    ]
     attempt.counts_rows = getattr(subject_of(plan), "function", "") == "count"
     over_time = any(window.kind != "total" for window in a.find(plan, a.Window))
     attempt.is_intricate = bool(plan.within or over_time or any(a.find(plan, a.Unpivot)))
