@@ -12,6 +12,7 @@ from langgraph.types import interrupt
 
 import scoregraph as sg
 from scoregraph.core.base import secrets
+from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.testing import ScriptedModel
 from tests.helpers import calls, everything_stored
 
@@ -26,13 +27,15 @@ class Job(sg.State):
 @pytest.mark.parametrize(
     ("text", "masked"),
     [
-        ("mysql://app:hunter2@db/shop", "mysql://app@db/shop"),
-        ("mysql+pymysql://app:a/b#c@d@db/shop?x=a@b", "mysql+pymysql://app@db/shop?x=a@b"),
-        ("redis://:hunter2@db,amqp://me:hunter2@mq", "redis://@db,amqp://me@mq"),
-        ("See (https://me:hunter2@a.example/@b).", "See (https://me@a.example/@b)."),
-        ("postgres://db/shop?password=hunter2&user=me", "postgres://db/shop?user=me"),
-        ("postgres://db/shop?user=me&password=hunter2", "postgres://db/shop?user=me"),
-        ("jdbc:sqlserver://db:1433;Password=hunter2;user=me", "jdbc:sqlserver://db:1433;user=me"),
+        ("mysql://app:hunter2@db/shop", "mysql://app:…@db/shop"),
+        ("mysql+pymysql://app:a/b#c@d@db/shop?x=a@b", "mysql+pymysql://app:…@db/shop?x=a@b"),
+        ("redis://:hunter2@db,amqp://me:hunter2@mq", "redis://:…@db,amqp://me:…@mq"),
+        ("See (https://me:hunter2@a.example/@b).", "See (https://me:…@a.example/@b)."),
+        ("postgres://db/shop?password=hunter2&user=me", "postgres://db/shop?password=…&user=me"),
+        ("postgres://db/shop?user=me&password=hunter2", "postgres://db/shop?user=me&password=…"),
+        ("sqlserver://db:1433;Password=hunter2;user=me", "sqlserver://db:1433;Password=…;user=me"),
+        ("postgres://app:${DB_PASSWORD}@db or postgres://app:<password>@db", None),
+        ("postgres://app:@db/shop?password=", None),
         ("https://a.example:8080/users/@ann", None),
         ("postgres://db:5432/shop?user=ann@corp", None),
         ("https://a.example/to:ann@b.example", None),
@@ -40,14 +43,35 @@ class Job(sg.State):
         ("docker://alpine:3.20@sha256:ab12", None),
     ],
 )
-def test_a_urls_password_is_removed_and_nothing_else(text, masked):
-    assert secrets.mask(text) == (masked or text)
+def test_a_urls_password_is_masked_and_nothing_else(text, masked):
+    assert secrets.mask(text) == (masked or text).replace("…", secrets.MASK)
     assert not masked or secrets.may_contain_secret(text.encode())
 
 
 @given(st.lists(st.sampled_from(["postgres://", "a", ":", "@", "/", "?", "&", "password=", " "])))
-def test_masking_twice_changes_no_more(parts):
-    assert secrets.mask(once := secrets.mask("".join(parts))) == once
+def test_masking_leaves_a_mask_for_any_change_and_twice_changes_no_more(parts):
+    assert secrets.mask(once := secrets.mask(text := "".join(parts))) == once
+    assert once == text or secrets.MASK in once
+
+
+async def test_w15_no_write_is_sent_with_a_urls_password_taken_out():
+    sent, url = [], "https://me:hunter2@a.example/feed"
+
+    @sg.tool(risk="write")
+    def subscribe(to: str):
+        sent.append(to)
+
+    async def work(job):
+        stored, whole = await sg.Guard([subscribe]).call_all(
+            [("subscribe", {"to": job.text}), ("subscribe", {"to": url})]
+        )
+        return {"found": f"{stored.error.kind} {whole.error}"}
+
+    run = await sg.run(sg.Agent("feeds", Job, [sg.Step(work)]), url.replace("feed", "news"))
+    assert (run.output["found"], sent) == ("invalid_arguments None", [url])
+    with ScriptedModel(calls("subscribe", {"to": url}), "Done."):
+        run = await sg.run(sg.react([subscribe]), "Subscribe")
+    assert sent == [url] and "held a secret" in run.output["notes"][0]
 
 
 async def test_one_tenants_text_does_not_change_anothers_write():
@@ -109,7 +133,7 @@ async def test_no_table_holds_a_secret(where, new_database, monkeypatch):
     }[where]
     await sg.run(sg.Agent("job", Job, [step]), said)
     stored = everything_stored(url)
-    assert "mysql://app@db/shop" in stored and "s3cret" not in stored
+    assert f"mysql://app:{secrets.MASK}@db/shop" in stored and "s3cret" not in stored
 
 
 async def test_a_database_is_opened_with_the_password_in_its_url(new_database, monkeypatch):
@@ -128,6 +152,10 @@ async def test_a_database_is_opened_with_the_password_in_its_url(new_database, m
         with ScriptedModel(otherwise={"sql": "SELECT COUNT(*) FROM t"}):
             assert (await sg.ask(source, "How many rows?", tenant=tenant)).output["rows"] == [[3]]
         assert used == {"hunter@2" if tenant == "a" else None}
+    # Its definitions are kept under its name, which the mask must not change.
+    assert QuestionState(
+        question="a", sources=[secrets.mask(url.replace("@", ":pw@"))]
+    ).sources == [url]
 
 
 def test_no_text_makes_a_pattern_take_hours():
