@@ -68,8 +68,11 @@ class Service:
     def serve(self, *more):
         agents = ("--agent", f"{SERVED}:relay", "--agent", f"{SERVED}:curious")
         port = self.url.rpartition(":")[2]
-        process = self.launch("serve", "--port", port, *agents, "--tools", SERVED, *more)
+        return self.wait_for(
+            self.launch("serve", "--port", port, *agents, "--tools", SERVED, *more)
+        )
 
+    def wait_for(self, process):
         def is_up():
             assert process.poll() is None, self.log
             try:
