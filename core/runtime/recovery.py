@@ -48,6 +48,8 @@ async def check_resumable(
 
 async def check_fits(agent: AgentSpec[Any], run: Run, settings: Settings) -> CheckpointTuple | None:
     """Raise CodeChanged unless the run fits the agent. Returns its checkpoint, if it has one."""
+    if not agent.steps:  # a plain graph, whose state only LangGraph can fit
+        return None
     database = await connect(settings)
     saver = Checkpoints(database, settings, Lease(database, run.run_id))
     saved = await saver.aget_tuple({"configurable": {"thread_id": run.thread}})
