@@ -94,12 +94,12 @@ def compose(
     lead = (
         wording.sentence(wording.say("doubt", language, reasons), language) + " " if doubts else ""
     )
-    ending = " ".join([*followed, method]).strip()
+    method = " ".join([*followed, method]).strip()
     return {
         "followed": list(followed),
         "text": text,
         "method": method,
-        "answer": lead + text + f"\n{ending}" * bool(ending),
+        "answer": lead + text + f"\n{method}" * bool(method),
         "figures": [f.model_copy(update={"start": f.start + len(lead)}) for f in figures],
         "doubts": doubts,
     }

@@ -165,6 +165,8 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
             return fill("neq", term, render(language, "either").join(map(str, values)))
         case a.Logic("not", (a.Compare(term, "empty"),)):
             return fill("filled", term)
+        case a.Logic("and" | "or", (only,)):
+            return _phrase(only, language)
         case a.Logic("not", (inner,)):
             return fill("not", inner)
         case a.Logic(operator, parts):
