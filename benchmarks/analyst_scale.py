@@ -1,4 +1,4 @@
-"""The analyst's own time and memory on large CSV files, beside bare DuckDB, and on many tables."""
+"""The analyst's own time and memory on large and wide CSV files, and on many tables."""
 
 import itertools
 import multiprocessing
@@ -26,6 +26,10 @@ QUESTION = "Which product had the highest revenue last month?"
 QUERY = (
     "SELECT product, SUM(revenue) FROM sales GROUP BY product ORDER BY SUM(revenue) DESC LIMIT 1"
 )
+# It shares no column with the first, so that nothing of that answer can serve it.
+SECOND_QUESTION = "Which region sold the most units?"
+SECOND_QUERY = "SELECT region, SUM(units) FROM sales GROUP BY region ORDER BY 2 DESC LIMIT 1"
+WIDTHS, WIDE_ROWS = (190, 1900), 200
 ROUNDS = 5
 TABLES = (25, 50, 100, 300)
 
@@ -40,15 +44,22 @@ def run(data: Path | None, limit: int | None) -> dict[str, Any]:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 results.append({"rows": rows, **pool.submit(_measure, Path(folder)).result()})
     print_table(
-        ["Rows", "Ours", "Bare DuckDB", "Ratio", "Peak memory", "Start-up, once"],
+        ["Rows", "Ours", "Bare DuckDB", "Ratio", "Second question", "Peak memory", "Start-up"],
         [
             [
                 f"{r['rows']:,}",
                 *(f"{r['ours']:.2f} s", f"{r['baseline']:.2f} s", f"{r['ratio']:.2f}"),
+                f"{r['second']:.2f} s, {r['second_ratio']:.2f} of the first",
                 *(f"{r['peak_mb']:.0f} MB", f"{r['start_up']:.1f} s"),
             ]
             for r in results
         ],
+    )
+    wide = _wide_files()
+    wide_ratio = wide[WIDTHS[1]] / wide[WIDTHS[0]]
+    print_table(
+        ["Columns", "A question", "Ratio"],
+        [[f"{n:,}", f"{took:.2f} s", f"{took / wide[WIDTHS[0]]:.1f}"] for n, took in wide.items()],
     )
     tables = _many_tables()
     print_table(
@@ -58,7 +69,30 @@ def run(data: Path | None, limit: int | None) -> dict[str, Any]:
             for n, seconds in tables.items()
         ],
     )
-    return {**results[-1], "unit": "seconds", "smaller": results[0], "tables": tables}
+    others = {"smaller": results[0], "wide": wide, "wide_ratio": wide_ratio, "tables": tables}
+    return {**results[-1], "unit": "seconds", **others}
+
+
+def _wide_files() -> dict[int, float]:
+    """The time of a whole run on a file of so many columns: numbers, text and dates by turns."""
+    kinds = (
+        "round(hash(i, {0}) % 100000 / 100, 2)",
+        "'kind ' || hash(i, {0}) % 9",
+        "hash(i, {0}) % 500",
+        "DATE '2024-01-01' + (hash(i, {0}) % 700)::INT",
+    )
+    seconds = {}
+    reply = scripted.querying("SELECT SUM(field_0) FROM wide")
+    with tempfile.TemporaryDirectory() as folder, ScriptedModel(otherwise=reply):
+        for width in WIDTHS:
+            cells = ", ".join(f"{kinds[n % 4].format(n)} AS field_{n}" for n in range(width))
+            path, times = Path(folder, "wide.csv"), []
+            duckdb.sql(f"SELECT {cells} FROM range({WIDE_ROWS}) t(i)").write_csv(str(path))
+            for _ in range(3):  # the median leaves out the imports
+                os.utime(path)
+                times.append(_ask(path, "Total field 0")[0])
+            seconds[width] = statistics.median(times)
+    return seconds
 
 
 def _many_tables() -> dict[int, float]:
@@ -106,13 +140,19 @@ def _measure(folder: Path) -> dict[str, float]:
     path, small = folder / "sales.csv", folder / "small" / "sales.csv"
     small.parent.mkdir()
     _write(small, 1000)
-    ours, bare = [], []
-    with ScriptedModel(otherwise=scripted.querying(QUERY)):
+    ours, second, bare = [], [], []
+
+    def reply(request: dict[str, Any]) -> Any:
+        is_second = SECOND_QUESTION in str(request["messages"])
+        return scripted.querying(SECOND_QUERY if is_second else QUERY)(request)
+
+    with ScriptedModel(otherwise=reply):
         start_up, _ = _ask(small)  # the imports, which the baseline isn't charged for either
         for _ in range(ROUNDS):
             os.utime(path)  # so that nothing is reused from the last round
             seconds, output = _ask(path)
             ours.append(seconds)
+            second.append(_ask(path, SECOND_QUESTION)[0])
             began = time.perf_counter()
             with duckdb.connect() as connection:
                 sql = output["sql"].replace("FROM sales", f"FROM '{path}'")
@@ -125,15 +165,17 @@ def _measure(folder: Path) -> dict[str, float]:
         "ours": statistics.median(ours),
         "baseline": statistics.median(bare),
         "ratio": statistics.median(ours) / statistics.median(bare),
+        "second": statistics.median(second),
+        "second_ratio": statistics.median(second) / statistics.median(ours),
         "peak_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
         "start_up": start_up,
     }
 
 
-def _ask(path: Path) -> tuple[float, dict[str, Any]]:
+def _ask(path: Path, question: str = QUESTION) -> tuple[float, dict[str, Any]]:
     """The whole run's time, with its checkpoints, chart and instant model call."""
     began = time.perf_counter()
-    asked = scoregraph.ask(path, QUESTION, today=date(2025, 7, 15), chart=path.with_suffix(".png"))
+    asked = scoregraph.ask(path, question, today=date(2025, 7, 15), chart=path.with_suffix(".png"))
     run = scoregraph.blocking(asked)
     if run.status != "succeeded":
         raise AssertionError(run.error)

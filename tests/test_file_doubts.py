@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 import scoregraph as sg
+from scoregraph.graphs.analyst.catalogue.file_doubts import for_schedule
 from scoregraph.testing import Reply, ScriptedModel
 from scoregraph.tools.data.profile import ReadOptions
 from tests.helpers import ROOT, cli, cli_json, small_model, write
@@ -42,6 +43,22 @@ async def test_an_unsure_row_marks_only_the_answers_that_it_changes():
     assert (await sg.correct(run.run_id, "2")).output["rows"] == [[60]]
     assert await answer(name, "Total n") == ([[60]], False)
     assert await answer(name, "Total n", keep_rows=5) == ([[120]], False)
+
+
+async def test_a_conversation_or_a_schedule_skips_no_row_of_next_months_file():
+    name, skip = sheet("name,n / Ann,1 / Bo,20 / Test,300"), {"skip_rows": ["4"]}
+    scheduled = for_schedule({"question": "Total n", "sources": [name], "options": skip})
+
+    async def both():
+        runs = (
+            await sg.ask(name, "Total n", options=skip, thread="t"),
+            await sg.run("analyst", scheduled),
+        )
+        return [(run.output["rows"], "earlier file" in str(run.output["notes"])) for run in runs]
+
+    assert await both() == [([[21]], False)] * 2
+    sheet("name,n / Ann,1 / Bo,20 / Cy,500")
+    assert await both() == [([[521]], True)] * 2
 
 
 async def test_ambiguous_dates_block_only_the_questions_that_they_change():

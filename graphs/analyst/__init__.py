@@ -40,7 +40,7 @@ agent = Agent(
     ],
     limits=Limits(steps=150, attempts=50),
     inputs=["sources", "options", "glossary", "today", "chart_kind", "private"],
-    keep=["history", "open_turn", "marked"],
+    keep=["history", "open_turn", "marked", "named_rows"],
     output=steps.output,
     migrate=lambda _: {},  # the fields that earlier formats had are only dropped
 )

@@ -15,6 +15,7 @@ class AnalystState(GuidedState, InvestigationState, ChatState):
     sources: list[str] = Field(default=[], max_length=100)
     small_model: bool = False
     marked: list[str] = []  # the columns that any turn of the thread has marked private
+    named_rows: list[str] = []  # the rows that any turn kept or skipped, with their file's version
 
     @model_validator(mode="after")
     def _has_sources(self) -> Self:

@@ -27,6 +27,7 @@ _ABOUT_THE_REPORT = re.compile(
     rf"(?i)(?<![a-z])({'|'.join(FREQUENCIES.values())}|reports?|summary|overview|review|update"
     r"|performance|business|management|please|covering|focus(ed|ing)?|报告)(?![a-z])"
 )
+_UNKNOWN = ("word", "net")  # with no definition, "net" names nothing
 _DANGLING = re.compile(r"(?i)(^|\s+)((for|on|of|in|and|by|about|with|the|our)\b\s*|[,.:;]\s*)*$")
 
 
@@ -66,7 +67,8 @@ def read(task: str, today: date, reader: QuestionReader, timeline: Timeline) -> 
         kind = re.search(f"(?i){'|'.join(FREQUENCIES.values())}", said) if found.span else None
         about = " on " * bool(found.figures) + wording.listed(found.figures)
         said = f"{kind[0] if kind else ''} report{about} {found.condition}"
-    title = _DANGLING.sub("", " ".join(re.split(r"[.:\n] ", said)[0].split()))[:100] or "Report"
+    title = _DANGLING.sub("", " ".join(re.split(r"[.:\n] ", said)[0].split()))
+    title = title.rstrip(" ,.;")[:100] or "Report"
     found.title = title[0].upper() + title[1:]
     return found
 
@@ -95,9 +97,8 @@ def _take_period(text: str, today: date, timeline: Timeline, found: Request) -> 
 def _role(before: Item | None, item: Item, after: Item | None, found: Request) -> str:
     """Takes the item if it is a figure or a group. Returns "taken", "condition" or "none"."""
     following = after.kind if after and not set(after.lead) - {"is", "are", "of"} else ""
-    if item.kind == "word" or (
-        before and before.kind == "word" and _is_noun(item) and not item.lead
-    ):
+    is_qualified = before is not None and before.kind in _UNKNOWN and not (item.lead or item.term)
+    if item.kind in _UNKNOWN or (is_qualified and _is_noun(item)):
         return "none"  # "adjusted revenue" is not revenue
     if following in ("compare", "bound", "number", "empty", "like", "value") and _is_noun(item):
         return "condition"

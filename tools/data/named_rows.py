@@ -1,5 +1,6 @@
 """The rows that `keep_rows` and `skip_rows` name. A number only means a row in one version."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from scoregraph.core.base.errors import InputError
@@ -10,34 +11,33 @@ from scoregraph.tools.data.profile import ReadOptions, Table, flags, fold
 _OPTIONS = ("keep_rows", "skip_rows")
 
 
-def pinned(options: ReadOptions, paths: list[Path]) -> ReadOptions:
-    """The options, with their rows tied to the files as they are now, unless they are tied."""
+def pinned(options: ReadOptions, paths: list[Path], earlier: Sequence[str] = ()) -> ReadOptions:
+    """The options, with each of their rows tied to a version: its own, an `earlier`, or today's."""
+    tied = {entry.partition("@")[2]: entry for entry in (*earlier, *options.rows_of)}
     named = (*options.keep_rows, *options.skip_rows)
-    if options.rows_of or not named:
-        return options
-    versions = {version for rows in named for version in _versions(rows, paths)}
-    return options.model_copy(update={"rows_of": tuple(sorted(versions))})
+    entries = tuple(tied.get(rows) or _entry(rows, paths) for rows in named)
+    return options.model_copy(update={"rows_of": entries})
 
 
 def still_valid(options: ReadOptions, paths: list[Path]) -> tuple[ReadOptions, list[str]]:
-    """The options without the rows that were named for another version, and a note on those."""
-    notes = []
-    for name in _OPTIONS if options.rows_of else ():
+    """The options without the rows that were named for another version, and notes on those."""
+    tied = {entry.partition("@")[2]: entry for entry in options.rows_of}
+    update, notes = dict[str, tuple[str, ...]](rows_of=()), []
+    for name in _OPTIONS:
         given = getattr(options, name)
-        kept = [rows for rows in given if _versions(rows, paths) <= set(options.rows_of)]
-        if lapsed := [rows for rows in given if rows not in kept]:
-            options = options.model_copy(update={name: tuple(kept)})
+        lapsed = [rows for rows in given if rows in tied and tied[rows] != _entry(rows, paths)]
+        update[name] = tuple(rows for rows in given if rows not in lapsed)
+        if lapsed:
             notes.append(
-                f"The file has changed since {flags({name: lapsed})} was chosen, so that was not "
-                "applied."
+                f"{flags({name: lapsed})} was chosen for an earlier file, and was not applied."
             )
-    return options, notes
+    return options.model_copy(update=update), notes
 
 
-def _versions(rows: str, paths: list[Path]) -> set[str]:
-    """The versions of the files in which these rows may be."""
+def _entry(rows: str, paths: list[Path]) -> str:
+    """The rows, after the version of the files in which they may be."""
     own = [path for path in paths if fold(rows).startswith(f"{fold(path.name)}:")]
-    return {fingerprint([path])[:16] for path in own or paths}
+    return f"{fingerprint(own or paths)[:16]}@{rows}"
 
 
 def check(options: ReadOptions, sheets: list[Sheet]) -> None:

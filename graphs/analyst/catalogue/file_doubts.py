@@ -12,14 +12,15 @@ from scoregraph import InputError
 from scoregraph.graphs.analyst.catalogue.entries import digest
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
+from scoregraph.graphs.common.file_names import named_files
 from scoregraph.graphs.common.internals import Database, as_json, in_thread, storable
-from scoregraph.tools.data import folders
+from scoregraph.tools.data import folders, named_rows
 from scoregraph.tools.data.dataset import Dataset, is_url, locate
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Doubt, Profile, ReadOptions, Result, flags, fold
 from scoregraph.tools.data.safety import parse_select
 
-_MAX_REREADS = 8
+_MAX_REREADS, _MAX_NAMED_ROWS = 8, 400
 _MAX_REREAD_BYTES = 5_000_000
 _RELATED_OPTIONS = ({"keep_rows", "skip_rows", "sheet", "header_row"}, {"sheet", "combine"})
 
@@ -150,6 +151,30 @@ async def recall(
     stated = set(given.model_dump(exclude_defaults=True))
     own = stated.union(*(group for group in _RELATED_OPTIONS if group & stated))
     return {row["term"]: json.loads(row["meaning"]) for row in rows if row["term"] not in own}
+
+
+def for_this_version(state: QuestionState, earlier: list[str]) -> dict[str, Any]:
+    """Drops the rows that a schedule or an earlier turn named for another file. Blocking.
+
+    Returns the state's update. `earlier` is what this returned as `named_rows` on the thread.
+    """
+    if not (state.options.keep_rows or state.options.skip_rows):
+        return {}
+    paths = paths_of(state.sources)
+    tied = named_rows.pinned(state.options, paths, earlier)
+    options, notes = named_rows.still_valid(tied, paths)
+    known = list(dict.fromkeys([*earlier, *tied.rows_of]))[-_MAX_NAMED_ROWS:]
+    return {"options": options, "named_rows": known, "notes": notes}
+
+
+def for_schedule(given: dict[str, Any]) -> dict[str, Any]:
+    """An analyst's or a report's input, with its rows tied to today's files. Blocking."""
+    options = ReadOptions.model_validate(given.get("options", {}))
+    if not (options.keep_rows or options.skip_rows):
+        return given
+    sources = given.get("sources") or named_files(given.get("task") or given.get("question") or "")
+    tied = named_rows.pinned(options, paths_of(sources))
+    return {**given, "options": tied.model_dump(mode="json", exclude_defaults=True)}
 
 
 def has_choices(profile: Profile) -> bool:
