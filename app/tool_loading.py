@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from scoregraph.app import agents
+from scoregraph.app import agents, modules
+from scoregraph.app.tool_files import tools_in
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db.runs import Run
-from scoregraph.tools.contract import Tool, address_of, by_name, given_name, tool
+from scoregraph.tools.contract import Tool, address_of, by_name, tool
 
 _UNKNOWN_ADDRESS = "?"  # stands for a tool that was not a variable at the top level of a file
 
@@ -21,7 +22,7 @@ def gather(given: Iterable[Any]) -> tuple[list[str], tuple[Tool, ...]]:
     for item in [given] if isinstance(given, str | os.PathLike | Tool | Agent) else given:
         if isinstance(item, str | os.PathLike):
             names.append(str(Path(item).absolute()))
-            tools += _in_file(names[-1])
+            tools += tools_in(names[-1])
         else:
             tools.append(item if isinstance(item, Tool) else tool(item))
             names.append(
@@ -46,12 +47,12 @@ def find(names: Sequence[str]) -> tuple[Tool, ...]:
     tools: list[Any] = []
     for name in names:
         if name.endswith(".py"):
-            tools += _in_file(name)
+            tools += tools_in(name)
             continue
         place, _, folder = name.partition("\n")
         source, _, attribute = place.rpartition(":")
         found = (
-            getattr(agents.load(source, folder), attribute, None)
+            getattr(modules.load(source, folder), attribute, None)
             if source
             else agents.find({"agent": place})
         )
@@ -79,24 +80,6 @@ def in_folder(folder: str | None) -> tuple[Tool, ...]:
     from scoregraph.graphs.common.toolbox import folder_tools
 
     return tuple(folder_tools(folder)) if folder else ()
-
-
-def _in_file(path: str) -> list[Tool]:
-    """Return a file's tools, ours or LangChain's: its variables, and a list named `tools`."""
-    from langchain_core.tools import BaseTool
-
-    if not path.endswith(".py"):
-        raise InputError(f"{path} is not a Python file of tools.")
-    variables = vars(agents.load(path))
-    listed = variables.get("tools")
-    values = [*variables.values(), *(listed if isinstance(listed, list | tuple) else ())]
-    own = [value for value in values if isinstance(value, Tool)]
-    declared = {name for each in own for name in (each.name, given_name(each))}
-    foreign = {value.name: value for value in values if isinstance(value, BaseTool)}
-    found = own + [tool(value) for name, value in foreign.items() if name not in declared]
-    if not found:
-        raise InputError(f'{path} has no tools. Put @tool(risk="read") above a function.')
-    return found
 
 
 def _distinct(tools: list[Tool]) -> tuple[Tool, ...]:
