@@ -22,11 +22,13 @@ async def profile(state: AnalystState, context: Context) -> Update:
     """Profiles the sources, and loads the choices and definitions that were saved for them."""
     given = {} if state.sources else await in_thread(_from_chat, state)
     state = state.model_copy(update=given)
+    given |= await in_thread(file_doubts.for_this_version, state, state.named_rows)
+    state = state.model_copy(update=given)
     database, tenant, notes = runtime_of(context).database, context.tenant, []
     found = (await in_thread(open_catalogue, state)).dataset.profile
     settled = {c.settled_by for table in found.tables for c in table.columns if c.settled_by}
     if database and settled:
-        stated = state.options.model_dump(include=settled)
+        stated = state.options.model_dump(include={*settled, "files"}, exclude_defaults=True)
         await file_doubts.remember(database, tenant, state.sources, stated)
     if (
         database
