@@ -46,7 +46,7 @@ nav:
   - Home: index.md
   - tutorial.md
   - checklists.md
-  - Building agents: [agents.md, tools.md, workflows.md, streaming.md, memory.md, pictures.md, plugins.md, langgraph.md]
+  - Building agents: [agents.md, tools.md, workflows.md, streaming.md, memory.md, pictures.md, plugins.md, langgraph.md, mcp.md]
   - Shipped agents: [analyst.md, definitions.md, files.md, thinker.md, reflection.md, people.md]
   - Running agents: [runs.md, settings.md, service.md, console.md, production.md, monitoring.md]
   - Improving agents: [tuning.md, changing.md, benchmarks.md]

@@ -51,7 +51,7 @@ class ModelSettings(BaseModel):
     attempts: PositiveInt = 3
     concurrency: PositiveInt | None = None
     requests_per_minute: PositiveFloat | None = None
-    share_prompts: bool = False
+    share_prompts: bool = False  # has no effect; settings files may still have it
     input_price: float = Field(default=0, ge=0)
     output_price: float = Field(default=0, ge=0)
 

@@ -6,6 +6,8 @@ The names in `__all__`, `scoregraph.text` and `scoregraph.testing` are the publi
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from scoregraph.core.base import hooks as _hooks
+
 if TYPE_CHECKING:
     from contextlib import AbstractAsyncContextManager
 
@@ -177,6 +179,14 @@ def checkpointer(
 
     return open_checkpointer(settings)
 
+
+async def _finish_cancelled(run_id: str, settings: "Settings") -> "Run":
+    from scoregraph.app.api import resume
+
+    return await resume(run_id, settings=settings)
+
+
+_hooks.finish_cancelled.append(_finish_cancelled)
 
 if not TYPE_CHECKING:
 

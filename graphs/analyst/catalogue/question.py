@@ -8,6 +8,7 @@ from scoregraph import State
 from scoregraph.graphs.analyst.catalogue.entries import Entry, mentions
 from scoregraph.tools.data.charts import ChartKind
 from scoregraph.tools.data.profile import Link, ReadOptions
+from scoregraph.tools.data.source_names import stable_name
 
 
 class Example(BaseModel):
@@ -46,6 +47,11 @@ class QuestionState(State):
             for term, column in self.lapsed.items()
             if term not in self.definitions and mentions(text, term)
         ]
+
+    @field_validator("sources")
+    @classmethod
+    def _by_stable_names(cls, sources: list[str]) -> list[str]:
+        return list(map(stable_name, sources))
 
     @field_validator("question")
     @classmethod
