@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from scoregraph.core.memory.store import Memory
     from scoregraph.core.models.choice import Choice
     from scoregraph.core.models.model import Model
+    from scoregraph.core.models.profile import Profile
     from scoregraph.core.models.reply import Reply, ToolsUnsupported
     from scoregraph.core.plugins.base import Plugin
     from scoregraph.core.plugins.scripts import script_scorer
@@ -131,6 +132,7 @@ _MODULES = {
     "core.steps.state": "State",
     "core.steps.step": "Retry Step",
     "core.steps.tunables": "tunable",
+    "core.models.profile": "Profile",
     "graphs.publisher": "Channel Site Webhook publisher",
     "graphs.react": "react",
     "graphs.reflection": "checks reflection",
@@ -144,13 +146,13 @@ _MODULES = {
 __all__ = [
     "Agent", "Channel", "ChatState", "Choice", "Context", "Entry", "Event", "Executor", "Guard",
     "InputError", "LimitReached", "Limits", "Memory", "Model", "ModelError", "ModelUnavailable",
-    "Plugin", "Reply", "Retry", "Run", "ScoregraphError", "Scorer", "Settings", "SetupError",
-    "Site", "State", "Step", "Tool", "ToolError", "ToolResult", "ToolsUnsupported", "Webhook",
-    "WiringError", "after", "all_or_nothing", "apply_values", "approve", "ask", "blocking",
-    "builtin_tools", "cancel", "checks", "correct", "define", "definitions", "delegate", "every",
-    "explain", "export_definitions", "failed", "first", "fixed", "fork", "get_run", "highest",
-    "import_definitions", "judged", "label", "linear", "max_of", "missing", "not_run", "power",
-    "probability", "product", "publisher", "query", "react", "reflection", "reject",
+    "Plugin", "Profile", "Reply", "Retry", "Run", "ScoregraphError", "Scorer", "Settings",
+    "SetupError", "Site", "State", "Step", "Tool", "ToolError", "ToolResult", "ToolsUnsupported",
+    "Webhook", "WiringError", "after", "all_or_nothing", "apply_values", "approve", "ask",
+    "blocking", "builtin_tools", "cancel", "checks", "correct", "define", "definitions", "delegate",
+    "every", "explain", "export_definitions", "failed", "first", "fixed", "fork", "get_run",
+    "highest", "import_definitions", "judged", "label", "linear", "max_of", "missing", "not_run",
+    "power", "probability", "product", "publisher", "query", "react", "reflection", "reject",
     "remove_definition", "replay", "resume", "roll_back_values", "run", "scorer", "script_scorer",
     "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold", "tool", "tunable",
     "tune", "weighted", "when",
