@@ -616,42 +616,6 @@ async def explain(run_id: str, *, settings: Settings | None = None) -> list[audi
     return await audit.read(database, (await runs.get(database, run_id)).run_id)
 
 
-async def definitions(
-    *, tenant: str = "default", settings: Settings | None = None
-) -> list[dict[str, Any]]:
-    """List the definitions and corrected queries that `correct` has saved.
-
-    Args:
-        tenant: The tenant that they belong to.
-        settings: As for `run`.
-
-    Returns:
-        Dicts with `id`, `kind`, `term`, `meaning`, `sources` and `saved_at`, the newest first.
-    """
-    from scoregraph.graphs.analyst.catalogue.definitions import listed
-
-    return await listed(await connect(resolve_settings(settings)), tenant)
-
-
-async def remove_definition(
-    id: str, *, tenant: str = "default", settings: Settings | None = None
-) -> None:
-    """Remove a definition or a corrected query.
-
-    Args:
-        id: Its id, from `definitions`.
-        tenant: The tenant that it belongs to.
-        settings: As for `run`.
-
-    Raises:
-        InputError: If there is none with that id.
-    """
-    from scoregraph.graphs.analyst.catalogue.definitions import remove
-
-    if not await remove(await connect(resolve_settings(settings)), tenant, id):
-        raise InputError(f"There is no definition {id}. `scoregraph definitions list` has the ids.")
-
-
 def _refuse_on_import() -> None:
     if source := agents.importing.get():
         raise InputError(

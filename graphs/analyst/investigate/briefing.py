@@ -9,6 +9,7 @@ from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue.coverage import coverage_of
 from scoregraph.graphs.analyst.catalogue.privacy import Privacy
 from scoregraph.graphs.analyst.catalogue.words import folded, name_words, stem
+from scoregraph.graphs.analyst.investigate import teaching
 from scoregraph.graphs.analyst.investigate.queries import MAX_CELL_LENGTH
 from scoregraph.graphs.analyst.investigate.state import InvestigationState
 from scoregraph.graphs.analyst.present.state import KEPT_ROWS, Evidence, Turn
@@ -32,7 +33,7 @@ def opening(
     def hide(text: str) -> str:
         return placeholders.hide(text, privacy.find)
 
-    profile, asked = catalogue.view.profile, set(map(stem, folded(state.question)))
+    profile = catalogue.view.profile
     history = _history(state.history, privacy, placeholders, room // 2)
     schema = schema_lines(
         catalogue, privacy, state.question, (room - prompts.size(history)) * 2 // 3
@@ -44,7 +45,6 @@ def opening(
         )
         for k in profile.links
     ]
-    terms = sorted(catalogue.definitions, key=lambda t: not asked & set(map(stem, folded(t))))
     system, question = prompts.fill(
         "analyst_investigate",
         room - prompts.size(history),
@@ -59,8 +59,8 @@ def opening(
         schema_only=privacy.schema_only,
         schema=list(map(hide, schema)),
         links=links,
-        definitions=[hide(f"{term}: {catalogue.definitions[term]}") for term in terms],
-        examples=[hide(f"{example.question}\n  {example.sql}") for example in state.examples],
+        definitions=list(map(hide, teaching.lines(state, catalogue, of_queries=False))),
+        examples=list(map(hide, teaching.lines(state, catalogue, of_queries=True))),
         question=hide(state.question),
         chart=state.chart_kind or ("" if not state.chart_path else "fitting"),
     )
@@ -102,7 +102,7 @@ def table_lines(
         else f"large; these notes are from {table.rows} of its rows"
     )
     left_out = f"; {len(table.left_out)} more were left out as not data" * bool(table.left_out)
-    yield f"Table {view.quote(table.name)} ({size}{left_out}):"
+    yield f"Table {view.quote(table.name)} ({size}{left_out}):{_described(table.name, catalogue)}"
     for column in columns:
         parts = [f"{column.kind}{' stored as text' * column.as_text}"]
         parts += [f"in {column.unit}"] * bool(column.unit)
@@ -120,7 +120,13 @@ def table_lines(
                 else _values(table, column, catalogue)
             )
             parts += [f"blank in {column.empty} rows"] * bool(column.empty)
-        yield f"  {view.quote(column.name)}: {', '.join(parts)}"
+        described = _described(f"{table.name}.{column.name}", catalogue)
+        yield f"  {view.quote(column.name)}: {', '.join(parts)}{described}"
+
+
+def _described(name: str, catalogue: Catalogue) -> str:
+    text = catalogue.descriptions.get(name)
+    return f" -- {text[:400]}" if text else ""
 
 
 def _values(table: Table, column: Column, catalogue: Catalogue) -> list[str]:
@@ -227,6 +233,7 @@ def _rounded(value: Any) -> Any:
 def quotable(state: InvestigationState, catalogue: Catalogue, text: str) -> Iterator[str]:
     """Yields what `text` may quote with no query: what the model was told of the data."""
     yield from (state.question, str(state.today), *(turn.question for turn in state.history))
+    yield from state.rules
     yield from (f"{term} {meaning}" for term, meaning in catalogue.definitions.items())
     words = set(folded(text))
     for table in catalogue.view.profile.tables:

@@ -262,10 +262,16 @@ Text = Annotated[str, Field(min_length=1, max_length=8000)]
 
 
 @read
-def answer(text: Text, result: int | None = None, no_chart: str | None = None) -> None:
+def answer(
+    text: Text,
+    result: int | None = None,
+    no_chart: str | None = None,
+    followed: list[int] | None = None,
+) -> None:
     """Answer the user. `result` is the number of the result to show as the answer's table.
 
-    If a chart was asked for and can't be drawn as asked, `no_chart` says why.
+    If a chart was asked for and can't be drawn as asked, `no_chart` says why. `followed` has the
+    numbers of the team's definitions, rules and queries that you followed.
     """
 
 
