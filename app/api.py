@@ -31,7 +31,7 @@ from scoregraph.core.runtime.scope import (
     resolve_settings,
 )
 from scoregraph.core.steps.state import State
-from scoregraph.tools.guard import approvals
+from scoregraph.tools.guard import approvals, edits
 
 File = str | os.PathLike[str]
 
@@ -139,7 +139,7 @@ async def delegate(
     if not (context := current_context.get()):
         raise WiringError("delegate() is for a step. Elsewhere, use run().")
     scope, (agent, origin) = runtime_of(context).scope, await agents.locate(agent)
-    shared = ("tools", "files", "role", "by", "inherits")
+    shared = ("tools", "files", "role", "by", "on_behalf", "inherits")
     origin |= {key: scope.origin[key] for key in shared if key in scope.origin}
     if (execution := current_execution.get()) and (step := execution.key.split(":")[0]).isdigit():
         origin["step"] = int(step)
@@ -496,8 +496,8 @@ async def _decide(
     # Load these first, so that missing or changed code fails before the decision is stored.
     agent, given = await in_thread(tool_loading.agent_and_tools, stored, agent, tools)
     await check_resumable(spec_of(agent), stored, settings, objects)
-    await approvals.decide(database, **dict(answer))
-    return await runner.resume(
+    decided = await approvals.decide(database, **dict(answer))
+    resumed = await runner.resume(
         spec_of(agent),
         stored,
         settings,
@@ -506,6 +506,8 @@ async def _decide(
         wait_for_owner=True,
         listener=on_event,
     )
+    await edits.require_accepted(database, decided)
+    return resumed
 
 
 async def cancel(
