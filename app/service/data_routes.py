@@ -169,6 +169,9 @@ async def create_schedule(body: NewSchedule, context: Runner) -> Schedule:
     )
     user = context.user(body.user)
     same = json.dumps([tenant, user, agent.name, as_json(fields), body.cron, body.timezone])
+    if agent.name in ("analyst", "report"):
+        with context.reading_scope().activate():
+            fields = await in_thread(file_doubts.for_schedule, fields)
     rows = await context.database.fetch(
         """INSERT INTO scoregraph.schedules AS old SELECT %s, %s, %s, %s, %s, %s, %s, %s, %s
            WHERE (SELECT count(*) FROM scoregraph.schedules WHERE tenant = %s) < %s
