@@ -202,7 +202,7 @@ def test_a_kill_during_the_child_s_work_repeats_nothing():
 def test_the_example(capsys, monkeypatch, new_database):
     monkeypatch.setenv("SCOREGRAPH_DATABASE_URL", new_database())
     runpy.run_path(str(ROOT / "examples" / "office.py"), run_name="__main__")
-    assert "| Bought: Order printer paper" in capsys.readouterr().out
+    assert "> Bought: Order printer paper" in capsys.readouterr().out
 
 
 async def test_a_strong_model_reads_a_command_that_the_rules_cannot():

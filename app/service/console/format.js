@@ -33,7 +33,7 @@ export function exact(value) {
   return text.replace(/[^\P{C}\n\t]/gu, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
 }
 
-const FLAG = "--(?:no-)?(?:encoding|delimiter|decimal|dates|header-row|sheet|(?:keep|skip)-rows|combine|fill|negative"
+const FLAG = "--(?:no-)?(?:encoding|delimiter|decimal|dates|header-row|sheet|(?:keep|skip)-rows|combine|fill|hidden|negative"
   + "|glossary|today|out|outcome|folder|tools|replace)\\b";
 const HINTS = [
   [new RegExp(`\\. Pass ${FLAG}[^\\n]*?(?=; )`, "g"), ""],

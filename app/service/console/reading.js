@@ -18,6 +18,13 @@ const SETTINGS = {
 };
 const isSet = (value) => value != null && value.length !== 0;
 
+/** Lists of rows and files' own options add up. Any other option replaces the earlier choice. */
+function merged(earlier, changes) {
+  if (Array.isArray(changes)) return [...earlier ?? [], ...changes];
+  if (changes?.constructor !== Object) return changes;
+  return { ...earlier, ...Object.fromEntries(Object.entries(changes).map(([name, value]) => [name, merged(earlier?.[name], value)])) };
+}
+
 /** A question with a button for each option, and under it a sample of what that gives. */
 export function choiceButtons({ text, options }, choose) {
   return h(".choices", text && h("p", withoutHints(text)), h(".row.options", options.map((option, at) =>
@@ -25,13 +32,16 @@ export function choiceButtons({ text, options }, choose) {
 }
 
 export function optionText(name, value) {
+  if (name === "files") return listed(Object.entries(value).map(([file, own]) => file + chosenText(own)));
+  if (name === "combine") return value ? "like tables combined" : "tables kept apart";
+  if (name === "hidden") return value ? "hidden rows included" : "hidden rows left out";
   const values = SETTINGS[name]?.[1];
   return `${spaced(name)}: ${(Array.isArray(values) && values.find(([known]) => known === value)?.[1]) || value}`;
 }
 
 /** The options that are set, in brackets, or nothing. */
 export function chosenText(options) {
-  const chosen = Object.entries(options ?? {}).filter(([, value]) => isSet(value)).map((option) => optionText(...option));
+  const chosen = Object.entries(options ?? {}).filter(([name, value]) => isSet(value) && name !== "rows_of").map((option) => optionText(...option));
   return chosen.length ? ` (${listed(chosen)})` : "";
 }
 
@@ -71,11 +81,7 @@ export function readingPanel(signal, onRead) {
   const undo = () => Object.keys(options).length > 0 && h(".row.small",
     h("span.quiet", "These choices hold for everyone who uses this file, until it changes."), action("Undo my choices", () => show(sources, {}), "plain"));
 
-  /** Lists of rows add up, and other options replace the earlier choice. */
-  function change(changes) {
-    const merged = Object.entries(changes).map(([name, value]) => [name, Array.isArray(value) ? [...options[name] ?? [], ...value] : value]);
-    return show(sources, { ...options, ...Object.fromEntries(merged) });
-  }
+  const change = (changes) => show(sources, merged(options, changes));
 
   function preview({ name, rows, row_is: rowIs, columns, left_out: leftOut, notes }) {
     const putBack = (row) => action("Put back", () => change({ keep_rows: [row] }), "plain", `Put back row ${row}`);
