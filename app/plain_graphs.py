@@ -57,7 +57,7 @@ def as_agent(found: Any, variable: str) -> Agent[Any] | None:
     if spec := compiled_from(graph):
         agent: Agent[Any] = spec.origin.args[0]  # type: ignore[attr-defined]
         return agent
-    limits = (graph.config or {}).get("configurable", {}).get("limits")
+    limits = (graph.config or {}).get("limits")
     limits = (
         limits if isinstance(limits, Limits) else Limits(steps=_MOST_STEPS, attempts=_MOST_STEPS)
     )

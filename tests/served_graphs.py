@@ -136,3 +136,15 @@ async def shout(echo, context):
 
 echo = sg.Agent("echo", Echo, [sg.Step(shout)])
 clerk_graph, echo_graph = clerk.compile(), echo.compile()
+thrifty = (
+    StateGraph(MessagesState)
+    .add_sequence([("one", reply), ("two", reply)])
+    .add_edge(START, "one")
+    .compile()
+    .with_config(limits=sg.Limits(tokens=1))
+)
+hasty = counter.with_config(limits=sg.Limits(seconds=0.2))
+hasty.name = "hasty"
+around = (
+    StateGraph(Echo).add_node("echo", echo_graph).add_edge(START, "echo").compile(name="around")
+)

@@ -4,7 +4,7 @@ tests/test_langgraph_contract.py checks each one, and pyproject.toml bounds the 
 """
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
@@ -78,6 +78,16 @@ def stored_interrupts(saved: CheckpointTuple) -> list[Any]:
     return [pause for _, channel, value in writes if channel == "__interrupt__" for pause in value]
 
 
+async def erase_old_resume(saver: BaseCheckpointSaver[Any], saved: CheckpointTuple) -> None:
+    """Erase an earlier resume value that named no interrupt, which the next one would take."""
+    if _has_resume(saved.pending_writes or ()):
+        await saver.aput_writes(saved.config, [("__resume__", None)], _NO_TASK)
+
+
+def _has_resume(writes: Iterable[tuple[str, str, Any]]) -> bool:
+    return any(key == [_NO_TASK, "__resume__"] and value is not None for *key, value in writes)
+
+
 def resume_values() -> tuple[dict[str, Any], Any, bool]:
     """What the graph was resumed with: the values by interrupt id, and one that names none.
 
@@ -116,8 +126,7 @@ class PendingWrites:
         return [i for *key, all in writes if key == [self._task, "__interrupt__"] for i in all]
 
     async def has_resume(self) -> bool:
-        writes = await self.read()
-        return any(key == [_NO_TASK, "__resume__"] and v is not None for *key, v in writes)
+        return _has_resume(await self.read())
 
     async def erase_resume(self) -> None:
         await self.add(_NO_TASK, "__resume__", None)

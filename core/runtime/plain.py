@@ -15,7 +15,7 @@ from pydantic import PydanticUserError
 from scoregraph.core.base.errors import InputError, LimitReached, LostRun
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db import branching, legs
-from scoregraph.core.db.langgraph_internals import stored_interrupts
+from scoregraph.core.db.langgraph_internals import erase_old_resume, stored_interrupts
 from scoregraph.core.db.lease import Lease
 from scoregraph.core.db.runs import Outcome, Run
 from scoregraph.core.runtime import commands, reviews, streaming
@@ -145,5 +145,6 @@ async def _graph_input(
         if not (start and start["replays"]):
             return run.input.get(ROOT, run.input), config
         lease.reply = lease.reply or start["command"]
+    await erase_old_resume(graph.checkpointer, saved)
     decided = await reviews.replies_to(lease, stored_interrupts(saved))
     return await commands.of_reply(scope, lease, saved, decided), config

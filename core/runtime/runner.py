@@ -23,6 +23,7 @@ from scoregraph.core.base.secrets import Holder, held_by, register_environment
 from scoregraph.core.db import answers, branching, endings, legs, runs, signals
 from scoregraph.core.db.checkpoints import Checkpoints
 from scoregraph.core.db.database import Database, connect
+from scoregraph.core.db.langgraph_internals import erase_old_resume
 from scoregraph.core.db.lease import LEASE_SECONDS, Lease, has_died
 from scoregraph.core.db.runs import Outcome, Run
 from scoregraph.core.runtime import commands, plain, streaming, timers, upgrading
@@ -350,6 +351,7 @@ async def _graph_input(
     saved = await saver.aget_tuple(config)
     if saved and belongs_to(run, saved.checkpoint["channel_values"]):
         await upgrading.rewrite(saver, saved, upgrading.fitted_checkpoint(agent, saved) or {})
+        await erase_old_resume(saver, saved)
         await rewind_if_failed(agent, graph, config, run, saved)
         return await commands.of_reply(scope, lease, saved), config
     if not forked and (start := run.origin.get("from")):

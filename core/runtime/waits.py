@@ -93,13 +93,13 @@ async def _pause(runtime: StepRuntime, wait: dict[str, Any], shown: Any) -> Any:
 async def _wait_in_order(runtime: StepRuntime, shown: Any, deadline: Moment | None) -> Any:
     """Wait with LangGraph's own `interrupt`, for a step whose answers only the checkpoints have."""
     if deadline is None:
-        return interrupt(shown(None))
+        return await _interrupt(shown(None))
     timer, is_due = await timers.timer_for(runtime, deadline)
     # With no stored run, nothing else refuses an answer that comes too late.
     is_late = is_due and not runtime.scope.lease and not timer.get("answered")
     if not (timer.get("expired") or is_late):
         try:
-            answer = interrupt(shown(timer["until"]))
+            answer = await _interrupt(shown(timer["until"]))
         except GraphInterrupt:
             if not is_due:
                 raise
@@ -108,3 +108,9 @@ async def _wait_in_order(runtime: StepRuntime, shown: Any, deadline: Moment | No
             return answer
     await timers.keep(runtime, {**timer, "expired": True})
     return None
+
+
+async def _interrupt(value: Any) -> Any:
+    answer = interrupt(value)
+    await resuming.replies()  # or this answer would be offered to the next question too
+    return answer
