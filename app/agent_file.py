@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import inspect
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -20,11 +20,15 @@ from pydantic import (
 )
 
 import scoregraph as sg
-from scoregraph.app import agents, tool_loading
+from scoregraph.app import modules
+from scoregraph.app.tool_files import tools_in
 from scoregraph.core.agent import Agent
 from scoregraph.core.base.errors import InputError, ScoregraphError, describe
 from scoregraph.core.plugins import base as plugins
 from scoregraph.core.plugins.loading import load_plugins
+from scoregraph.tools.contract import by_name
+
+Find = Callable[[str, Path], Agent[Any]]
 
 # For each kind that has a factory: the argument that takes the prompt, and the allowed options.
 _FACTORIES: dict[str, tuple[str | None, list[str]]] = {
@@ -60,7 +64,8 @@ class AgentFile(_Strict):
     options: dict[str, Any] = {}
 
 
-def load(path: Path) -> Agent[Any]:
+def load(path: Path, shipped: Sequence[str], find: Find) -> Agent[Any]:
+    """Build the file's agent. `find` gives the one that its `kind` names, from its folder."""
     config, folder = _read(path), path.parent
 
     @contextmanager
@@ -70,7 +75,10 @@ def load(path: Path) -> Agent[Any]:
         except (ScoregraphError, ValidationError) as error:
             raise InputError(f"{path.name}, key {key}: {describe(error)}") from None
 
-    agent = _build(config, folder, at_key)
+    with at_key("kind"):
+        if config.kind not in shipped and ":" not in config.kind:
+            raise InputError(_unknown_message(config.kind, list(shipped)))
+    agent = _build(config, folder, at_key, find)
     chosen, scorers = [], {}
     for name in config.plugins:
         with at_key("plugins"):
@@ -108,12 +116,9 @@ def _read(path: Path) -> AgentFile:
         raise InputError(f"{path.name}, {' Also, '.join(problems)}") from None
 
 
-def _build(config: AgentFile, folder: Path, at_key: Callable[[str], Any]) -> Agent[Any]:
+def _build(config: AgentFile, folder: Path, at_key: Callable[[str], Any], find: Find) -> Agent[Any]:
     kind = config.kind
     prompt_argument, known = _FACTORIES.get(kind, (None, []))
-    with at_key("kind"):
-        if kind not in agents.SHIPPED and ":" not in kind:
-            raise InputError(_unknown_message(kind, list(agents.SHIPPED)))
     given: dict[str, Any] = {}
     for name, value in config.options.items():
         with at_key(f"options.{name}"):
@@ -139,7 +144,7 @@ def _build(config: AgentFile, folder: Path, at_key: Callable[[str], Any]) -> Age
         if kind in _FACTORIES:
             made: Agent[Any] = getattr(sg, kind)(**given)
             return made
-        return agents.find(agents.origin_of(kind, folder))
+        return find(kind, folder)
 
 
 def _tools(names: list[str], folder: Path) -> tuple[Any, ...]:
@@ -147,7 +152,10 @@ def _tools(names: list[str], folder: Path) -> tuple[Any, ...]:
     for name in names:
         if name not in shipped and not name.endswith(".py"):
             raise InputError(f"{name} is not a .py file. {_unknown_message(name, list(shipped))}")
-    return tool_loading.gather([shipped.get(name) or folder / name for name in names])[1]
+    found = (
+        [shipped[n]] if n in shipped else tools_in(str((folder / n).absolute())) for n in names
+    )
+    return tuple(by_name(each for tools in found for each in tools).values())
 
 
 def _plugin(name: str, folder: Path) -> Any:
@@ -155,8 +163,9 @@ def _plugin(name: str, folder: Path) -> Any:
         return folder / name
     if ":" not in name:
         return name
-    source, _, attribute = agents.origin_of(name, folder)["agent"].rpartition(":")
-    found = getattr(agents.load(source, str(folder)), attribute, None)
+    source, _, attribute = name.rpartition(":")
+    source = str(folder / source) if source.endswith(".py") else source
+    found = getattr(modules.load(source, str(folder)), attribute, None)
     if not isinstance(found := found() if isinstance(found, type) else found, plugins.Plugin):
         raise InputError(f"{name} is not a scoregraph.Plugin.")
     return found

@@ -1,18 +1,15 @@
 """Finds an agent by name: a shipped one, an agent file, or a variable in a Python module."""
 
-import hashlib
 import importlib
-import importlib.util
-import sys
-from contextvars import ContextVar
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from scoregraph.app import plain_graphs
+from scoregraph.app.modules import importing as importing
+from scoregraph.app.modules import load
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import in_thread
-from scoregraph.core.base.errors import InputError, ScoregraphError, WiringError, describe
+from scoregraph.core.base.errors import InputError, WiringError
 
 SHIPPED = (
     "analyst",
@@ -25,8 +22,6 @@ SHIPPED = (
     "support",
 )
 
-importing: ContextVar[str | None] = ContextVar("importing", default=None)
-
 
 def find(origin: dict[str, Any]) -> Agent[Any]:
     """Return the agent for `origin`, as a run stores it."""
@@ -36,7 +31,7 @@ def find(origin: dict[str, Any]) -> Agent[Any]:
     elif name.endswith(".toml"):
         from scoregraph.app import agent_file
 
-        agent = agent_file.load(Path(name))
+        agent = agent_file.load(Path(name), SHIPPED, lambda *named: find(origin_of(*named)))
     else:
         source, _, attribute = name.rpartition(":")
         agent = getattr(load(source, origin.get("folder")), attribute, None)
@@ -77,41 +72,3 @@ def origin_of(name: str, folder: Path | None = None) -> dict[str, Any]:
     if source.endswith(".py"):
         return {"agent": f"{folder / source}:{attribute}"}
     return {"agent": name, "folder": str(folder)}
-
-
-def load(source: str, folder: str | None = None) -> ModuleType:
-    """Import a user's module or file."""
-    token = importing.set(source)
-    try:
-        if folder and folder not in sys.path:
-            sys.path.insert(0, folder)
-        return (
-            _load_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-        )
-    except ScoregraphError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{source} can't be imported. {describe(error)}") from None
-    finally:
-        importing.reset(token)
-
-
-def _load_file(path: Path) -> ModuleType:
-    for module in tuple(sys.modules.values()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if file and file.endswith(path.name) and Path(file).absolute() == path:
-            return module
-    if not path.is_file():
-        raise InputError(f"{path} does not exist.")
-    # A unique module name, as the file may be called tools.py or json.py.
-    name = f"_scoregraph_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    sys.path.append(str(path.parent))
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
