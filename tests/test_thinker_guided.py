@@ -1,5 +1,6 @@
 """The thinker with a small model."""
 
+import random
 import uuid
 
 import pytest
@@ -174,3 +175,20 @@ def test_written_calls_are_read_and_never_run(text, read):
 
     tools = sg.Guard([set_hours]).tools
     assert [call.arguments for call in find_calls(text, tools)] == read
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_whatever_it_picks_it_ends_with_an_answer_and_makes_no_change_of_its_own(seed):
+    chance, (state, agent) = random.Random(seed), lamps(works=seed % 2)
+    written = ['Call: switch("L1")', 'Call: unplug("L2"), switch("L1")', "Call: switch(L9", "Hm"]
+
+    def reply(request):
+        options = list(options_in(request).values())
+        return picks(chance.choice([*options, options[0]])) if options else chance.choice(written)
+
+    with ScriptedModel(otherwise=reply):
+        run = await sg.run(agent, "Douse L1", tenant=uuid.uuid4().hex, settings=small_model())
+        while run.waiting:
+            run = await sg.reject(run.waiting[0]["id"], agent=agent, settings=small_model())
+    assert run.output["answer"] and state["L2"] == "on"
+    assert run.status == "succeeded" or run.error.startswith("Step give_up"), run.error

@@ -7,7 +7,7 @@ _BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？；])|\n+")
 
 
 def sentences(text: str) -> list[str]:
-    """Split English or Chinese text into its sentences and lines."""
+    """Return a passage's pieces. Forgetting looks for stored ones, so they must not change."""
     return [part.strip() for part in _BREAK.split(text) if part.strip()]
 
 

@@ -28,11 +28,9 @@ from scoregraph.graphs.thinker.upgrading import migrate
 
 # Only options and remedies have graded scores. Elsewhere, the first step that applies is taken.
 _OPTIONS = [f"option_{number}" for number in range(1, utility.MAX_OPTIONS + 1)]
-_SETBACK = ["look_again", "diagnose", "replan", "abandon"]
 _QUEUE = ["vote", "check_call", "act"]
-_NEXT_SUBGOAL = ["take_up", "sum_up"]
 _SUBGOAL = ["look", "check_effect", "answer", "work_out"]
-_ANY = [*_SETBACK, *_QUEUE, *_NEXT_SUBGOAL, *_SUBGOAL, "propose", "review"]
+_NEXT_SUBGOAL = ["take_up", "finish"]
 
 ok = when(is_so.no_failures)
 small, strong = ok * when(is_so.is_small), ok * when(is_so.is_strong)
@@ -87,18 +85,21 @@ def thinker(
             Step(understand, then=["split", "plan"]),
             *_strong_way(planning.PlanningSteps(guard, instructions), may_replan, curiosity),
             *_small_way(guided.GuidedSteps(guard, instructions), actor, may_replan),
-            Step(clarify, score=ok * when(is_so.is_ambiguous), then=["split", "plan", *_ANY]),
+            Step(
+                clarify,
+                score=ok * when(is_so.is_ambiguous),
+                then=["split", "plan", "observe", "propose", "review"],
+            ),
             Step(
                 actor.vote,
                 score=ok * when(is_so.is_critical) if votes > 1 else 0,
                 then=["abandon", "check_call", "act"],
             ),
-            Step(actor.act, score=ok * when(is_so.has_calls), then=["reflect"]),
-            Step(reflect, score=when(is_so.has_results), then=_ANY),
+            Step(actor.act, score=ok * when(is_so.has_calls), then=["observe", "reflect"]),
             Step(
                 abandon,
                 score=ok * (gives_up + probability("remedy", "none")),
-                then=[*_NEXT_SUBGOAL, "propose", "review"],
+                then=["take_up", "propose", "review", "finish"],
             ),
             Step(finish, score=ok, then=["learn"]),
             Step(learn, score=not_run("learn"), then=["give_up"]),
@@ -112,7 +113,8 @@ def thinker(
 
 
 def _strong_way(own: planning.PlanningSteps, may_replan: Any, curiosity: float) -> list[Step]:
-    proposed = ["clarify", *_OPTIONS, "no_option", "find_tools", "review"]
+    # `observe` is for a small model's run that format 2 stored in one of these steps.
+    proposed = ["clarify", *_OPTIONS, "no_option", "find_tools", "review", "observe"]
     most_repeats = tunable("repeats", 1, high=5)
     is_unsure = threshold("unmet", tunable("unmet", 0.5))
 
@@ -139,8 +141,17 @@ def _strong_way(own: planning.PlanningSteps, may_replan: Any, curiosity: float) 
             Step(planning.take(n), name=name, score=utility.of_option(n, curiosity), then=_QUEUE)
             for n, name in enumerate(_OPTIONS)
         ),
-        Step(planning.no_option, score=utility.of_nothing, then=_SETBACK),
-        Step(own.review, score=ok * when(is_so.has_no_options), then=["replan", "doubt", "finish"]),
+        Step(planning.no_option, score=utility.of_nothing, then=["replan", "abandon"]),
+        Step(
+            reflect,
+            score=when(is_so.has_results),
+            then=["observe", "replan", "abandon", "vote", "act", "propose", "review"],
+        ),
+        Step(
+            own.review,
+            score=strong * when(is_so.has_no_options),
+            then=["replan", "doubt", "finish"],
+        ),
         Step(doubt, score=ok * when(is_so.all_reached) * is_unsure, then=["finish"]),
     ]
 
@@ -149,19 +160,25 @@ def _small_way(own: guided.GuidedSteps, actor: ActingSteps, may_replan: Any) -> 
     """A small model leans towards yes, so its doubts count early."""
 
     def likely(field: str, above: float, name: str | None = None) -> Any:
-        return small * threshold(field, tunable(name or field, above))
+        return ok * threshold(field, tunable(name or field, above))
 
     go_on = [*_QUEUE, *_SUBGOAL]
     remedies = ["try_again", "other_value", "other_tool", "abandon"]
     judged = ["doubt_subgoal", "close_subgoal"]
     return [
         Step(own.split, score=small * when(is_so.unplanned), then=["take_up"]),
-        Step(own.take_up, score=small * when(is_so.is_between_subgoals), then=["reply", "look"]),
+        Step(
+            reflect,
+            name="observe",
+            score=small * when(is_so.has_no_options),
+            then=["look_again", "diagnose", "abandon", *_QUEUE, "take_up", *_SUBGOAL],
+        ),
+        Step(own.take_up, score=small * when(is_so.is_between_subgoals), then=["reply", *_SUBGOAL]),
         Step(own.reply, score=likely("needs_no_tool", 0.85), then=_NEXT_SUBGOAL),
-        Step(own.look, score=small * when(is_so.is_looking), then=["act", *_SUBGOAL]),
-        Step(guided.look_again, score=small * when(is_so.look_up_failed), then=go_on),
+        Step(own.look, score=ok * when(is_so.is_looking), then=["act", *_SUBGOAL]),
+        Step(guided.look_again, score=ok * when(is_so.look_up_failed), then=go_on),
         Step(own.answer, score=likely("only_asks", 0.9), then=judged),
-        Step(own.work_out, score=small, then=["abandon", *_QUEUE]),
+        Step(own.work_out, score=ok, then=["abandon", *_QUEUE]),
         Step(
             own.check_call,
             score=small * when(is_so.is_unchecked),
@@ -172,21 +189,20 @@ def _small_way(own: guided.GuidedSteps, actor: ActingSteps, may_replan: Any) -> 
             score=likely("unasked", 0.7),
             then=[*_QUEUE, "check_effect", "abandon"],
         ),
-        Step(actor.ask_first, score=likely("unsure", 0.1), then=["reflect"]),
-        Step(own.diagnose, score=small * may_replan, then=remedies),
+        Step(actor.ask_first, score=likely("unsure", 0.1), then=["observe"]),
+        Step(own.diagnose, score=ok * may_replan, then=remedies),
         Step(guided.try_again, score=probability("remedy", "again"), then=["act"]),
         Step(own.other_value, score=probability("remedy", "value"), then=["abandon", *_QUEUE]),
         Step(own.other_tool, score=probability("remedy", "tool"), then=["abandon", *_QUEUE]),
         Step(
             own.check_effect,
-            score=small * when(is_so.has_changed),
+            score=ok * when(is_so.has_changed),
             then=["distrust", "check_subgoal"],
         ),
         Step(guided.distrust, score=likely("no_effect", 0.25), then=["diagnose", "abandon"]),
-        Step(own.check_subgoal, score=small, then=judged),
+        Step(own.check_subgoal, score=ok, then=judged),
         Step(guided.doubt_subgoal, score=likely("unmet", 0.1, "small_unmet"), then=_NEXT_SUBGOAL),
-        Step(guided.close_subgoal, score=small, then=_NEXT_SUBGOAL),
-        Step(finish, name="sum_up", score=small * when(is_so.all_ended), then=["learn"]),
+        Step(guided.close_subgoal, score=ok, then=_NEXT_SUBGOAL),
     ]
 
 

@@ -101,7 +101,7 @@ async def reflect(state: ThinkerState, context: Context) -> Update:
         "results": [],
         "queue": state.queue[count:],
         "attempts": state.attempts,
-        "setback": min(setbacks, key=lambda each: each.cause != "forbidden", default=None),
+        "setback": min(setbacks, key=lambda each: each.cause != "forbidden", default=state.setback),
         "repeats": state.repeats + 1 if is_stale else 0,
     }
 

@@ -89,11 +89,6 @@ def is_between_subgoals(state: ThinkerState) -> bool:
     return state.next_subgoal is not None and state.next_subgoal.id != state.current
 
 
-def all_ended(state: ThinkerState) -> bool:
-    """Whether every subgoal has ended."""
-    return state.next_subgoal is None
-
-
 def is_unchecked(state: ThinkerState) -> bool:
     """Whether the next call is a change that has not been checked."""
     return any(call.risk != "read" and not call.was_checked for call in state.queue[:1])

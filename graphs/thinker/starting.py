@@ -22,7 +22,12 @@ async def understand(state: ThinkerState, context: Context) -> dict[str, Any]:
 def clarify(state: ThinkerState) -> dict[str, Any]:
     answer = interrupt(state.question)
     said = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-    return {"question": None, "clarification": (state.question, said), "options": []}
+    return {
+        "question": None,
+        "clarification": (state.question, said),
+        "options": [],
+        "is_last": False,
+    }
 
 
 async def _lessons(goal: str, context: Context) -> list[Lesson]:

@@ -1,6 +1,6 @@
 """Text helpers for an agent's own steps. None of them calls a model."""
 
-from scoregraph.core.memory.passages import sentences
+from scoregraph.core.base.sentences import sentences
 from scoregraph.core.memory.terms import terms
 from scoregraph.tools.shorten import shorten
 

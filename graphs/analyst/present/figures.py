@@ -15,9 +15,9 @@ from typing import Any
 from scoregraph.graphs.analyst.present import numerals
 from scoregraph.graphs.analyst.present.numerals import Numeral
 from scoregraph.graphs.analyst.present.state import FRACTION, QUERY, Evidence, Figure
+from scoregraph.text import sentences
 from scoregraph.tools.data.dates import MONTHS
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z\d])|[。！？\n]")
 _PERIOD = re.compile(r"(\d{4})-(Q[1-4]|\d\d)(?:-\d\d)?")
 _CONVENTIONS = (95, 5, 0.1, 0.05, 0.01, 0.001, 0.0001, 0)  # a confidence level, and p's bounds
 _SIZES = {1e3: r"thousand|000s?\b|_k$", 1e6: r"million|_mn?$", 1e9: r"billion|_bn?$"}
@@ -60,8 +60,10 @@ def check(text: str, results: Sequence[Evidence], given: Iterable[str] = ()) -> 
     verdict, quoted, earlier_rows = Verdict(), list[_Cell](), set[tuple[int, int]]()
     found, days = numerals.read(_without_labels(text, labels))
     verdict.unsupported += [text[d.start : d.end] for d in days if not _is_known(d.days, known)]
-    ends = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
-    for start, end in itertools.pairwise(ends):
+    end = 0
+    for sentence in sentences(text):
+        start = text.index(sentence, end)
+        end = start + len(sentence)
         own = [numeral for numeral in found if start <= numeral.start < end]
         named = _named_rows(text, start, end, results)
         # In "5.5 points lower (3.7 to 7.4)", the unit is said once.

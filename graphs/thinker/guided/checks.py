@@ -30,10 +30,13 @@ async def of_call(progress: Progress, call: Call) -> tuple[float, Doubt]:
     unasked, doubts = 0.0, list(_by_code(progress, call))
     if call.remedy_for is None:
         options = {name: tool.description or name for name, tool in progress.writes.items()}
-        question = f"Request: {progress.request}\nWhich action does the request call for?"
+        question = f"Request: {progress.goal.text}\nWhich action does the request call for?"
         choice = await progress.choose(question, _labelled(options) | {"": "None of these"})
         unasked = choice.probabilities[""]
-        doubts.append((1 - choice.probabilities.get(call.tool, 0), "Another action may be meant."))
+        odds = choice.probabilities.get(call.tool, 0)
+        if odds > 2 * unasked and _is_named(call.tool, progress.goal.text):
+            odds = 1  # tools that are alike share the probability
+        doubts.append((1 - odds, "Another action may be meant."))
     if max(doubts, default=(0, ""))[0] < 1:
         doubts += [await _of_record(progress, call, name) for name in call.arguments]
         doubts += [await _of_whole(progress, call)] * (call.remedy_for is None)
@@ -52,11 +55,16 @@ def _by_code(progress: Progress, call: Call) -> Iterator[Doubt]:
             yield 1, f"The request doesn't name this {name.replace('_', ' ')}."
     if call.remedy_for is not None:
         failed = progress.state.attempts[call.remedy_for]
-        said = terms(f"{failed.result.tool} {failed.failure}")
+        said = f"{failed.result.tool} {failed.failure}"
         why = f"It is a way round this: {failed.result.tool} failed. {failed.failure}"
         may_have_worked = not failed.result.error or failed.result.error.kind == "postcondition"
-        is_related = set(terms(call.tool)[:1]) <= set(said) and not may_have_worked
+        is_related = _is_named(call.tool, said) and not may_have_worked
         yield 1 - call.estimate * is_related, why
+
+
+def _is_named(tool: str, text: str) -> bool:
+    """Whether the text has the first word of the tool's name, which is mostly its verb."""
+    return any(verb in terms(text) for verb in terms(tool)[:1])
 
 
 def _was_said(progress: Progress, value: object) -> bool:

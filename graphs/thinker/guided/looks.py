@@ -7,6 +7,7 @@ from scoregraph.graphs.thinker.guided.progress import Progress, call_text
 from scoregraph.graphs.thinker.guided.written_calls import find_calls
 from scoregraph.graphs.thinker.state import Call
 from scoregraph.text import terms
+from scoregraph.tools.builtin.calculator import calculator
 
 _MAX_TOOLS, _MAX_CALLS, _TOKENS = 4, 3, 40
 
@@ -18,6 +19,8 @@ async def next_looks(progress: Progress, looked: list[str]) -> list[Call]:
     as their results may hold the others' arguments. Each tool that is tried is added to `looked`.
     """
     reads = {name: tool for name, tool in progress.tools.items() if tool.risk == "read"}
+    if progress.state.only_asks < 0.5:  # code does a change's sums
+        reads.pop(calculator.name, None)
     while len(looked) < _MAX_TOOLS and (left := [name for name in reads if name not in looked]):
         if len(left) > _MAX_TOOLS - len(looked):
             question = progress.text("Which look-up helps most?")
@@ -50,7 +53,7 @@ async def _calls(progress: Progress, tool: Tool) -> list[Call]:
     question = progress.text(f"First call {tool.name} for everything that the request names.")
     prompt, start = [{"role": "user", "content": question}], f"Calls: {tool.name}({first}={quote}"
     text = (await progress.context.strong_model.continue_text(prompt, start, ["\n"], _TOKENS)).text
-    known = _words(progress.text("", [tool]))
+    known = _words(progress.text("", []))
     return [
         progress.call(tool.name, call.arguments)
         for call in find_calls(text, {tool.name: tool})

@@ -21,7 +21,7 @@ _NO_TOOL = "No tool was found that does it."
 _NEEDS = {
     "change": "Something must be done, changed or recorded",
     "answer": "It only asks for information",
-    "reply": "It is small talk",
+    "reply": "It is small talk, or asks for a translation, a story or other writing",
 }
 _CAUSES = {
     "broken": "The tool or the service behind it is out of order",
@@ -64,12 +64,13 @@ class GuidedSteps:
         await context.note(f"Subgoal {goal.id}: {goal.text}")
         question = progress.text("What does the request call for?")
         need = (await progress.choose(question, _NEEDS)).probabilities
+        only_asks = 1 - need["change"]
         in_memory = await memories.holds_answer(context, goal.text, state.recalled)
         return {
             "current": goal.id,
             "looked": [],
             "needs_no_tool": max(need["reply"], in_memory),
-            "only_asks": 1 - need["change"],
+            "only_asks": only_asks if progress.writes else round(only_asks),
         }
 
     async def reply(self, state: ThinkerState, context: Context) -> Update:
