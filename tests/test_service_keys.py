@@ -77,6 +77,16 @@ def test_no_route_shows_or_changes_another_tenants_things(service):
         assert "uploaded" in send(route, theirs, **given).json()["detail"]
         assert send(route, ours, **given).json() == {}
     assert send("POST /markdown", {}, json={"text": "a"}).status_code == 401
+    export = "GET /definitions/export"
+    assert SECRET in send(export, ours).text and send(export, theirs).text == ""
+    edit = {"json": {**data["json"], "text": "big means units above 5"}}
+    assert "uploaded" in send("POST /definitions", theirs, **edit).json()["detail"]
+    assert (
+        send("POST /definitions", ours, **edit).json()["reading"] == "rows where units is above 5"
+    )
+    file = {"json": {"text": "small: units below 5"}}
+    assert len(send("POST /definitions/import", theirs, **file).json()["saved"]) == 1
+    assert "small" not in send(export, ours).text
     for route in ("GET /stats", "GET /metrics"):
         assert "secretary" in send(route, ours).text and "secretary" not in send(route, theirs).text
     for route in ("GET /agents", "GET /health"):
