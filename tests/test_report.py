@@ -138,7 +138,7 @@ async def test_a_condition_and_a_definition_hold_throughout_and_a_download_has_i
         run = await sg.run("report", given, settings=small_model())
     assert run.output["title"] == "Monthly report for North on net revenue: October 2026"
     markdown = Path(run.output["markdown"]).read_text()
-    assert re.findall(r"\[([^]]*)\]\(#source", markdown) == ["50.00", "10.00", "10.00"]
+    assert re.findall(r"\[([^]]*)\]\(#source", markdown) == ["50.00", *["10.00"] * 5]
     assert "no data before 26 October 2026" in markdown and "rose" not in markdown
     state = ReportState(**await last_values(run, sg.Settings()))
     Path(state.findings[-1].chart).unlink()

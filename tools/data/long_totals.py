@@ -45,12 +45,14 @@ def find(
         label for label, repeats in zip(labels, usual[len(names) :], strict=True) if repeats
     ):
         found |= fetch(_halves(label, names, whole, is_dated))
-    for order in ("", 'ORDER BY "#place" DESC'):
-        values = ", ".join(f"coalesce({name}::DOUBLE, 0)" for name in names)
-        query = f'SELECT {values}, "#place", {is_dated} FROM t {order}'
-        edge = fetch(f"{query} LIMIT {_EDGE_ROWS}")
-        if not found and (at := next((n for n in range(len(names)) if _divided(edge, n)), -1)) >= 0:
-            found = _divided(fetch(query), at)
+    values = ", ".join(f"coalesce({name}::DOUBLE, 0)" for name in names)
+    every = f'SELECT {values}, "#place", {is_dated} FROM t'
+    ((last,),) = fetch('SELECT max("#place") FROM t')
+    tail = fetch(f'{every} WHERE "#place" > {last - _EDGE_ROWS}')[::-1]
+    for edge, step in ((fetch(f"{every} LIMIT {_EDGE_ROWS}"), 1), (tail, -1)):
+        for at in range(len(names)):
+            if not found and _divided(edge, at):
+                found = _divided(fetch(every)[::step], at)
     for name, median, (_, largest) in zip(names, usual, whole, strict=False):
         if largest and largest > (limit := _TOWERING * (median or 0)):
             found |= _by_runs(fetch(_marks(name, limit, is_dated, found)))
