@@ -113,6 +113,16 @@ class Context(Generic[Deps]):
         """Whether this step failed before, and its run has been resumed."""
         return self._runtime.is_retry
 
+    @property
+    def folder(self) -> str | None:
+        """The folder whose files the run may use, as given by `folder=` or `--folder`."""
+        return self._scope.folder
+
+    @property
+    def file_name(self) -> str:
+        """The run's id, escaped for use in a file's name, since a user may have chosen it."""
+        return self._runtime.file_name
+
     def answer_stream(self) -> Callable[[str], None] | None:
         """Return a function that shows an answer as it is written, or None if nobody listens.
 

@@ -34,9 +34,9 @@ async def make_calls(guard: Guard, state: ReactState, context: Context) -> Updat
     if not state.open:
         return {}
     tools, calls = guard.tools, state.open.pairs
-    finds = finder.NAME not in tools and any(name == finder.NAME for name, _ in calls)
-    more = [finder.of(tools, context)] if finds else []
-    new = await guard.call_all(calls, ids=state.open.ids, tools=more, shortened=True)
+    if any(name == finder.NAME for name, _ in calls):
+        tools = {finder.NAME: finder.of(tools, context), **tools}
+    new = await guard.call_all(calls, ids=state.open.ids, tools=tools, shortened=True)
     stale = all(_is_repeat(result, state.results, tools) for result in new)
     messages = tool_messages(state.messages[-1], new)
     messages[-1]["content"] += NUDGE * stale

@@ -38,7 +38,9 @@ class ActingSteps:
         about = tool.effects or tool.description.splitlines()[:1]
         gated = replace(tool, risk="dangerous", effects=[*about, why])
         results = await self.guard.call_all(
-            [(call.tool, call.arguments)], tools=[gated], shortened=True
+            [(call.tool, call.arguments)],
+            tools=self.guard.tools | {call.tool: gated},
+            shortened=True,
         )
         return {"results": results, **CLEARED}
 

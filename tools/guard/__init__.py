@@ -107,7 +107,7 @@ class Guard:
         *,
         run_id: str | None = None,
         ids: Sequence[str] | None = None,
-        tools: Iterable[Tool] = (),
+        tools: Mapping[str, Tool] | None = None,
         shortened: bool = False,
     ) -> list[ToolResult]:
         """Call several tools in order. Consecutive reads run concurrently.
@@ -116,7 +116,7 @@ class Guard:
             calls: Pairs of a tool's name and its arguments.
             run_id: As for `call`.
             ids: A name for each call, by which the log and `outcomes` know it.
-            tools: More tools for these calls alone. Each replaces the guard's tool of its name.
+            tools: By name, the only tools that these calls may use. By default, `self.tools`.
             shortened: Whether to cut each value to `result_characters`, as for a model's history.
 
         Returns:
@@ -129,7 +129,7 @@ class Guard:
         task = (graph_task() or "")[-12:]
         ids = ids or [f"{task}.{n}" for n in range(1, len(calls) + 1)]
         proposals = [(id, *call) for id, call in zip(ids, calls, strict=True)]
-        known = self.tools | by_name(tools)
+        known = self.tools if tools is None else tools
         return await self._executor.run(proposals, known, run_id, whole=not shortened)
 
     async def outcomes(
