@@ -40,11 +40,12 @@ if TYPE_CHECKING:
     from scoregraph.app.tuning.labels import label
     from scoregraph.app.tuning.versions import apply_values, roll_back_values
     from scoregraph.core.agent import Agent
-    from scoregraph.core.base.concurrency import blocking
+    from scoregraph.core.base.concurrency import blocking, in_thread
     from scoregraph.core.base.config import Settings
     from scoregraph.core.base.errors import (
         InputError,
         LimitReached,
+        LostRun,
         ModelError,
         ModelUnavailable,
         ScoregraphError,
@@ -109,11 +110,11 @@ _MODULES = {
     "app.tuning.labels": "label",
     "app.tuning.versions": "apply_values roll_back_values",
     "core.agent": "Agent",
-    "core.base.concurrency": "blocking",
+    "core.base.concurrency": "blocking in_thread",
     "core.base.config": "Settings",
     "core.runtime.context": "Context",
     "core.base.errors": "InputError LimitReached ModelError ModelUnavailable ScoregraphError"
-    " SetupError WiringError",
+    " LostRun SetupError WiringError",
     "core.db.audit": "Event",
     "core.memory.entry": "Entry",
     "core.models.model": "Model",
@@ -145,17 +146,17 @@ _MODULES = {
 }
 __all__ = [
     "Agent", "Channel", "ChatState", "Choice", "Context", "Entry", "Event", "Executor", "Guard",
-    "InputError", "LimitReached", "Limits", "Memory", "Model", "ModelError", "ModelUnavailable",
-    "Plugin", "Profile", "Reply", "Retry", "Run", "ScoregraphError", "Scorer", "Settings",
-    "SetupError", "Site", "State", "Step", "Tool", "ToolError", "ToolResult", "ToolsUnsupported",
-    "Webhook", "WiringError", "after", "all_or_nothing", "apply_values", "approve", "ask",
-    "blocking", "builtin_tools", "cancel", "checks", "correct", "define", "definitions", "delegate",
-    "every", "explain", "export_definitions", "failed", "first", "fixed", "fork", "get_run",
-    "highest", "import_definitions", "judged", "label", "linear", "max_of", "missing", "not_run",
-    "power", "probability", "product", "publisher", "query", "react", "reflection", "reject",
-    "remove_definition", "replay", "resume", "roll_back_values", "run", "scorer", "script_scorer",
-    "secretary", "sigmoid", "signal", "stream", "sum_of", "thinker", "threshold", "tool", "tunable",
-    "tune", "weighted", "when",
+    "InputError", "LimitReached", "Limits", "LostRun", "Memory", "Model", "ModelError",
+    "ModelUnavailable", "Plugin", "Profile", "Reply", "Retry", "Run", "ScoregraphError", "Scorer",
+    "Settings", "SetupError", "Site", "State", "Step", "Tool", "ToolError", "ToolResult",
+    "ToolsUnsupported", "Webhook", "WiringError", "after", "all_or_nothing", "apply_values",
+    "approve", "ask", "blocking", "builtin_tools", "cancel", "checks", "correct", "define",
+    "definitions", "delegate", "every", "explain", "export_definitions", "failed", "first", "fixed",
+    "fork", "get_run", "highest", "import_definitions", "in_thread", "judged", "label", "linear",
+    "max_of", "missing", "not_run", "power", "probability", "product", "publisher", "query",
+    "react", "reflection", "reject", "remove_definition", "replay", "resume", "roll_back_values",
+    "run", "scorer", "script_scorer", "secretary", "sigmoid", "signal", "stream", "sum_of",
+    "thinker", "threshold", "tool", "tunable", "tune", "weighted", "when",
 ]  # fmt: skip
 
 
