@@ -150,13 +150,13 @@ __all__ = [
     "ModelUnavailable", "Plugin", "Profile", "Reply", "Retry", "Run", "ScoregraphError", "Scorer",
     "Settings", "SetupError", "Site", "State", "Step", "Tool", "ToolError", "ToolResult",
     "ToolsUnsupported", "Webhook", "WiringError", "after", "all_or_nothing", "apply_values",
-    "approve", "ask", "blocking", "builtin_tools", "cancel", "checks", "correct", "define",
-    "definitions", "delegate", "every", "explain", "export_definitions", "failed", "first", "fixed",
-    "fork", "get_run", "highest", "import_definitions", "in_thread", "judged", "label", "linear",
-    "max_of", "missing", "not_run", "power", "probability", "product", "publisher", "query",
-    "react", "reflection", "reject", "remove_definition", "replay", "resume", "roll_back_values",
-    "run", "scorer", "script_scorer", "secretary", "sigmoid", "signal", "stream", "sum_of",
-    "thinker", "threshold", "tool", "tunable", "tune", "weighted", "when",
+    "approve", "ask", "blocking", "builtin_tools", "cancel", "checkpointer", "checks", "correct",
+    "define", "definitions", "delegate", "every", "explain", "export_definitions", "failed",
+    "first", "fixed", "fork", "get_run", "highest", "import_definitions", "in_thread", "judged",
+    "label", "linear", "max_of", "missing", "not_run", "power", "probability", "product",
+    "publisher", "query", "react", "reflection", "reject", "remove_definition", "replay", "resume",
+    "roll_back_values", "run", "scorer", "script_scorer", "secretary", "sigmoid", "signal",
+    "stream", "sum_of", "thinker", "threshold", "tool", "tunable", "tune", "weighted", "when",
 ]  # fmt: skip
 
 
