@@ -48,7 +48,7 @@ export async function conversation(signal, thread, extras) {
   let [turns, followed, left] = [[], Promise.resolve(), new AbortController()];
   const self = { element: h("div", older, list), add, get last() { return turns.at(-1)?.run; } };
   // An analyst's answer is read from its top, and a chat at its end.
-  const showEnd = followEnd(list, signal, () => (self.last?.agent === "analyst" && hasEnded(self.last) ? list.lastChild : null));
+  const view = followEnd(list, signal, () => (self.last?.agent === "analyst" && hasEnded(self.last) ? list.lastChild : null));
 
   // A thread's runs execute in order, and a browser has few connections, so one is followed at a time.
   function watch(runId, onEvent) {
@@ -62,6 +62,7 @@ export async function conversation(signal, thread, extras) {
       hasLater: at < runs.length - 1,
       blocker: runs.slice(0, at).find((earlier) => !hasEnded(earlier)),
     }));
+    view.move();
   }
   const turnOf = (run) => turn(run, { watch, extras, onChange });
 
@@ -84,7 +85,7 @@ export async function conversation(signal, thread, extras) {
     turns.push(turnOf(run));
     list.append(turns.at(-1).element);
     turns.at(-1).start();
-    showEnd();
+    view.restart();
   }
   await loadEarlier();
   if (thread && !self.last) throw new Error("There is no such conversation.");

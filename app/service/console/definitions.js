@@ -16,7 +16,7 @@ const KINDS = {
   choice: [({ term, meaning }) => `Read with ${optionText(term, JSON.parse(meaning))}`],
 };
 const describe = (entry) => KINDS[entry.kind]?.[0](entry) ?? [h("b", entry.term), ` ${entry.meaning}`];
-const readAs = ({ reading }) => (reading ? `Read as ${reading}.` : "");
+const readAs = ({ kind, reading }) => (reading ? `Read as ${reading}.` : KINDS[kind]?.[1] ? "A strong model is given it in your own words." : "");
 const nameOf = ({ term, meaning }) => brief(term || meaning, 60);
 
 /** A button that removes an entry, once the user has confirmed that. */
@@ -30,7 +30,7 @@ export const removal = (entry, onRemoved) => me.may_run && action("Remove", asyn
 export const meaningOf = (entry) => h(".meaning", describe(entry));
 
 export async function definitions(signal, query) {
-  const [status, columns] = [h("p.quiet.small.text", { role: "status" }), h("span.grow")];
+  const [status, columns] = [h("p.quiet.small.text", { role: "status" }), h("span")];
   let [list, data] = [null, null];
   list = await liveList(signal, {
     query,
@@ -65,7 +65,7 @@ export async function definitions(signal, query) {
       element.querySelector("input").focus();
     }
     function view() {
-      keepingFocus(element, () => put(element, meaningOf(entry), entry.reading && h("p.small.read-as", readAs(entry)),
+      keepingFocus(element, () => put(element, meaningOf(entry), readAs(entry) && h("p.small.read-as", readAs(entry)),
         h(".row.small", pill(entry.kind), h("span.quiet.grow", `${fileNames(entry.sources) || "Any data"} · ${when(entry.saved_at)}`),
           me.may_run && asText && h("button.plain", { onclick: edit, "aria-label": `Edit ${nameOf(entry)}` }, "Edit"),
           removal(entry, () => Promise.all([list.refresh(), entry.kind === "choice" && data.reread()])))));

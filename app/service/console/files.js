@@ -10,7 +10,8 @@ const FILTERED_FROM = 8;
 const size = (bytes) => (bytes < 1e6 ? `${number(Math.ceil(bytes / 1e3))} kB` : `${number(bytes / 1e6)} MB`);
 
 /**
- * `initial` has the `sources` to start with. `chosen()` gives them, with their `options`, once any upload has ended.
+ * It starts with the `sources` of `initial`, or else with those last chosen in this tab.
+ * `chosen()` gives them, with their `options`, once any upload has ended.
  * `onChoice` is called when they change, and `onRead` once the service has read them.
  */
 export async function dataPicker(signal, initial, { onChoice = () => {}, onRead = () => {}, onUpload = () => {} }) {
@@ -31,6 +32,7 @@ export async function dataPicker(signal, initial, { onChoice = () => {}, onRead 
   }
   function choose(names) {
     sources = names.filter((name) => files.some((file) => file.name === name));
+    sessionStorage.setItem("sources", JSON.stringify(sources));
     draw();
     onChoice({ sources });
     reading.show(sources);
@@ -111,7 +113,7 @@ export async function dataPicker(signal, initial, { onChoice = () => {}, onRead 
   files = await get("/files");
   const gone = sources.filter((name) => !files.some((file) => file.name === name));
   put(status, gone.length > 0 && h("p.notice", `This was about ${fileNames(gone)}, which is not among the uploads.`));
-  choose(sources);
+  choose(initial ? sources : JSON.parse(sessionStorage.getItem("sources")) ?? []);
   return {
     element: h("section.card.data", { "aria-label": "Data" }, zone, status, sample, filter, list, reading.element),
     dropHandlers: { ondragover: dragging(true), ondragleave: dragging(false), ondrop: dragging(false) },

@@ -27,7 +27,7 @@ function merged(earlier, changes) {
 
 /** A question with a button for each option, and under it a sample of what that gives. */
 export function choiceButtons({ text, options }, choose) {
-  return h(".choices", text && h("p", withoutHints(text)), h(".row.options", options.map((option, at) =>
+  return h(".choices", text && h(options.length ? "p" : "p.notice.small", withoutHints(text)), h(".row.options", options.map((option, at) =>
     action([capital(option.meaning), option.sample?.slice(0, 2).map((line) => h("span.quiet.small", brief(line, 80)))], () => choose(option, at)))));
 }
 

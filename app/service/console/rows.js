@@ -35,7 +35,7 @@ export function rows({ columns, units, rows: given, truncated }, isMarked = () =
   const formats = columns.map((name, at) => formatOf(shown(name), units?.[at], numbers[at]));
   const plain = (cell) => (typeof cell === "boolean" ? ["no", "yes"][+cell] : shown(cell ?? ""));
   const marks = (cell) => numberIn(cell) !== null && isMarked(numberIn(cell));
-  const text = (cell, at) => (numberIn(cell) === null ? plain(cell) : h(marks(cell) ? "mark" : "span", formats[at](numberIn(cell))));
+  const text = (cell, at) => (numberIn(cell) === null ? h(plain(cell).length < 20 ? "span.whole" : "span", plain(cell)) : h(marks(cell) ? "mark" : "span", formats[at](numberIn(cell))));
   const right = [...columns.keys()].filter((at) => numbers[at].length);
   const element = h(".rows");
   let [all, start, sortedBy, direction] = [given, 0, null, 1];

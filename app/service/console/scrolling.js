@@ -2,7 +2,10 @@
 
 const SLACK = 40;
 
-/** `held()` may give an element whose top should stay in view. Returns a function that starts following again. */
+/**
+ * `held()` may give an element whose top should stay in view. `restart` follows again.
+ * Call `move` after replacing content, as the browser's own jump would count as the reader's.
+ */
 export function followEnd(list, signal, held) {
   let [isFollowing, place] = [true, 0];
   const end = () => document.documentElement.scrollHeight - innerHeight;
@@ -25,8 +28,9 @@ export function followEnd(list, signal, held) {
   signal.addEventListener("abort", () => observer.disconnect());
   addEventListener("scroll", onScroll, { signal });
   addEventListener("click", onClick, { signal, capture: true });
-  return () => {
+  function restart() {
     isFollowing = true;
     move();
-  };
+  }
+  return { move, restart };
 }
