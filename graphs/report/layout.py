@@ -30,8 +30,9 @@ def write_alone(report: ReportState, folder: Path) -> Path:
 
 def drawing_of(finding: Finding) -> str:
     """The SVG of its chart. Runs of earlier formats have only the file."""
-    path = Path(finding.chart) if finding.chart else None
-    return (finding.drawing or (path.read_text("utf-8") if path.is_file() else "")) if path else ""
+    path = Path(finding.chart or "")
+    is_saved = path.suffix == ".svg" and path.is_file()
+    return finding.drawing or (path.read_text("utf-8") if is_saved else "")
 
 
 def _render(report: ReportState, path: Path, image: Callable[[Finding], str]) -> Path:

@@ -184,7 +184,7 @@ async def write(report: ReportState) -> Update:
     )
     given = {"question": question, "history": history, **report.data}
     summary = await _answered(Finding(number=0, question="What changed, and why?"), given)
-    summary.chart = None
+    summary.chart, summary.drawing = None, ""
     return {"sections": [Section(title="Summary", findings=[summary]), *report.sections]}
 
 

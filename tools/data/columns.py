@@ -189,9 +189,10 @@ class ColumnReader:
             text = f"CASE WHEN {text} LIKE '_:__%' THEN '0' || {text} ELSE {text} END"
         if self._sampled:  # the file's own cells, which have not been trimmed
             odd = f"{text} < '!' OR suffix({text}, ' ') OR strlen({text}) > length({text})"
+            odd += f" OR contains({text}, chr(0))"
             pairs = sorted((not new, chr(old), new) for old, new in LOOKALIKES.items() if old)
             old, new = (literal("".join(pair[at] for pair in pairs)) for at in (1, 2))
-            clean = f"nullif(trim(translate({text}, {old}, {new}), ' \t'), '')"
+            clean = f"nullif(trim(translate({text}, {old} || chr(0), {new}), ' \t'), '')"
             text = f"CASE WHEN {odd} THEN {clean} ELSE {text} END"
         return f"{text} {COLLATION}"
 
