@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scoregraph import Context, InputError
+from scoregraph import Context, InputError, in_thread
 from scoregraph.graphs.analyst.catalogue import definitions, file_doubts, open_catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import check_marked
 from scoregraph.graphs.analyst.guided.attempts import readings
@@ -10,7 +10,7 @@ from scoregraph.graphs.analyst.present import wording
 from scoregraph.graphs.analyst.present.state import Evidence
 from scoregraph.graphs.analyst.state import AnalystState
 from scoregraph.graphs.common.file_names import named_files, without_files
-from scoregraph.graphs.common.internals import in_thread, runtime_of
+from scoregraph.graphs.common.internals import runtime_of
 from scoregraph.tools.data.dataset import locate
 from scoregraph.tools.data.profile import flags
 

@@ -13,7 +13,7 @@ from scoregraph import InputError
 from scoregraph.graphs.analyst.catalogue import dbt
 from scoregraph.graphs.analyst.catalogue.entries import FOLLOW_UP, MAX_LENGTH, PERIOD, Entry
 from scoregraph.graphs.analyst.catalogue.layouts import Layout
-from scoregraph.graphs.common.internals import describe
+from scoregraph.text import describe
 
 MAX_MANIFEST_BYTES = 200_000_000
 _MAX_YAML_BYTES, _MAX_ENTRIES = 2_000_000, 50_000

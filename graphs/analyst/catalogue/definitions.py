@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from scoregraph import InputError
+from scoregraph import InputError, in_thread
 from scoregraph.graphs.analyst.catalogue.definition_files import read_entries
 from scoregraph.graphs.analyst.catalogue.entries import Entry, digest
 from scoregraph.graphs.analyst.catalogue.glossary import is_structured
 from scoregraph.graphs.analyst.catalogue.layouts import Matcher, layout_of
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
-from scoregraph.graphs.common.internals import Database, as_json, in_thread, input_file, storable
+from scoregraph.graphs.common.internals import Database, as_json, input_file, storable
 from scoregraph.tools.data.profile import Link, Profile
 
 _ALL = """SELECT key, kind, term, meaning, reading, layout, sources, saved_at,

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from scoregraph import InputError
-from scoregraph.graphs.common.internals import describe
+from scoregraph.text import describe
 from scoregraph.tools.data.delimited import open_text
 
 _MAX_CHARACTERS = 1_000_000

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from scoregraph import Context
+from scoregraph import Context, Model, in_thread
 from scoregraph.graphs.analyst.catalogue import open_catalogue
 from scoregraph.graphs.analyst.catalogue.algebra import Field, Lookup, find
 from scoregraph.graphs.analyst.catalogue.privacy import Privacy, privacy_for
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import name_words
-from scoregraph.graphs.common.internals import Model, Placeholders, in_thread
+from scoregraph.text import Placeholders
 
 ACCEPT_SIMILARITY = 0.45  # from here on, a text is taken to mean the same as a phrase
 _MAX_CANDIDATES = 400

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scoregraph import Context, ModelError
+from scoregraph import Context, ModelError, in_thread
 from scoregraph.graphs.analyst.catalogue import file_doubts
 from scoregraph.graphs.analyst.catalogue.chinese import is_chinese
 from scoregraph.graphs.analyst.catalogue.question import Example
@@ -23,7 +23,7 @@ from scoregraph.graphs.analyst.guided.english import Gap, Reading
 from scoregraph.graphs.analyst.guided.query import query_agent
 from scoregraph.graphs.analyst.guided.state import GuidedState, ReadState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.common.internals import dump_state, in_thread
+from scoregraph.graphs.common.internals import dump_state
 from scoregraph.tools.data.engine import QueryError
 
 Update = dict[str, Any]

@@ -7,7 +7,8 @@ from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.words import name_words, stem
 from scoregraph.graphs.analyst.guided import exploration
 from scoregraph.graphs.analyst.guided.workspace import Workspace
-from scoregraph.graphs.common.internals import runtime_of, sentences, terms
+from scoregraph.graphs.common.internals import sentences
+from scoregraph.text import terms
 
 _QUESTION_PATTERNS = [
     r"what (?:does|do) (.+?) (?:mean|stand for|represent|refer to|contain|hold)\b.*",
@@ -48,7 +49,7 @@ async def term_asked(question: str, workspace: Workspace, context: Context) -> s
 
 async def quotes(term: str, context: Context) -> list[str]:
     """Returns what the user's documents say about the term, verbatim and with citations."""
-    if not (wanted := set(terms(term))) or not runtime_of(context).database:
+    if not (wanted := set(terms(term))) or not context.is_stored:
         return []
     found = []
     for entry in await context.memory.search(f"What does {term} mean?", kinds=["document"]):

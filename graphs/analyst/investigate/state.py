@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from scoregraph.graphs.analyst.present.state import MAX_HISTORY, AnswerState, Turn
-from scoregraph.graphs.common.internals import PLACEHOLDER
 from scoregraph.prompts import Message
+from scoregraph.text import PLACEHOLDER
 
 _REMEMBERED_RESULTS, _REMEMBERED_ROWS = 8, 40
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from scoregraph import Context, Guard, InputError, ToolResult
+from scoregraph import Context, Guard, InputError, Tool, ToolResult, in_thread
 from scoregraph.graphs.analyst.catalogue import open_catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import privacy_for
 from scoregraph.graphs.analyst.catalogue.question import Example
@@ -17,17 +17,9 @@ from scoregraph.graphs.analyst.investigate.tools import Desk
 from scoregraph.graphs.analyst.present import figures
 from scoregraph.graphs.analyst.present.state import ChartRequest, Evidence
 from scoregraph.graphs.common import replies
-from scoregraph.graphs.common.internals import (
-    PLACEHOLDER,
-    Placeholders,
-    Tool,
-    describe,
-    has_memory,
-    in_thread,
-    run_calls,
-    runtime_of,
-)
+from scoregraph.graphs.common.internals import runtime_of
 from scoregraph.prompts import Message
+from scoregraph.text import PLACEHOLDER, Placeholders, describe
 
 Update = dict[str, Any]
 
@@ -61,7 +53,9 @@ async def brief(state: InvestigationState, context: Context) -> Update:
     state.examples = state.examples[:_MAX_EXAMPLES]
     offered: list[Tool] = [tools.run_sql, tools.column_values, tools.describe_table]
     offered += [tools.left_out_rows] * any(table.left_out for table in profile.tables)
-    offered += [tools.search_documents] * bool(database and await has_memory(context, ["document"]))
+    offered += [tools.search_documents] * bool(
+        database and await context.memory.has_any(["document"])
+    )
     offered += [] if desk.privacy.schema_only else tools.STATISTICS
     offered += [tools.draw_chart, *tools.ENDINGS]
     if turns.size_of(offered) > (budget := await context.strong_model.budget()) // 2:
@@ -155,7 +149,8 @@ async def call_tools(state: InvestigationState, context: Context) -> Update:
 
 async def _run(calls: list[Call], allowed: dict[str, Tool], desk: Desk) -> list[ToolResult]:
     with tools.working_at(desk):
-        return await run_calls(_GUARD, [(c.id, c.name, c.arguments) for c in calls], allowed)
+        pairs, ids = [(c.name, c.arguments) for c in calls], [c.id for c in calls]
+        return await _GUARD.call_all(pairs, ids=ids, tools=allowed, shortened=True)
 
 
 def _take_in(call: Call, result: ToolResult, desk: Desk) -> str:

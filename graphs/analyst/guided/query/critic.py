@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sqlglot import exp, parse_one
 
-from scoregraph import Context
+from scoregraph import Context, in_thread
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided import sql_description
 from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, Attempt
@@ -16,7 +16,6 @@ from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
 from scoregraph.graphs.analyst.present import query_checks
 from scoregraph.graphs.analyst.present.state import FRACTION
-from scoregraph.graphs.common.internals import in_thread
 from scoregraph.graphs.reflection.critics import Critic
 from scoregraph.graphs.reflection.state import Critique
 from scoregraph.tools.data.durations import as_clock

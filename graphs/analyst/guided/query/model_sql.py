@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from scoregraph import in_thread
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue import measures
 from scoregraph.graphs.analyst.catalogue.view import View
@@ -14,7 +15,7 @@ from scoregraph.graphs.analyst.guided.plan import labels, sql
 from scoregraph.graphs.analyst.guided.query.checks import NO_VALUE
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace
-from scoregraph.graphs.common.internals import Placeholders, in_thread
+from scoregraph.text import Placeholders
 from scoregraph.tools.data.profile import Link, Table
 
 # A small model reads about 30 tokens a second on two cores, so every column costs time.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from scoregraph import Context, ModelError
+from scoregraph import Context, ModelError, in_thread
 from scoregraph.graphs.analyst.guided.attempts import Attempt
 from scoregraph.graphs.analyst.guided.consultant import consult
 from scoregraph.graphs.analyst.guided.plan.like_for_like import last_period
@@ -12,7 +12,6 @@ from scoregraph.graphs.analyst.guided.query.critic import run_query
 from scoregraph.graphs.analyst.guided.query.from_plan import attempt_from_plan, planned
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.common.internals import in_thread
 
 Update = dict[str, Any]
 
