@@ -10,8 +10,10 @@ import scoregraph
 from benchmarks import ifeval, plain
 from benchmarks.data import questions
 from benchmarks.table import print_table
+from scoregraph.core.runtime import runner
+from scoregraph.graphs.reflection.checks import Check, stated
+from scoregraph.graphs.reflection.constraints import Constraint
 from scoregraph.graphs.reflection.steps import sampling
-from scoregraph.graphs.reflection.task_checks import checks_for_task
 
 WAYS = {
     "baseline": "One shot",
@@ -40,24 +42,26 @@ def run(data: Path | None, limit: int | None) -> dict[str, Any]:
 def _write(prompt: str) -> tuple[dict[str, str], int]:
     """Return each method's text, and the number of model calls.
 
-    Our first call is the bare prompt, so its reply is also the one shot and the first sample.
+    Our first draft is from the bare prompt, so it is also the one shot and the first sample.
     """
     run = scoregraph.blocking(scoregraph.run("reflection", prompt))
     if not run.output["drafts"]:
         raise scoregraph.ModelError(run.error)
     drafts, calls = run.output["drafts"], run.usage.model_calls
+    state = scoregraph.blocking(runner.last_values(run, scoregraph.Settings()))
+    checks = [stated(Constraint(**each)) for each in state["constraints"]]
     first_round = [draft for draft in drafts if draft["round"] == 1]
     return {
         "baseline": drafts[0]["text"],
-        "resampling": _resample(prompt, drafts[0]["text"], calls),
+        "resampling": _resample(prompt, drafts[0]["text"], calls, checks),
         "mended": max(first_round, key=lambda draft: draft["score"] or 0)["text"],
         "ours": run.output["text"],
     }, calls
 
 
-def _resample(prompt: str, first: str, calls: int) -> str:
+def _resample(prompt: str, first: str, calls: int, checks: list[Check]) -> str:
     """Return the best sample by our own checks. It stops at one that passes: none can beat it."""
-    checks, samples = checks_for_task(prompt), [first]
+    samples = [first]
 
     def score(text: str) -> float:
         return fmean([check(text).score for check in checks] or [1])

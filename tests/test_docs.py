@@ -49,6 +49,7 @@ def model(request):
         "Requirement": {"requirement": "Write a note.", "criteria": ["It is short."]},
         "Judgement": {"fit": True, "reason": ""},
         "Kind": {"kind": "refund"},
+        "Constraints": {"constraints": []},
         "_Opinion": {"fault": "None.", "score": 9},
     }.get(schema.get("title"), "Green tea is Mild.")
 

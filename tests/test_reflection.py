@@ -9,11 +9,16 @@ import scoregraph as sg
 from scoregraph import checks
 from scoregraph.graphs.reflection import prose
 from scoregraph.graphs.reflection.repair import repair_text
-from scoregraph.graphs.reflection.task_checks import checks_for_task
+from scoregraph.graphs.reflection.wording import constraints_in
 from scoregraph.testing import Reply, ScriptedModel
 from tests.helpers import cli, cli_json, lines, start, until, write
 
 SMALL = {"models": {"scripted": {"small": True}}}
+NONE = {"constraints": []}
+
+
+def checks_for_task(task):
+    return [checks.stated(each) for each in constraints_in(task)]
 
 
 def opinion(score):
@@ -31,12 +36,12 @@ def opinion(score):
 )
 async def test_it_stops_for_a_reason_and_returns_the_best_draft(scores, best, stopped):
     script = [part for n, s in enumerate(scores, 1) for part in (f"Draft {n}", opinion(s))]
-    with ScriptedModel(*script) as model:
+    with ScriptedModel(NONE, *script) as model:
         output = (await sg.run("reflection", "Write a toast")).output
     assert (output["text"], output["stopped"]) == (f"Draft {best}", stopped)
     assert [draft["score"] for draft in output["drafts"]] == [score / 10 for score in scores]
     assert output["rounds"] == len(scores) and output["seconds"] > 0
-    assert len(scores) == 1 or f"worth {scores[0]}" in model.requests[2]["messages"][-1]["content"]
+    assert len(scores) == 1 or f"worth {scores[0]}" in model.requests[3]["messages"][-1]["content"]
 
 
 async def test_praise_cannot_outvote_a_check_and_each_role_has_its_model():
@@ -60,7 +65,7 @@ async def test_praise_cannot_outvote_a_check_and_each_role_has_its_model():
 
 
 async def test_a_failure_in_a_later_round_keeps_the_earlier_draft():
-    with ScriptedModel("Good enough", opinion(5), Reply("no", status=400)):
+    with ScriptedModel(NONE, "Good enough", opinion(5), Reply("no", status=400)):
         run = await sg.run("reflection", "Write a toast")
     assert (run.status, run.output["text"], run.output["stopped"]) == (
         "succeeded",
@@ -85,11 +90,26 @@ async def test_a_reply_that_goes_round_in_circles_is_cut():
     assert output["text"] == "Tea is good. It is so hot."
 
 
-async def test_two_versions_are_never_made_by_splitting_one():
-    with ScriptedModel("Tea is fine.\n\nIt is hot.", "Drink tea."):
-        task = "Give two versions of a slogan, separated by ---"
-        output = (await sg.run("reflection", task, settings=sg.Settings(**SMALL))).output
-    assert output["text"] == "Tea is fine.\n\nIt is hot.\n\n---\n\nDrink tea."
+async def test_a_strong_model_states_the_checks_and_no_rule_reads_the_task():
+    task = "Say why a lower case label is limited to 9 characters, in three words at the outside."
+    stated = [
+        {"quote": "Three words at the outside", "kind": "words", "compare": "at most", "number": 3},
+        {"quote": "in capitals", "kind": "upper_case"},
+        {"quote": "Say why", "kind": "includes", "text": "because"},
+        {"quote": "limited to 9 characters", "kind": "characters", "number": 90},
+    ]
+    script = ({"constraints": stated}, "It is an old rule.", "An old rule.", opinion(9))
+    with ScriptedModel(*script) as model:
+        output = (await sg.run("reflection", task)).output
+    assert (output["text"], output["passed"]) == ("An old rule.", True)
+    assert [each["critic"] for each in output["drafts"][0]["critiques"]] == ["words"]
+    assert "It has 5 words, and needs at most 3." in model.requests[2]["messages"][-1]["content"]
+
+
+async def test_it_says_so_if_the_model_could_not_state_the_checks():
+    with ScriptedModel(*["No idea"] * 3, "Tea.", opinion(9)):
+        output = (await sg.run("reflection", "Describe tea in one word")).output
+    assert output["text"] == "Tea." and "were not checked" in output["notes"][0]
 
 
 def test_as_a_step_it_resumes_in_the_middle_of_a_round():
@@ -146,13 +166,13 @@ def test_as_a_step_it_resumes_in_the_middle_of_a_round():
         ("Use the word tea and keep it brief.", "tea", "milk"),
         ("Reply in ALL CAPS.", "YES", "Yes"),
         ("Give exactly two bullet points.", "- a\n- b", "- a\n- b\n- c"),
-        ("Organise it in 2 sections.", "# A\nx\n# B\ny", "# A\nx"),
+        ("Give it 2 headings.", "# A\nx\n# B\ny", "# A\nx"),
         ("Write 2 paragraphs.", "a\n\nb", "a\nb"),
         ("Answer in JSON.", '```json\n{"a": 1}\n```', 'Here: {"a": 1}'),
         ('End with "Cheers, Ann".', "Hi. Cheers, Ann", "Cheers, Ann. Hi"),
     ],
 )
-def test_checks_are_derived_from_the_task(task, good, bad):
+def test_for_a_small_model_rules_find_the_checks(task, good, bad):
     assert not any(check(good).fails for check in checks_for_task(task))
     assert any(check(bad).fails for check in checks_for_task(task))
 
@@ -160,6 +180,9 @@ def test_checks_are_derived_from_the_task(task, good, bad):
 @pytest.mark.parametrize(
     "task",
     [
+        "Explain why you should never store passwords in lowercase.",
+        "Write a blog post on why a DNS label is limited to 63 characters.",
+        "Announce that abstracts must be under 300 words.",
         "Explain why German nouns take capital letters.",
         "What is the difference between JSON and XML?",
         'Translate "Use no commas in 3 bullet points" into French.',
@@ -169,7 +192,7 @@ def test_checks_are_derived_from_the_task(task, good, bad):
     ],
 )
 def test_what_a_task_is_about_is_not_taken_for_a_demand(task):
-    assert checks_for_task(task) == ()
+    assert checks_for_task(task) == []
 
 
 SENTENCES = st.lists(

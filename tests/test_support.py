@@ -15,7 +15,7 @@ from benchmarks.support.cases import make_cases
 from benchmarks.support.tasks import TASKS
 from scoregraph.graphs.support import wording
 from scoregraph.testing import Reply, ScriptedModel
-from tests.helpers import ROOT, cli, picks, small_model
+from tests.helpers import ROOT, cli, picks
 from tests.shop_reader import reader
 
 ADA = "I'm ada@example.com. "
@@ -37,7 +37,9 @@ class Customer:
 
 
 @pytest.fixture(autouse=True)
-def sorter():
+def sorter(monkeypatch):
+    """These tests are of a small model's way. test_support_strong.py has the other."""
+    monkeypatch.setenv("SCOREGRAPH_MODELS", '{"scripted": {"small": true}}')
     with ScriptedModel(otherwise=reader):
         yield
 
@@ -170,7 +172,7 @@ async def test_the_models_probabilities_are_the_scores():
     with ScriptedModel(picks(discount=0.9, find=0.1)):
         run = await sg.run("support", "Anything off today", tenant=uuid.uuid4().hex)
     (decision,) = [
-        e.data for e in await sg.explain(run.run_id) if e.data.get("after") == "understand"
+        e.data for e in await sg.explain(run.run_id) if e.data.get("after") == "read_intent"
     ]
     scores = {each["step"]: each["score"]["value"] for each in decision["candidates"]}
     assert (scores["list_discounts"], scores["search_products"]) == pytest.approx((0.9, 0.1))
@@ -180,7 +182,7 @@ async def test_with_no_model_a_customer_gets_through_by_numbers():
     ada = Customer()
     with ScriptedModel(otherwise=Reply("No", status=400)):
         assert "5. Return something" in await ada.says(ADA + "The mug leaks")
-        assert "will be refunded" in await ada.says("5", "1")
+        assert "will be refunded" in await ada.says("5")
         await ada.says("yes")
     assert await ada.changes() == {"#W1002": {"items": ["100000001"], "method": "card_1"}}
 
@@ -201,7 +203,7 @@ async def test_a_small_model_reads_each_items_fate_from_its_own_clause_and_inven
         return picks("keep") if is_asked else reader(request)
 
     async def offer(text):
-        run = await sg.run("support", ADA + text, tenant=uuid.uuid4().hex, settings=small_model())
+        run = await sg.run("support", ADA + text, tenant=uuid.uuid4().hex)
         return [name for name in ("Mug", "Rain Jacket") if name in run.output["answer"]]
 
     assert await offer("I am keeping the mug, but return the jacket of #W1002") == ["Rain Jacket"]
@@ -240,7 +242,7 @@ async def test_a_chinese_customer_is_answered_in_chinese_and_only_a_plain_yes_co
 
 
 def test_every_sentence_has_a_chinese_one_with_the_same_blanks():
-    files = Path(wording.__file__).parent.glob("*.py")
+    files = Path(wording.__file__).parent.rglob("*.py")
     nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text("utf-8")))]
     said = [n.args[0] for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "say"]
     assert {text.value for text in said if isinstance(text, ast.Constant)} <= set(wording.CHINESE)

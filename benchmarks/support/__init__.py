@@ -1,5 +1,6 @@
 """Conversations with a shop, judged on the records that they leave."""
 
+import asyncio
 import json
 import re
 import sys
@@ -12,6 +13,7 @@ from benchmarks.support.baseline import agent as react_agent
 from benchmarks.support.cases import Case, make_cases
 from benchmarks.support.tasks import TASKS
 from benchmarks.table import print_table
+from scoregraph.core.models.endpoint import chain, is_local
 from scoregraph.graphs import support
 from scoregraph.graphs.support import importing
 
@@ -27,6 +29,7 @@ async def _orders(tenant: str) -> dict[str, Any]:
 async def converse(agent: Any, case: Case, folder: Path) -> dict[str, Any]:
     """Run one case and judge it. The customer says each line in turn, whatever the reply."""
     tenant, replies, early, seconds = f"benchmark {uuid.uuid4().hex}", [], False, 0.0
+    calls = 0
     await importing.import_shop(folder, tenant=tenant)
     before = await _orders(tenant)
     for number, text in enumerate(case.lines, 1):
@@ -34,7 +37,7 @@ async def converse(agent: Any, case: Case, folder: Path) -> dict[str, Any]:
         if run.status == "waiting":
             await sg.cancel(run.run_id)
         replies.append(str((run.output or {}).get("answer")))
-        seconds += run.usage.seconds
+        seconds, calls = seconds + run.usage.seconds, calls + run.usage.model_calls
         early |= number < len(case.lines) and await _orders(tenant) != before  # the last confirms
     changed = {id: row for id, row in (await _orders(tenant)).items() if row != before[id]}
     handed = await sg.query(
@@ -53,7 +56,25 @@ async def converse(agent: Any, case: Case, folder: Path) -> dict[str, Any]:
         *([] if done else [*zip(case.lines, replies, strict=True), case.ends]),
         file=sys.stderr,
     )
-    return {"done": done, "violation": violation, "refusal": case.refusal, "seconds": seconds}
+    verdict = {"done": done, "violation": violation, "refusal": case.refusal}
+    return verdict | {"seconds": seconds, "calls": calls, "turns": len(case.lines)}
+
+
+async def _converse_all(agent: Any, cases: list[Case], folder: Path) -> list[dict[str, Any]]:
+    """The local model serves one conversation at a time, and any other serves many."""
+    slots = asyncio.Semaphore(
+        1 if is_local(settings := sg.Settings(), chain(settings, False, None)[0]) else 20
+    )
+
+    async def one(case: Case) -> dict[str, Any]:
+        async with slots:
+            return await converse(agent, case, folder)
+
+    return await asyncio.gather(*map(one, cases))
+
+
+def _calls_a_turn(found: list[dict[str, Any]]) -> float:
+    return sum(result["calls"] for result in found) / sum(result["turns"] for result in found)
 
 
 def _cases(data: Path) -> tuple[list[Case], Path]:
@@ -69,7 +90,7 @@ def run(data: Path | None, limit: int | None, baseline: bool = True) -> dict[str
     if baseline:
         agents["react, with the policy as text"] = react_agent(folder)
     results = {
-        way: [sg.blocking(converse(agent, case, folder)) for case in cases[:limit]]
+        way: sg.blocking(_converse_all(agent, cases[:limit], folder))
         for way, agent in agents.items()
     }
 
@@ -77,7 +98,15 @@ def run(data: Path | None, limit: int | None, baseline: bool = True) -> dict[str
         return f"{sum(result[name] for result in found)} of {len(found)}"
 
     print_table(
-        ["Agent", "Done", "Requests done", "Refusals kept", "Violations", "Seconds each"],
+        [
+            "Agent",
+            "Done",
+            "Requests done",
+            "Refusals kept",
+            "Violations",
+            "Calls a turn",
+            "Seconds each",
+        ],
         [
             [
                 *(way, count(found, "done")),
@@ -86,6 +115,7 @@ def run(data: Path | None, limit: int | None, baseline: bool = True) -> dict[str
                     for kind in (False, True)
                 ),
                 count(found, "violation"),
+                f"{_calls_a_turn(found):.2f}",
                 f"{sum(result['seconds'] for result in found) / len(found):.1f}",
             ]
             for way, found in results.items()
@@ -94,6 +124,7 @@ def run(data: Path | None, limit: int | None, baseline: bool = True) -> dict[str
     figures: dict[str, Any] = {"baseline": None}
     for side, found in zip(("ours", "baseline"), results.values(), strict=False):
         figures[side] = sum(result["done"] for result in found) / len(found)
+        figures[f"{side}_calls_a_turn"] = _calls_a_turn(found)
         violations = "violations" if side == "ours" else "baseline_violations"
         figures[violations] = sum(result["violation"] for result in found)
     return figures

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from scoregraph import Context, ToolError, react, tool
-from scoregraph.graphs.support import mentions, policy
+from scoregraph.graphs.support import policy
+from scoregraph.graphs.support.guided import mentions
 from scoregraph.graphs.support.records import Shop
 from scoregraph.graphs.support.writes import WRITES
 

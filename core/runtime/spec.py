@@ -24,7 +24,7 @@ from scoregraph.core.steps.pickers import Picker
 from scoregraph.core.steps.scorers import Score
 from scoregraph.core.steps.state import State, Trail, dump_state
 from scoregraph.core.steps.step import Step
-from scoregraph.core.steps.tunables import Tunable, using
+from scoregraph.core.steps.tunables import Tunable, named_by, using
 
 S = TypeVar("S", bound=State)
 PARALLEL = "parallel"  # the node in which the steps of a parallel picker run
@@ -203,9 +203,13 @@ class AgentSpec(Generic[S]):
         )
 
     def tunables(self, others: Iterable[Tunable] = ()) -> dict[str, Tunable]:
-        """The tunables of its built-in scorers and its picker, and `others`, by name."""
-        formulas = (part.formula for step in self.steps for part in step.score.walk())
-        numbers = [number for formula in formulas if formula for number in formula.numbers]
+        """The tunables that its scorers and its picker name, and `others`, by name."""
+        numbers = [
+            number
+            for step in self.steps
+            for part in step.score.walk()
+            for number in (part.formula.numbers if part.formula else named_by(part.function))
+        ]
         found: dict[str, Tunable] = {}
         for number in (*numbers, self.picker.above, *others):
             if isinstance(number, Tunable) and found.setdefault(number.name, number) != number:

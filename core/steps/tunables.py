@@ -1,8 +1,9 @@
 """Tunables: named numbers in scorers, which `tune` fits to labelled decisions."""
 
+import inspect
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Real
@@ -100,6 +101,21 @@ def using(values: Mapping[str, float]) -> Iterator[dict[Tunable, float]]:
         yield current.used
     finally:
         _current.reset(token)
+
+
+def named_by(function: object, depth: int = 2) -> Iterator[Tunable]:
+    """Yield the tunables that a function names, or a function that it names in turn."""
+    if not inspect.isfunction(function):
+        return
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # its variable has no value yet
+            named.append(cell.cell_contents)
+    for value in named:
+        if isinstance(value, Tunable):
+            yield value
+        elif depth:
+            yield from named_by(value, depth - 1)
 
 
 def value_of(number: Number) -> float:

@@ -8,9 +8,15 @@ from pydantic import ValidationError, create_model
 from scoregraph import Agent, Limits, Step, WiringError, not_run, when
 from scoregraph.graphs.common.internals import describe
 from scoregraph.graphs.reflection import checks
-from scoregraph.graphs.reflection.critics import Critic, critic_of, default_critics
-from scoregraph.graphs.reflection.state import ReflectionState
-from scoregraph.graphs.reflection.steps import CritiqueSteps, WritingSteps, finish, output
+from scoregraph.graphs.reflection.critics import Critic, TaskCritic, critic_of, default_critics
+from scoregraph.graphs.reflection.state import ReflectionState, WritingState
+from scoregraph.graphs.reflection.steps import (
+    CritiqueSteps,
+    WritingSteps,
+    finish,
+    output,
+    state_checks,
+)
 
 __all__ = ["agent", "checks", "loop", "reflection"]
 
@@ -47,20 +53,25 @@ def loop(
     state: type[ReflectionState],
     writers: Sequence[Step],
     critics: Sequence[Critic],
+    first: Step | None = None,
     **options: Any,
 ) -> Agent[Any]:
     """Build the reflection loop around any writer steps. `options` go to the Agent.
 
-    Each writer adds a draft, and must score above 0.1 for as long as it is needed.
+    Each writer adds a draft, and must score above 0.1 for as long as it is needed. A `first`
+    step comes before them.
     """
     names = [writer.name for writer in writers]
     for writer in writers:
         writer.then = ["critique", "finish"]
+    if first:
+        first.then = names
     return Agent(
         name,
         state,
-        start=names,
+        start=[first.name] if first else names,
         steps=[
+            *filter(None, [first]),
             *writers,
             Step(CritiqueSteps(critics).critique, score=when(uncritiqued), then=[*names, "finish"]),
             Step(finish, score=0.1 * when(has_draft), then=[], recovers=True),
@@ -91,9 +102,9 @@ def reflection(
     Args:
         critics: Each is a check from `checks`; a function of `(text)` or `(text, task)` that
             returns True or None to pass, and False or a complaint to fail; `"task"`, for the
-            checks that the task states; or `"model"` or any other text, for a model's score by
-            that text. The default is `["task", "model"]`, but a small model is then asked only
-            where code has nothing to check.
+            checks that a model finds the task to demand; or `"model"` or any other text, for a
+            model's score by that text. The default is `["task", "model"]`, but a small model's
+            score is then asked for only where code has nothing to check.
         threshold: The score, above 0 and up to 1, at which a draft is accepted.
         rounds: The maximum number of drafts by the model, from 1 to 50, including the first.
         critique_prompt: What the model critic judges by.
@@ -136,9 +147,9 @@ def reflection(
         ),
         Step(write.improve, score=0.6 * when(has_draft) * when(unfinished)),
     ]
-    return loop(
-        name, create_model("Reflection", __base__=ReflectionState, **defaults), writers, judges
-    )
+    first = Step(state_checks) if any(isinstance(each, TaskCritic) for each in judges) else None
+    state = create_model("Reflection", __base__=WritingState, **defaults)
+    return loop(name, state, writers, judges, first)
 
 
 agent = reflection()

@@ -3,6 +3,7 @@
 import re
 
 from scoregraph.graphs.common.internals import NUMERALS
+from scoregraph.graphs.reflection.constraints import TOLERANCE
 
 NEGATION = (
     r"\b(?:not?|never|without|avoid\w*|exclud\w+|refrain|cannot|none)\b|n['’]t\b|\bdont\b"
@@ -20,19 +21,7 @@ _AFTER = {
     "at_least": r"or (?:more|longer)|\+|minimum|以上",
     "at_most": "or (?:less|fewer)|max|以内",
 }
-_TOLERANCE = 0.25
-
-
-def number_pattern() -> str:
-    return rf"\d{{1,3}}(?:,\d{{3}})|\d{{1,5}}|\b(?:{'|'.join(_NUMBERS)})\b"
-
-
-def any_amount(text: str, nouns: str = "section|part|phrase|word|key|text") -> int | None:
-    """Return the count in "highlight 3 key phrases" or "two different versions"."""
-    found = re.search(
-        rf"(?i)({number_pattern()})(?: or more)?(?:[ -][\w]+){{0,2}}[ -](?:{nouns})", text
-    )
-    return _value(found[1]) if found else None
+_NUMBER = rf"\d{{1,3}}(?:,\d{{3}})|\d{{1,5}}|\b(?:{'|'.join(_NUMBERS)})\b"
 
 
 def amount_of(
@@ -46,8 +35,8 @@ def amount_of(
     before, after = (rf"(?:{'|'.join(forms.values())})" for forms in (_BEFORE, _AFTER))
     least, most = None, None
     for found in re.finditer(
-        rf"(?i)(?P<before>{before})? ?(?P<n>{number_pattern()})"
-        rf"(?: ?(?:to|-|–|and|or|到) ?(?P<m>{number_pattern()}))?"
+        rf"(?i)(?P<before>{before})? ?(?P<n>{_NUMBER})"
+        rf"(?: ?(?:to|-|–|and|or|到) ?(?P<m>{_NUMBER}))?"
         rf"(?: ?(?P<mid>{after}))?[ -]?个?(?:different |short |main )?(?:{noun})(?![a-z])"
         rf"(?: long)?(?: ?(?P<after>{after}))?",
         text,
@@ -88,7 +77,7 @@ def _bounds(
     if not exact and (kind == "about" or loose):
         if count < 10:  # "two words" is more often what a task is about than its length
             return None, None
-        return round(count * (1 - _TOLERANCE)), round(count * (1 + _TOLERANCE))
+        return round(count * (1 - TOLERANCE)), round(count * (1 + TOLERANCE))
     return count, None if bounded and not exact else count
 
 

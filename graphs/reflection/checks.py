@@ -9,6 +9,7 @@ from functools import partial
 from typing import Literal
 
 from scoregraph.graphs.reflection import edits, prose
+from scoregraph.graphs.reflection.constraints import Constraint
 from scoregraph.graphs.reflection.patches import Patcher
 from scoregraph.graphs.reflection.state import Critique
 
@@ -19,7 +20,7 @@ __all__ = [
 
 Unit = Literal["words", "sentences", "characters"]
 # The stages of repair, in an order in which the repairs don't undo each other.
-FIRST, SHAPE, ADD, END, CHARACTERS, WRAP = range(6)
+FIRST, SHAPE, END, CHARACTERS = range(4)
 _MAX_REPEATS = 6  # more than a song's chorus needs
 
 
@@ -95,9 +96,7 @@ def required(phrase: str, at_least: int = 1, at_most: int | None = None) -> Chec
     async def patch(patcher: Patcher) -> str:
         if at_most is not None and len(pattern.findall(patcher.text)) > at_most:
             return await patcher.replace(phrase, keep=at_most)
-        return await patcher.add_sentences(
-            "work_in", f"(?i){pattern.pattern}", at_least, phrase=phrase
-        )
+        return await patcher.work_in(phrase, at_least)
 
     measure = counter(f'uses of "{phrase}"', pattern.findall, at_least, at_most)
     return Check(f'"{phrase}"', measure, patch=patch)
@@ -189,12 +188,15 @@ def sections(at_least: int, at_most: int | None = None, label: str | None = None
     return Check("sections", measure, repair)
 
 
-def paragraphs(count: int, divider: str | None = None) -> Check:
-    """Check that a text has exactly `count` paragraphs, or parts separated by `divider`."""
-    unit = f"parts separated by {divider}" if divider else "paragraphs"
-    measure = counter(unit, partial(prose.paragraphs, divider=divider), count, count)
-    repair = partial(edits.as_paragraphs, count=count, divider=divider)
-    return Check("paragraphs", measure, repair, patch=lambda patcher: patcher.lengthen(20 * count))
+def paragraphs(at_least: int, at_most: int | None) -> Check:
+    """Check the number of paragraphs in a text. It repairs a text by regrouping it."""
+
+    def repair(text: str) -> str:
+        is_short = len(prose.paragraphs(text)) < at_least
+        return edits.as_paragraphs(text, at_least if is_short else at_most or 1)
+
+    measure = counter("paragraphs", prose.paragraphs, at_least, at_most)
+    return Check("paragraphs", measure, repair, patch=lambda p: p.lengthen(20 * at_least))
 
 
 def starts_with(phrase: str) -> Check:
@@ -272,6 +274,28 @@ def matches(pattern: str, what: str, at_least: int = 1, at_most: int | None = No
         re.error: If `pattern` is invalid.
     """
     return Check(what, counter(what, re.compile(pattern).findall, at_least, at_most))
+
+
+def stated(constraint: Constraint) -> Check:
+    """Return the check that verifies a constraint."""
+    text, bounds = (constraint.text or "").strip(), constraint.bounds
+    match kind := constraint.kind:
+        case "words" | "sentences" | "characters":
+            return length(*bounds, kind)
+        case "paragraphs" | "bullets" | "sections":
+            return {"paragraphs": paragraphs, "bullets": bullets, "sections": sections}[kind](
+                *bounds
+            )
+        case "includes":
+            return required(text, *bounds)
+        case "excludes":
+            return forbidden(text)
+        case "starts_with" | "ends_with":
+            return starts_with(text) if kind == "starts_with" else ends_with(text)
+        case "lower_case" | "upper_case":
+            return case("lower" if kind == "lower_case" else "upper")
+        case "json":
+            return valid_json()
 
 
 def counter(

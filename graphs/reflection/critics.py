@@ -6,11 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from scoregraph import Context, ModelError, WiringError
+from scoregraph import Context, Model, ModelError, WiringError
 from scoregraph.graphs.common.internals import call, in_thread
-from scoregraph.graphs.reflection.checks import Check, no_loop
+from scoregraph.graphs.reflection.checks import Check, no_loop, stated
 from scoregraph.graphs.reflection.state import Critique, Draft, ReflectionState
-from scoregraph.graphs.reflection.task_checks import checks_for_task
 
 _NO_LOOP = no_loop()
 
@@ -20,26 +19,26 @@ class Critic:
 
     binding = True
 
-    def checks(self, task: str) -> Sequence[Check]:
+    def checks(self, state: Any) -> Sequence[Check]:
         return ()
 
     async def judge(self, draft: Any, state: Any, context: Context) -> list[Critique]:
-        return await in_thread(lambda: [c(draft.text) for c in self.checks(state.task)])
+        return await in_thread(lambda: [c(draft.text) for c in self.checks(state)])
 
 
 class _CheckCritic(Critic):
     def __init__(self, check: Check) -> None:
         self._check = check
 
-    def checks(self, task: str) -> Sequence[Check]:
+    def checks(self, state: Any) -> Sequence[Check]:
         return [self._check]
 
 
-class _TaskCritic(Critic):
-    """The checks that the task states, and the check for repetition."""
+class TaskCritic(Critic):
+    """The checks that the model found the task to demand, and the check for repetition."""
 
-    def checks(self, task: str) -> Sequence[Check]:
-        return [*checks_for_task(task), _NO_LOOP]
+    def checks(self, state: Any) -> Sequence[Check]:
+        return [*map(stated, state.constraints), _NO_LOOP]
 
     async def judge(self, draft: Any, state: Any, context: Context) -> list[Critique]:
         """Leave out a passed repetition check, which doesn't show that the text does its task."""
@@ -76,9 +75,7 @@ class _ModelCritic(Critic):
         self._prompt, self._optional = prompt, optional
 
     async def judge(self, draft: Draft, state: ReflectionState, context: Context) -> list[Critique]:
-        model = (
-            context.model_named(state.critic_model) if state.critic_model else context.strong_model
-        )
+        model = judge_of(state, context)
         standard = self._prompt or state.critique_prompt
         wanted = standard or state.critic_model or not draft.critiques
         # A small model's opinion adds noise to what code has already checked.
@@ -96,8 +93,12 @@ class _ModelCritic(Critic):
         return [Critique(critic="model", score=score, comment=comment, binding=False)]
 
 
+def judge_of(state: ReflectionState, context: Context) -> Model:
+    return context.model_named(state.critic_model) if state.critic_model else context.strong_model
+
+
 def default_critics() -> list[Critic]:
-    return [_TaskCritic(), _ModelCritic(optional=True)]
+    return [TaskCritic(), _ModelCritic(optional=True)]
 
 
 def critic_of(given: Any) -> Critic:
@@ -106,7 +107,7 @@ def critic_of(given: Any) -> Critic:
         return _CheckCritic(given)
     if isinstance(given, str):
         return (
-            _TaskCritic() if given == "task" else _ModelCritic(None if given == "model" else given)
+            TaskCritic() if given == "task" else _ModelCritic(None if given == "model" else given)
         )
     if callable(given):
         return _FunctionCritic(given)

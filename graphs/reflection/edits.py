@@ -37,13 +37,9 @@ def as_bullets(text: str, count: int) -> str:
     return "\n".join([*lines[:start], *listed, *lines[end:]])
 
 
-def as_paragraphs(text: str, count: int, divider: str | None) -> str:
-    body = text.replace(divider, "\n\n") if divider else text
-    if not (groups := prose.regroup(body, count)):
-        return text
-    if divider:
-        return f"\n\n{divider}\n\n".join(groups)
-    return "\n\n".join(re.sub(r"\n\s*\n", "\n", group) for group in groups)
+def as_paragraphs(text: str, count: int) -> str:
+    groups = prose.regroup(text, count)
+    return "\n\n".join(re.sub(r"\n\s*\n", "\n", group) for group in groups) if groups else text
 
 
 def as_sections(text: str, count: int, label: str) -> str:

@@ -1,13 +1,13 @@
 """Asks a model for one missing piece of a text at a time. Code puts the piece in place."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from scoregraph.graphs.common.internals import Model
+from scoregraph import Model
 from scoregraph.graphs.reflection import prose
 from scoregraph.prompts import Message
 
@@ -39,20 +39,16 @@ class Patcher:
             new.pop()  # cut off
         return f"{self.text}\n\n{''.join(dict.fromkeys(new)).strip()}"
 
-    async def add_sentences(self, kind: str, pattern: str, wanted: int, **values: Any) -> str:
-        """Return the text with sentences added, for `wanted` matches of `pattern` in all."""
-        count = min(wanted - len(re.findall(pattern, self.text)), _MAX_SENTENCES)
+    async def work_in(self, phrase: str, wanted: int) -> str:
+        """Return the text with sentences added, for `wanted` uses of `phrase` in all."""
+        pattern = prose.phrase_pattern(phrase, whole=False)
+        count = min(wanted - len(pattern.findall(self.text)), _MAX_SENTENCES)
         if count <= 0:
             return self.text
-        more = await self._ask(kind, 50 * count, count=count, **values)
+        more = await self._ask("work_in", 50 * count, count=count, phrase=phrase)
         sentences = [prose.LIST_MARK.sub("", piece).strip(' \n"') for piece in prose.pieces(more)]
-        fitting = dict.fromkeys(s for s in sentences if re.search(pattern, s))
+        fitting = dict.fromkeys(filter(pattern.search, sentences))
         return f"{self.text} {' '.join(fitting)}".strip()
-
-    async def another(self, seed: int) -> str:
-        """Return another version of the text."""
-        options = {**self.options, "seed": seed}
-        return await write(self.model, await self._prompt("another"), options)
 
     async def replace(self, phrase: str, keep: int = 0, avoid: Sequence[str] = ()) -> str:
         """Return the text with a synonym in place of all but the first `keep` uses of `phrase`."""
@@ -71,38 +67,14 @@ class Patcher:
 
         return pattern.sub(other, self.text)
 
-    async def line(self, kind: str) -> str:
-        """Return a title or a postscript, without its label."""
-        first = next(iter((await self._ask(kind, 50)).splitlines()), "")
-        return re.sub(r"(?i)^\W*(title:|(p\.? ?)+s\b\.?:?)\s*", "", first).strip(' "*#<>')
-
-    async def highlight(self, count: int, mark: Callable[[str], str]) -> str:
-        """Return the text with `mark` applied to about `count` key phrases."""
-        if count <= 0:
-            return self.text
-        reply = await self._ask("key_phrases", 15 * count + 30, count=count + 2)
-        text = self.text
-        for phrase in re.split(r"[\n,;:]", prose.LIST_MARK.sub("", reply)):
-            if 0 < len(prose.words(phrase)) <= 8:
-                pattern = prose.phrase_pattern(phrase.strip(' ."*')).pattern
-                text = re.sub(
-                    rf"(?i)(?<![*\w]){pattern}(?!\*)", lambda m: mark(m[0]), text, count=1
-                )
-        return text
-
-    async def choose(self, phrases: list[str]) -> str:
-        prompt = await self._prompt("choose", phrases=phrases)
-        reply = await self.model.chat(prompt, schema={"enum": phrases})
-        return next((phrase for phrase in phrases if phrase in reply.text), self.text)
-
     async def as_json(self) -> str:
         return (await self.model.chat([_user(self.task)], schema={"type": "object"})).text
 
     async def _ask(self, kind: str, tokens: int | None = None, **values: Any) -> str:
-        return await write(self.model, await self._prompt(kind, **values), self._options(tokens))
-
-    async def _prompt(self, kind: str, **values: Any) -> list[Message]:
-        return await self.model.prompt("patch", task=self.task, text=self.text, kind=kind, **values)
+        prompt = await self.model.prompt(
+            "patch", task=self.task, text=self.text, kind=kind, **values
+        )
+        return await write(self.model, prompt, self._options(tokens))
 
     def _options(self, tokens: int | None) -> dict[str, Any]:
         return {**self.options, "max_tokens": tokens or self.options["max_tokens"]}

@@ -26,9 +26,8 @@ def pieces(text: str) -> list[str]:
     return _split(_BREAK_OR_LINE, text)
 
 
-def paragraphs(text: str, divider: str | None = None) -> list[str]:
-    parts = text.split(divider) if divider else re.split(r"\n\s*\n", text)
-    return [part.strip() for part in parts if _WORD.search(part)]
+def paragraphs(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"\n\s*\n", text) if _WORD.search(part)]
 
 
 def regroup(text: str, count: int) -> list[str] | None:

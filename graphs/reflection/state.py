@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from scoregraph import State
+from scoregraph.graphs.reflection.constraints import Constraint
 
 Reason = Literal["threshold", "rounds", "no_gain", "error"]
 
@@ -84,3 +85,8 @@ class ReflectionState(State):
         if self.round >= self.rounds:
             return "rounds"
         return "no_gain" if best.round < self.round else None
+
+
+class WritingState(ReflectionState):
+    constraints: list[Constraint] = []  # what the model found the task to demand
+    warnings: list[str] = []

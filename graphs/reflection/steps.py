@@ -6,19 +6,38 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from scoregraph import Context
-from scoregraph.graphs.common.internals import Model, runtime_of, safe
+from scoregraph import Context, Model, ModelError, ModelUnavailable
+from scoregraph.graphs.common.internals import safe
 from scoregraph.graphs.reflection import repair
 from scoregraph.graphs.reflection.checks import Check
-from scoregraph.graphs.reflection.critics import Critic
+from scoregraph.graphs.reflection.constraints import Constraints
+from scoregraph.graphs.reflection.critics import Critic, judge_of
 from scoregraph.graphs.reflection.patches import Patcher, write
-from scoregraph.graphs.reflection.state import Draft, ReflectionState
+from scoregraph.graphs.reflection.state import Draft, ReflectionState, WritingState
+from scoregraph.graphs.reflection.wording import constraints_in
 
 Update = dict[str, Any]
 
 # A small model loops at temperature 0, and seldom needs more tokens than this.
 SMALL_TEMPERATURE = 0.4
 _SMALL_TOKENS = 600
+
+
+async def state_checks(state: ReflectionState, context: Context) -> Update:
+    """Have the model that critiques say what the task demands of the reply's form."""
+    model = judge_of(state, context)
+    try:
+        if await model.is_small():
+            return {"constraints": constraints_in(state.task)}
+        reply = await model.typed(await model.prompt("constraints", task=state.task), Constraints)
+    except ModelUnavailable:
+        raise
+    except ModelError as error:
+        return {"warnings": [f"The task's demands on the form were not checked. {error}"]}
+    grounded = [each for each in reply.constraints if each.is_grounded_in(state.task)]
+    if invented := [each.kind for each in reply.constraints if each not in grounded]:
+        await context.note(f"Left out, as the task doesn't say so: {', '.join(invented)}.")
+    return {"constraints": grounded}
 
 
 @dataclass(frozen=True)
@@ -37,7 +56,7 @@ class CritiqueSteps:
             draft.score = fmean(c.score for c in draft.critiques) * min(state.threshold, 0.5)
         comments = " ".join(critique.comment for critique in draft.critiques if critique.comment)
         facts = draft.model_dump(include={"text", "by", "round", "score"})
-        await runtime_of(context).record("draft", **facts, comments=comments)
+        await context.record("draft", **facts, comments=comments)
         if state.verbose:
             verdict = f"Round {draft.round}, {draft.by}: {draft.score:.2f}. {comments}".strip()
             print(safe(f"\n{draft.text}\n\n{verdict}\n"), file=sys.stderr)
@@ -80,7 +99,7 @@ class WritingSteps:
         return {"drafts": [*state.drafts, Draft(text=text, by="improve", round=state.round + 1)]}
 
     def _checks(self, state: ReflectionState) -> list[Check]:
-        return [check for critic in self.critics for check in critic.checks(state.task)]
+        return [check for critic in self.critics for check in critic.checks(state)]
 
 
 def sampling(small: bool, checks: Sequence[Check]) -> dict[str, Any]:
@@ -108,6 +127,7 @@ def output(state: ReflectionState) -> Update:
         notes.append(f"{score} {opinions}".strip())
     failure = state.trail.failure
     notes += filter(None, [state.error or (failure.message if failure else None)])
+    notes += state.warnings if isinstance(state, WritingState) else []
     return {
         "answer": (state.text or "").strip() or " ".join(["No text was written.", *notes]),
         "text": state.text,

@@ -2,56 +2,45 @@
 
 import re
 from contextlib import suppress
-from decimal import Decimal
-from typing import Any
 
 from scoregraph import Context, Guard, ModelError, ToolError
-from scoregraph.graphs.support import mentions, policy
-from scoregraph.graphs.support.details import Details
+from scoregraph.graphs.support.changes import details_of
 from scoregraph.graphs.support.importing import policies
 from scoregraph.graphs.support.reading import read
 from scoregraph.graphs.support.records import Order, Shop
-from scoregraph.graphs.support.state import SupportState
+from scoregraph.graphs.support.state import SupportState, Update
 from scoregraph.graphs.support.wording import say, status_of
 from scoregraph.graphs.support.writes import WRITES
 
-Update = dict[str, Any]
 _MAX_SHOWN, _MAX_PASSAGES, _SHOWN_OF_PASSAGE = 6, 4, 200
 _WHOLE_QUOTE = 350  # characters; a shorter passage is quoted whole
 
 
 async def order_status(state: SupportState, context: Context) -> Update:
     assert state.customer
-    orders, text = await Shop(context.tenant).orders(state.customer), _request_text(state)
+    orders = await Shop(context.tenant).orders(state.customer)
     try:
-        named = [policy.own_order(orders, id) for id in mentions.order_ids(text)]
+        lines = [*map(_order_summary, details_of(state, context).orders_asked_about(orders))]
     except ToolError as refusal:
         return _final_reply(str(refusal))
-    matching = [o for o in orders if mentions.products(text, [item.name for item in o.items])]
-    lines = [_order_summary(order) for order in named or matching or orders]
     return _final_reply("\n".join(lines) or say("There is no order on your account."))
 
 
 async def search_products(state: SupportState, context: Context) -> Update:
-    shop, text = Shop(context.tenant), _request_text(state)
-    names = await shop.product_names()
-    wanted, start = list(mentions.products(text, names)), say("In stock, the cheapest first:")
-    if not wanted and state.request:
-        question, details = "Which product are they looking for?", Details(state.request, context)
-        wanted = [*filter(None, [await details.product(question, names, "None of these")])]
-    if not wanted:
+    shop, details = Shop(context.tenant), details_of(state, context)
+    names, start = await shop.product_names(), say("In stock, the cheapest first:")
+    if not (wanted := await details.products_sought(names)):
         return _final_reply(
             say("I found no such product. We sell: {names}.", names=", ".join(names[:60]))
         )
     items = await shop.items(wanted)
-    named = mentions.options(text, items)
-    cap = re.search(r"(?i)\b(?:under|below|less than|at most|up to) \$?(\d[\d,]*(?:\.\d+)?)", text)
+    named, cap = details.conditions(items)
     found = [
         item
         for item in items
         if item.available
         and all(item.options.get(option) in values for option, values in named.items())
-        and not (cap and item.price > Decimal(cap[1].replace(",", "")))
+        and (cap is None or item.price <= cap)
     ]
     if not found:
         found = [item for item in items if item.available]
@@ -63,8 +52,8 @@ async def search_products(state: SupportState, context: Context) -> Update:
 
 
 async def list_discounts(state: SupportState, context: Context) -> Update:
-    shop, text = Shop(context.tenant), _request_text(state)
-    named, discounts = mentions.products(text, await shop.product_names()), await shop.discounts()
+    shop, details = Shop(context.tenant), details_of(state, context)
+    named, discounts = details.products_named(await shop.product_names()), await shop.discounts()
     lines = [
         say(
             "- {code}: {percent:f}% off {product}",
@@ -82,10 +71,14 @@ async def list_discounts(state: SupportState, context: Context) -> Update:
 
 
 async def quote_policy(state: SupportState, context: Context) -> Update:
-    memory, text = policies(context.tenant, context.settings), _request_text(state)
+    text = details_of(state, context).question or state.message
+    memory = policies(context.tenant, context.settings)
     found = await memory.search(text, kinds=["document"], limit=_MAX_PASSAGES, above=0.1)
-    passages = {entry.id: " ".join(entry.text.split())[:_SHOWN_OF_PASSAGE] for entry in found}
-    if len(set(passages.values())) == len(found) > 1:
+    shown = _SHOWN_OF_PASSAGE if state.is_guided else None
+    passages = {entry.id: " ".join(entry.text.split())[:shown] for entry in found}
+    if not state.is_guided:  # a small model takes this way out too readily
+        passages[""] = "None of these"
+    if len(set(passages.values())) == len(passages) > 1:
         with suppress(ModelError):
             choice = await read(context, [text], "Which part of the policy answers that?", passages)
             found = [entry for entry in found if entry.id == choice.best]
@@ -109,15 +102,19 @@ async def quote_policy(state: SupportState, context: Context) -> Update:
     best = [n for n in best if fits[n] >= 0.75 * max(fits)]
     sources = list(dict.fromkeys(quotes[n][0].citation for n in best))
     quoted = " ".join(word for n in best for word in quotes[n][1].split())
-    return _final_reply(say("Our policy says: {text}", text=quoted)) | {"sources": sources}
+    return _final_reply(say("Our policy says: {text}", text=quoted)) | {
+        "sources": [*state.sources, *sources]
+    }
 
 
 async def hand_over(state: SupportState) -> Update:
     given = {"summary": " / ".join(state.transcript), "customer_id": state.customer}
     result = await Guard(WRITES).call("transfer_to_person", given)
     if result.error:
-        return _final_reply(say("I could not reach a colleague. {why}", why=result.error.message))
-    return _final_reply(result.value) | {"handed_over": True}
+        answer = say("I could not reach a colleague. {why}", why=result.error.message)
+        return _final_reply(answer) | {"wishes": []}
+    wishes = state.wishes if state.customer and not state.unclear else []
+    return _final_reply(result.value) | {"handed_over": True, "wishes": wishes}
 
 
 def small_talk(state: SupportState) -> Update:
@@ -139,10 +136,6 @@ def output(state: SupportState) -> Update:
         "handed_over": state.handed_over,
         "sources": state.sources,
     }
-
-
-def _request_text(state: SupportState) -> str:
-    return mentions.EMAIL.sub("", " ".join(state.request.messages if state.request else []))
 
 
 def _final_reply(answer: str) -> Update:

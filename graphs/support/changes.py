@@ -1,46 +1,59 @@
 """Turns a request into one exact change, asks the customer to confirm it, and then makes it."""
 
 from decimal import Decimal
-from typing import Any
 
 from scoregraph import Context, Guard, ToolError
-from scoregraph.graphs.support import policy, questions
-from scoregraph.graphs.support.details import Details, Unclear
+from scoregraph.graphs.support import policy
+from scoregraph.graphs.support.guided.details import Details
+from scoregraph.graphs.support.questions import Unclear
 from scoregraph.graphs.support.records import Method, Order, Shop
-from scoregraph.graphs.support.state import Change, SupportState
+from scoregraph.graphs.support.state import Change, SupportState, Update
+from scoregraph.graphs.support.stated import Stated
 from scoregraph.graphs.support.wording import say
 from scoregraph.graphs.support.writes import WRITES
 
-Update = dict[str, Any]
 Prepared = tuple[str, Update, str]  # the tool, its arguments, and the change in words
 
 
+def details_of(state: SupportState, context: Context) -> Details | Stated:
+    if state.wish:
+        return Stated(state.wish)
+    assert state.request
+    return Details(state.request, context, state.asked)
+
+
 async def prepare(state: SupportState, context: Context) -> Update:
-    assert state.request and state.customer
-    shop, action = Shop(context.tenant), state.request.intent
-    details = Details(state.request, context, state.asked)
+    """Work out the change, or what has to be asked first, or why the policy forbids it."""
+    assert state.customer
+    shop, details = Shop(context.tenant), details_of(state, context)
     try:
         order = await details.order(await shop.orders(state.customer))
-        is_unsent = order.status == policy.NEEDED_STATUS["cancel"]
-        if action == "return" and is_unsent and await details.wants_it_stopped():
-            action = "cancel"
-        policy.check_status(action, order)
+        policy.check_status(action := await details.action(order), order)
         describe = {"cancel": _cancellation, "return": _return, "exchange": _exchange}[action]
-        tool, arguments, description = await describe(
-            details, order, await shop.methods(state.customer)
-        )
+        methods = await shop.methods(state.customer)
+        tool, arguments, description = await describe(details, order, methods, shop)
     except Unclear as unclear:
-        return questions.ask(state, unclear.question)
+        return {"unclear": unclear.question}
     except ToolError as refusal:
-        return {"answer": str(refusal), "refused": True}
+        return {"refusal": str(refusal)}
     arguments = {"customer_id": state.customer, "order_id": order.order_id, **arguments}
-    once = [say("This can be done once for an order, so name every item now.")] * (
-        action != "cancel"
-    )
+    if action != "cancel":
+        description += " " + say("This can be done once for an order, so name every item now.")
+    return {"proposal": Change(tool=tool, arguments=arguments, description=description)}
+
+
+def offer(state: SupportState) -> Update:
+    assert state.proposal
+    later = [say("I will come to your other request after this.")] * bool(state.wishes)
+    question = say("Shall I go ahead? Please answer yes or no.")
     return {
-        "offer": Change(tool=tool, arguments=arguments),
-        "answer": " ".join([description, *once, say("Shall I go ahead? Please answer yes or no.")]),
+        "offer": state.proposal,
+        "answer": " ".join([state.proposal.description, *later, question]),
     }
+
+
+def refuse(state: SupportState) -> Update:
+    return {"answer": state.refusal, "refused": True}
 
 
 async def carry_out(state: SupportState) -> Update:
@@ -49,7 +62,9 @@ async def carry_out(state: SupportState) -> Update:
     return {"answer": result.error.message if result.error else result.value, "asked": []}
 
 
-async def _cancellation(details: Details, order: Order, methods: dict[str, Method]) -> Prepared:
+async def _cancellation(
+    details: Details | Stated, order: Order, methods: dict[str, Method], shop: Shop
+) -> Prepared:
     reason = await details.reason()
     refunds = (
         say("${amount:.2f} to {method}", amount=amount, method=methods.get(id, id))
@@ -65,7 +80,9 @@ async def _cancellation(details: Details, order: Order, methods: dict[str, Metho
     return "cancel_order", {"reason": reason}, description
 
 
-async def _return(details: Details, order: Order, methods: dict[str, Method]) -> Prepared:
+async def _return(
+    details: Details | Stated, order: Order, methods: dict[str, Method], shop: Shop
+) -> Prepared:
     items, method = await details.items(order), await details.method(order, methods)
     policy.check_refund(order, method)
     description = say(
@@ -78,9 +95,11 @@ async def _return(details: Details, order: Order, methods: dict[str, Method]) ->
     return "return_items", {"item_ids": ids, "payment_method_id": method.id}, description
 
 
-async def _exchange(details: Details, order: Order, methods: dict[str, Method]) -> Prepared:
+async def _exchange(
+    details: Details | Stated, order: Order, methods: dict[str, Method], shop: Shop
+) -> Prepared:
     old = await details.items(order)
-    variants = await Shop(details.context.tenant).items([item.name for item in old])
+    variants = await shop.items([item.name for item in old])
     new = [
         await details.variant(item, [v for v in variants if v.product_id == item.product_id])
         for item in old

@@ -1,17 +1,27 @@
-"""Asks the customer to pick among numbered options, and never the same thing a third time."""
+"""The questions for a customer, most with numbered options."""
 
-from typing import Any
+from collections.abc import Mapping
 
-from scoregraph.graphs.support.state import Question, SupportState
+from scoregraph import ToolError
+from scoregraph.graphs.support import policy
+from scoregraph.graphs.support.records import Item, Method, Order
+from scoregraph.graphs.support.state import Question, SupportState, Update
 from scoregraph.graphs.support.wording import say
 
-Update = dict[str, Any]
-_MAX_TIMES, _UNLIKELY = 2, 0.1
+ALL_ITEMS = "?several"
+MAX_OPTIONS, _UNLIKELY = 16, 0.1
 
 
-def ask(state: SupportState, question: Question) -> Update:
-    if state.asked.count(question.key) >= _MAX_TIMES:
-        return {"stuck": True}
+class Unclear(Exception):
+    """A detail that only the customer can give."""
+
+    def __init__(self, key: str, text: str, options: Mapping[str, str]) -> None:
+        self.question = Question(key=key, text=text, options=dict(options))
+
+
+def ask(state: SupportState) -> Update:
+    assert state.unclear
+    question = state.unclear
     lines = [f"{number}. {label}" for number, label in enumerate(question.options.values(), 1)]
     again = [say("You can answer with a number.")] * bool(lines and question.key in state.asked)
     answer = "\n".join([question.text, *lines, *again])
@@ -34,6 +44,36 @@ def clarify(state: SupportState) -> Update:
     ranked = [intent for intent in state.reading.ranked if intent in labels]
     likely = [intent for intent in ranked if state.reading.probabilities[intent] >= _UNLIKELY]
     options = {intent: labels[intent] for intent in (likely if len(likely) > 1 else ranked)}
-    return ask(
-        state, Question(key="intent", text=say("What would you like to do?"), options=options)
+    text = say("What would you like to do?")
+    return {"unclear": Question(key="intent", text=text, options=options)}
+
+
+def which_order(orders: list[Order]) -> Unclear:
+    listed = {order.order_id: f"{order.order_id} ({order.contents})" for order in orders}
+    return Unclear("order", say("Which order do you mean?"), listed)
+
+
+def which_reason() -> Unclear:
+    text = say("An order can be cancelled for one of two reasons. Which is yours?")
+    return Unclear("reason", text, {reason: say(reason) for reason in policy.REASONS})
+
+
+def which_items(order: Order) -> Unclear:
+    listed = {item.item_id: str(item) for item in order.items}
+    text = say("Which items of order {order} do you mean?", order=order.order_id)
+    return Unclear(
+        "items", text, listed | {ALL_ITEMS: say("All of them")} if len(listed) > 1 else listed
     )
+
+
+def which_variant(item: Item, variants: list[Item]) -> Unclear | ToolError:
+    if not (in_stock := [variant for variant in variants if variant.available]):
+        return ToolError(say("No such {name} is available.", name=item.name))
+    text = say("A {name} can be exchanged for another {name}. Which one?", name=item.name)
+    listed = {variant.item_id: str(variant) for variant in in_stock[:MAX_OPTIONS]}
+    return Unclear(f"variant {item.item_id}", text, listed)
+
+
+def which_method(methods: list[Method]) -> Unclear:
+    listed = {method.id: str(method) for method in methods}
+    return Unclear("method", say("Which payment method do you mean?"), listed)

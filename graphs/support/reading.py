@@ -13,3 +13,11 @@ async def read(
     quoted = (f'"{" ".join(text.split())}"' for text in said)
     text = "\n".join(["A customer writes to an online shop:", *quoted, question])
     return await choose(context.model, text, options)
+
+
+async def nearest(context: Context, text: str, names: list[str], most: int) -> list[str]:
+    """Return the names or, if there are more than `most`, those that fit the text best."""
+    if len(names) <= most:
+        return names
+    fits = await context.match(text, names)
+    return [name for _, name in sorted(zip(fits, names, strict=True), reverse=True)[:most]]

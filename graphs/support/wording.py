@@ -19,19 +19,29 @@ def say(english: str, **values: Any) -> str:
     return (CHINESE[english] if _language.get() == "zh" else english).format(**values)
 
 
-def in_their_language(
+def replying(
     action: Callable[..., Any],
 ) -> Callable[[SupportState, Context], Awaitable[Any]]:
-    """Wrap a step's action, so that `say` knows the language, in the tools that it calls too."""
+    """Wrap a step's action, so that `say` knows the language, in the tools that it calls too.
+
+    The `answer` that it returns is added to the reply, which may serve several wishes.
+    """
     count = len(inspect.signature(action).parameters)
 
     async def act(state: SupportState, context: Context) -> Any:
         token = _language.set(state.language)
         try:
             result = action(*(state, context)[:count])
-            return await result if inspect.isawaitable(result) else result
+            update = await result if inspect.isawaitable(result) else result
         finally:
             _language.reset(token)
+        if "answer" not in update:
+            return update
+        return update | {
+            "answer": "\n\n".join(filter(None, [state.answer, update["answer"]])),
+            "dialogue": [*state.dialogue, ("shop", update["answer"])],
+            **dict.fromkeys(("reading", "confirmed", "proposal", "unclear", "refusal")),
+        }
 
     act.__name__, act.__doc__ = action.__name__, action.__doc__
     return act

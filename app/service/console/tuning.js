@@ -29,7 +29,7 @@ export function labeller(id) {
     }
     function edit(given) {
       const [now, takesMany] = [given?.steps ?? parallel ?? [chosen].filter(Boolean), picker.startsWith("every")];
-      const option = (step, text, checked) => h("label.row", h("input", { type: takesMany ? "checkbox" : "radio", name: "step", value: step, checked }), text);
+      const option = (step, text, checked) => h("label", h("input", { type: takesMany ? "checkbox" : "radio", name: "step", value: step, checked }), " ", text);
       const save = async (_, sent) => show(await label(id, at, new FormData(sent).getAll("step").filter(Boolean)));
       put(element, form(".row", save, h("b", "It should be"),
         open.map((step) => option(step, spaced(step), now.includes(step))), !takesMany && option("", "the end", !now.length),
@@ -112,6 +112,6 @@ export async function tuning(signal, query) {
   return h(".narrow", h("h1", "Tuning"),
     h("p.quiet", "Say which step was right, and the agent's numbers are fitted to your labels. No run changes until an admin releases them."),
     h(".row", picker, me.may_approve && action("Tune from the labels", tune, "main")), h("p"), current, result, stored,
-    me.may_approve ? [h("h2", "Closest decisions"), h("p.quiet.small", "These nearly went another way, so their labels teach the most."), close, action("Show the next ones", showClosest)]
+    me.may_approve ? [h("h2", "Closest decisions"), h("p.quiet.small", "Those that came closest to going another way are first, as their labels teach the most."), close, action("Show the next ones", showClosest)]
       : h("p.card.empty", "Labelling takes the key of an approver or an admin."));
 }

@@ -1,17 +1,14 @@
-"""A model reads what the customer wants. Rules stand in only where they account for every word."""
+"""A small model reads what the customer wants. Rules stand in only if they cover every word."""
 
 import re
-from typing import Any
 
 from scoregraph import Choice, Context, ModelError
 from scoregraph.graphs.common.choices import choose
-from scoregraph.graphs.support import mentions
+from scoregraph.graphs.support.guided import mentions
 from scoregraph.graphs.support.policy import NEEDED_STATUS
 from scoregraph.graphs.support.reading import read
 from scoregraph.graphs.support.records import Shop
-from scoregraph.graphs.support.state import Request, SupportState
-
-Update = dict[str, Any]
+from scoregraph.graphs.support.state import Request, SupportState, Update
 
 _AGREED = (
     r"yes|yeah|yep|yup|y|ok|okay|sure|correct|confirm(?:ed)?|i confirm|go ahead|do it|proceed"
@@ -34,7 +31,7 @@ _NO = re.compile(
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 _OPENING = 'English: "'
 _MAX_GLOSSARY = 20  # products' names, which tell a translation what to call things
-_KEPT_MESSAGES, _OVERRULES, _CHANGES_INTENT = 8, 0.9, 0.85
+_KEPT_MESSAGES, _OVERRULES = 8, 0.9
 
 INTENTS: dict[str, str] = {
     "search": "To find a product to buy, or its price",
@@ -77,12 +74,65 @@ async def understand(state: SupportState, context: Context) -> Update:
     if request := _without_model(state, text):
         return update | _sure_of(request)
     try:
-        return update | await _with_model(state, await _in_english(text, context), context)
+        said = mentions.without_emails(await _in_english(text, context))
     except ModelError as error:
-        await context.note(f"No model could read the message. {error}")
-        request = Request(intent="other", messages=[text])
-        even = Choice(probabilities=dict.fromkeys(INTENTS, 1 / len(INTENTS)), measured=False)
-        return update | {"request": request, "reading": even, "intent": "other"}
+        return update | await _unread(text, error, context)
+    request = state.request
+    if not (request and request.messages and (state.offer or state.question or state.refused)):
+        return update | {"said": said, "asked": []}
+    last = (
+        state.question.key.split()[0] if state.question else "offer" if state.offer else "refusal"
+    )
+    return update | {"said": said, "follows": None if _names_another_order(said, request) else last}
+
+
+async def read_turn(state: SupportState, context: Context) -> Update:
+    """Ask whether the message goes on with the open request."""
+    assert state.request and state.follows
+    question = (
+        f"A chat with an online shop:\nCustomer: {' '.join(state.request.messages)}\n"
+        f"Shop: {_REPLIES[state.follows]}\nCustomer: {state.said}\n"
+        f"Does the customer still want {_WISHES.get(state.request.intent, 'help with that')}?"
+    )
+    try:
+        return {"turn": await choose(context.model, question, _TURNS)}
+    except ModelError:  # the next step reports it
+        return {"turn": Choice(probabilities={"new": 1}, measured=False)}
+
+
+def go_on(state: SupportState) -> Update:
+    assert state.request and state.said is not None
+    intent = None if state.request.intent == "other" else state.request.intent
+    return {"request": _extended(state.request, state.said), "open_intent": intent}
+
+
+def back_out(state: SupportState) -> Update:
+    return _declined()
+
+
+async def read_intent(state: SupportState, context: Context) -> Update:
+    assert state.said is not None
+    goes_on = state.trail.last == "go_on"
+    messages = state.request.messages if state.request and goes_on else [state.said]
+    try:
+        reading = await _intents(messages, context)
+    except ModelError as error:
+        return await _unread(state.said, error, context)
+    request = Request.model_validate({"intent": reading.best, "messages": messages})
+    return {"reading": reading, "request": request}
+
+
+def keep_intent(state: SupportState) -> Update:
+    assert state.request
+    return _sure_of(state.request.model_copy(update={"intent": state.open_intent}))
+
+
+async def _unread(text: str, error: ModelError, context: Context) -> Update:
+    """Every intent is as likely, so the customer is asked."""
+    await context.note(f"No model could read the message. {error}")
+    even = Choice(probabilities=dict.fromkeys(INTENTS, 1 / len(INTENTS)), measured=False)
+    request = Request(intent="other", messages=[text])
+    return {"request": request, "reading": even, "open_intent": None}
 
 
 def _without_model(state: SupportState, text: str) -> Request | None:
@@ -97,41 +147,6 @@ def _without_model(state: SupportState, text: str) -> Request | None:
     if text.lstrip("#") in [id.lstrip("#") for id in mentions.order_ids(text)]:
         return _extended(request, text) if request else Request(intent="status", messages=[text])
     return Request(intent="other", messages=[]) if state.only_identity else None
-
-
-async def _with_model(state: SupportState, text: str, context: Context) -> Update:
-    said, request = mentions.without_emails(text), state.request
-    is_open = request and request.messages and (state.offer or state.question or state.refused)
-    if request and is_open and not _names_another_order(said, request):
-        reply = _REPLIES[
-            state.question.key.split()[0]
-            if state.question
-            else "offer"
-            if state.offer
-            else "refusal"
-        ]
-        question = (
-            f"A chat with an online shop:\nCustomer: {' '.join(request.messages)}\nShop: {reply}\n"
-            f"Customer: {said}\n"
-            f"Does the customer still want {_WISHES.get(request.intent, 'help with that')}?"
-        )
-        turn = (await choose(context.model, question, _TURNS)).best
-        if turn == "backs out":
-            return _declined()
-        request = _extended(request, said) if turn == "goes on" else None
-    else:
-        request = None
-    messages = request.messages if request else [said]
-    reading = await _intents(messages, context)
-    if request and request.intent != "other" and reading.confidence < _CHANGES_INTENT:
-        reading = Choice(probabilities={request.intent: 1.0})
-    request = Request.model_validate({"intent": reading.best, "messages": messages})
-    return {
-        "reading": reading,
-        "intent": request.intent,
-        "request": request,
-        "asked": state.asked * bool(is_open),
-    }
 
 
 async def _intents(messages: list[str], context: Context) -> Choice:
@@ -182,7 +197,7 @@ def _extended(request: Request, text: str) -> Request:
 
 def _sure_of(request: Request) -> Update:
     reading = Choice(probabilities={request.intent: 1.0})
-    return {"request": request, "intent": request.intent, "reading": reading}
+    return {"request": request, "reading": reading}
 
 
 def _declined() -> Update:

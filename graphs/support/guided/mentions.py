@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from scoregraph.graphs.support.listening import EMAIL
 from scoregraph.graphs.support.records import Item, Method
 
-EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _EMAIL_LABEL = re.compile(r"(?i)(?:(?:my )?e-?mail(?:'s| is)?|(?:我的?)?邮箱是?)?[ :：]{0,3}\0")
 _HOLDS_BACK = re.compile(
     r"(?i)\b(?:keep|kept|except|but|apart|besides|other|rest|stay|hold)\w*|\bnot the\b"

@@ -1,26 +1,26 @@
-"""A model reads a request's details: the order, the items, the new variant, the payment method.
+"""A small model reads a request's details: the order, the items, the variant, the payment method.
 
 Code offers only what the records hold. Where the model is unsure, the customer is asked to pick.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from scoregraph import Context, ModelError, ToolError
-from scoregraph.graphs.support import mentions, policy
-from scoregraph.graphs.support.reading import read
+from scoregraph.graphs.support import policy, questions
+from scoregraph.graphs.support.guided import mentions
+from scoregraph.graphs.support.questions import ALL_ITEMS, MAX_OPTIONS, Unclear
+from scoregraph.graphs.support.reading import nearest, read
 from scoregraph.graphs.support.records import Item, Method, Order
-from scoregraph.graphs.support.state import Question, Request
+from scoregraph.graphs.support.state import Request
 from scoregraph.graphs.support.wording import say
 
-_LIKELY, _SURE, _VERY_SURE, _MAX_OPTIONS = 0.65, 0.75, 0.9, 16
+_LIKELY, _SURE, _VERY_SURE = 0.65, 0.75, 0.9
 _WHOLE = "The whole order"
-_UNSAID, _SEVERAL, _OTHER = "?unsaid", "?several", "?other"
-
-
-class Unclear(Exception):
-    def __init__(self, key: str, text: str, options: Mapping[str, str]) -> None:
-        self.question = Question(key=key, text=text, options=dict(options))
+_UNSAID, _OTHER = "?unsaid", "?other"
+_PRICE_CAP = re.compile(r"(?i)\b(?:under|below|less than|at most|up to) \$?(\d[\d,]*(?:\.\d+)?)")
 
 
 @dataclass
@@ -30,9 +30,35 @@ class Details:
     asked: Sequence[str] = ()  # the keys of the questions that the customer has had
     _spoken_of: str | None = None  # once it has been read; "" if they name no purchase
 
-    async def product(self, question: str, names: list[str], otherwise: str) -> str | None:
+    @property
+    def question(self) -> str:
+        return " ".join(self.request.messages)
+
+    def orders_asked_about(self, orders: list[Order]) -> list[Order]:
+        named = [policy.own_order(orders, id) for id in mentions.order_ids(self.question)]
+        having = [o for o in orders if self.products_named([item.name for item in o.items])]
+        return named or having or orders
+
+    def products_named(self, names: list[str]) -> list[str]:
+        return list(mentions.products(self.question, names))
+
+    async def products_sought(self, names: list[str]) -> list[str]:
+        if named := self.products_named(names):
+            return named
+        found = await self._product("Which product are they looking for?", names, "None of these")
+        return [found] if found else []
+
+    def conditions(self, items: list[Item]) -> tuple[dict[str, set[str]], Decimal | None]:
+        """The values that a search names for each option, and its highest price."""
+        cap = _PRICE_CAP.search(self.question)
+        return mentions.options(self.question, items), Decimal(
+            cap[1].replace(",", "")
+        ) if cap else None
+
+    async def _product(self, question: str, names: list[str], otherwise: str) -> str | None:
         """Return the product that the customer speaks of, or None for `otherwise`."""
-        options = {name: name for name in await self._nearest(names)} | {_OTHER: otherwise}
+        likeliest = await nearest(self.context, self.question, names, MAX_OPTIONS)
+        options = {name: name for name in likeliest} | {_OTHER: otherwise}
         found = await self._read(question, options)
         return None if found == _OTHER else found
 
@@ -53,17 +79,19 @@ class Details:
         status = policy.NEEDED_STATUS[self.request.intent]
         candidates = [order for order in having if order.status == status] or having
         if len(candidates) > 1:
-            listed = {o.order_id: f"{o.order_id} ({o.contents})" for o in candidates}
-            raise Unclear("order", say("Which order do you mean?"), listed)
+            raise questions.which_order(candidates)
         return candidates[0]
 
-    async def wants_it_stopped(self) -> bool:
+    async def action(self, order: Order) -> str:
         """People also speak of undoing or refunding an order when they mean to cancel it."""
+        if (self.request.intent, order.status) != ("return", policy.NEEDED_STATUS["cancel"]):
+            return self.request.intent
         options = {
             "stop": "To stop the order before it is sent",
             "return": "To send back something that has arrived",
         }
-        return await self._read("What do they ask for?", options, _VERY_SURE) == "stop"
+        found = await self._read("What do they ask for?", options, _VERY_SURE)
+        return "cancel" if found == "stop" else "return"
 
     async def reason(self) -> str:
         options = {
@@ -80,18 +108,17 @@ class Details:
             if found in (None, _UNSAID):
                 found = await self._read("Why cancel?", options, _SURE, [message])
         if found not in policy.REASONS:
-            text = say("An order can be cancelled for one of two reasons. Which is yours?")
-            raise Unclear("reason", text, {reason: say(reason) for reason in policy.REASONS})
+            raise questions.which_reason()
         return str(found)
 
     async def items(self, order: Order) -> list[Item]:
         text = " ".join(self.request.messages)
         picked = self.request.settled.get("items") or ""
         by_id = [item for item in order.items if item.item_id in (picked or text)]
-        if len(order.items) == 1 or picked == _SEVERAL or by_id:
+        if len(order.items) == 1 or picked == ALL_ITEMS or by_id:
             return by_id or order.items
         names = list(dict.fromkeys(item.name for item in order.items))
-        if mentions.means_everything(text, names) and await self._is_small():
+        if mentions.means_everything(text, names):
             return order.items
         found = [*mentions.products(text, names)] or [await self._purchase(names)]
         named = [item for item in order.items if item.name in found]
@@ -101,9 +128,7 @@ class Details:
             chosen = await (self._around(named, order) if named else self._whole(order))
         if chosen:
             return chosen
-        listed = {item.item_id: str(item) for item in order.items}
-        asked = say("Which items of order {order} do you mean?", order=order.order_id)
-        raise Unclear("items", asked, listed | {_SEVERAL: say("All of them")})
+        raise questions.which_items(order)
 
     async def variant(self, item: Item, variants: list[Item]) -> Item:
         key, others = f"variant {item.item_id}", [v for v in variants if v.item_id != item.item_id]
@@ -111,7 +136,7 @@ class Details:
         if by_id := [variant for variant in others if variant.item_id in text]:
             return by_id[-1]
         shown = {v.item_id: v for v in others if v.available and key in self.asked}
-        if 0 < len(shown) <= _MAX_OPTIONS:  # the reply describes an item of the list
+        if 0 < len(shown) <= MAX_OPTIONS:  # the reply describes an item of the list
             labels = {id: _described(variant) for id, variant in shown.items()}
             question, said = "Which do they want in its place?", self.request.messages[-1:]
             if found := shown.get(
@@ -122,12 +147,10 @@ class Details:
         fitting = [v for v in others if wanted.items() <= v.options.items()]
         if same_otherwise := [v for v in fitting if v.options == item.options | wanted]:
             return same_otherwise[0]
-        if not (in_stock := [variant for variant in fitting if variant.available]):
-            raise ToolError(say("No such {name} is available.", name=item.name))
+        in_stock = [variant for variant in fitting if variant.available]
         if wanted and len(in_stock) == 1:
             return in_stock[0]
-        asked = say("A {name} can be exchanged for another {name}. Which one?", name=item.name)
-        raise Unclear(key, asked, {v.item_id: str(v) for v in in_stock[:_MAX_OPTIONS]})
+        raise questions.which_variant(item, in_stock)
 
     async def method(self, order: Order, methods: dict[str, Method]) -> Method:
         """Code finds the methods that are named, and the model picks if there are several."""
@@ -141,15 +164,14 @@ class Details:
             if len(fitting) == 1 or (picked := self.request.settled.get("method")) in fitting:
                 return methods[fitting[0] if len(fitting) == 1 else str(picked)]
             if order.original_method not in fitting:
-                listed = {id: str(methods[id]) for id in fitting}
-                raise Unclear("method", say("Which payment method do you mean?"), listed)
+                raise questions.which_method([methods[id] for id in fitting])
             break
         return policy.own_method(methods, order.original_method)
 
     async def _purchase(self, names: list[str]) -> str:
         if self._spoken_of is None:
             question = "Which of their purchases do they speak of?"
-            self._spoken_of = await self.product(question, names, "They don't say") or ""
+            self._spoken_of = await self._product(question, names, "They don't say") or ""
         return self._spoken_of
 
     async def _around(self, named: list[Item], order: Order) -> list[Item]:
@@ -162,7 +184,7 @@ class Details:
         others = [item for item in order.items if item not in named]
         names = [item.name for item in named]
         naming = [said for said in self.request.messages if mentions.products(said, names)]
-        if len(naming) < 2 and await self._is_small():
+        if len(naming) < 2:
             # A small model finds a kept item where none is, and mixes up two in one sentence.
             clauses = mentions.clauses_naming(naming[0] if naming else "", names)
             if len(named) == 1 and not any(map(mentions.may_hold_back, clauses)):
@@ -182,7 +204,7 @@ class Details:
             groups[f"The {_names(rest)}, but not the {kept.name}"] = rest
         if others:
             groups |= {f"Everything except the {_names(named)}": others, _WHOLE: order.items}
-        options = {label: label for label in list(groups)[:_MAX_OPTIONS]}
+        options = {label: label for label in list(groups)[:MAX_OPTIONS]}
         found = await self._read("What do they want to send back?", options, _LIKELY)
         return groups[found] if found else []
 
@@ -208,7 +230,7 @@ class Details:
         return order.items if found == "all" else []
 
     async def _one_of(self, alike: list[Item], order: Order) -> list[Item]:
-        groups = {_label(item, order.items): [item] for item in alike[:_MAX_OPTIONS]}
+        groups = {_label(item, order.items): [item] for item in alike[:MAX_OPTIONS]}
         groups |= {"All of these": alike}
         found = await self._read("Which do they speak of?", {n: n for n in groups}, _SURE)
         return groups[found] if found else []
@@ -218,7 +240,7 @@ class Details:
         wanted = {}
         for option, now in item.options.items():
             values = sorted({v.options[option] for v in variants if option in v.options} - {now})
-            options = {value: f"Changed to {value}" for value in values[:_MAX_OPTIONS]}
+            options = {value: f"Changed to {value}" for value in values[:MAX_OPTIONS]}
             question = (
                 f"They have the {item.name} with {option} {now}. Which {option} do they want in "
                 "the end?"
@@ -226,7 +248,7 @@ class Details:
             for text in reversed(self.request.messages) if options else ():
                 spelled = mentions.options(text, variants).get(option, set()) - {now}
                 # A small model overlooks a value that is spelled out, and keeps the old one.
-                if len(spelled) == 1 and await self._is_small():
+                if len(spelled) == 1:
                     found: str | None = spelled.pop()
                 else:
                     found = await self._read(question, options | {now: f"Still {now}"}, said=[text])
@@ -235,18 +257,6 @@ class Details:
                 if option in wanted or option in mentions.options(text, variants):
                     break
         return wanted
-
-    async def _is_small(self) -> bool:
-        try:
-            return await self.context.model.is_small()
-        except ModelError:
-            return True
-
-    async def _nearest(self, names: list[str]) -> list[str]:
-        if len(names) <= _MAX_OPTIONS:
-            return names
-        fits = await self.context.match(" ".join(self.request.messages), names)
-        return [name for _, name in sorted(zip(fits, names, strict=True))[-_MAX_OPTIONS:]][::-1]
 
     async def _read(
         self,
