@@ -19,6 +19,7 @@ from langgraph.types import Command
 import scoregraph as sg
 from scoregraph import Guard, ToolError, tool
 from scoregraph.testing import ScriptedModel
+from scoregraph.tools.guard.call import read_call
 from scoregraph.tools.shorten import shorten
 from tests.helpers import calls, free_port, lines, results, web_server, write
 
@@ -274,3 +275,25 @@ async def test_the_guard_works_inside_create_agent():
     assert done == ["n", "ann"]
     told = results(model.requests[-1])
     assert "invalid_arguments" in told[0] and "too much" in told[-1]
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+async def test_a_webhook_that_answers_429_gets_the_post_again_only_if_it_ignores_repeats(
+    idempotent,
+):
+    statuses = [429, 200]
+    with web_server(lambda *_: (statuses.pop(0), {})) as (url, received):
+
+        @tool(risk="write", idempotent=idempotent)
+        async def post(idempotency_key):
+            return await sg.Webhook(url, "secret").post("slug", "{}", idempotency_key)
+
+        result = await caller(Guard([post]))("post")
+    expected = (2, None) if idempotent else (1, "waiting")
+    assert (len(received), result.error and result.error.kind) == expected
+
+
+def test_arguments_that_an_older_version_stored_without_a_password_still_send_it():
+    url = "https://me:hunter2@a.example"
+    call = read_call({"get": tool(lambda url: None, name="get")}, "1", "get", {"url": url})
+    assert call.with_arguments({"url": "https://me@a.example"}).sent == {"url": url}

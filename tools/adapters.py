@@ -35,13 +35,14 @@ def tool_fields(given: BaseTool, trusted: bool) -> dict[str, Any]:
         function = mcp.function
         risk = None if risk == mcp.claimed_risk else risk
     else:
-        if isinstance(given, StructuredTool) and "config" in signature.schema["properties"]:
+        function = _function(given)
+        _hide_injected(given, signature, is_json)
+        shown = signature.schema["properties"].keys() - signature.hidden
+        if isinstance(given, StructuredTool) and "config" in shown:
             raise WiringError(
                 f"Tool {given.name} has an argument named config, which LangChain never passes on. "
                 "Rename it, or declare the function with Scoregraph's @tool."
             )
-        function = _function(given)
-        _hide_injected(given, signature, is_json)
     name = valid_name(given.name)
     return {
         "function": function,

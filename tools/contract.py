@@ -16,7 +16,7 @@ from scoregraph.core.base import concurrency
 from scoregraph.core.base.definition_site import DefinitionSite
 from scoregraph.core.base.errors import WiringError
 from scoregraph.core.runtime.context import current_context
-from scoregraph.tools import outputs, schemas
+from scoregraph.tools import outputs
 from scoregraph.tools.agent_tool import agent_fields
 from scoregraph.tools.langgraph_tools import Invocation, check_interrupts, current_invocation
 from scoregraph.tools.names import valid_name
@@ -163,8 +163,7 @@ class Tool(Generic[P, R]):
         lines = [self.description, *(f"Requires: {description_of(p)}" for p in self.preconditions)]
         lines += [f"Effect: {effect}" for effect in self.effects]
         described = {"name": self.name, "description": "\n".join(lines).strip()}
-        parameters = schemas.for_model(self.signature.schema)
-        return {"type": "function", "function": {**described, "parameters": parameters}}
+        return {"type": "function", "function": {**described, "parameters": self.signature.schema}}
 
 
 async def call_with(

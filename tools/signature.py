@@ -25,13 +25,14 @@ class Signature:
     """
 
     def __init__(self, schema: dict[str, Any]) -> None:
-        self.schema = {"type": "object", "properties": {}, **schema}
+        self._whole = {"type": "object", "properties": {}, **schema}
+        self.schema: dict[str, Any] = schemas.for_model(self._whole)
         self.hidden: dict[str, Supplier] = {}
         self.optional: set[str] = set()
 
     def validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Validate the arguments, and return them as JSON, as a person is shown them."""
-        schemas.check(self.schema, given := self.values(arguments))
+        schemas.check(self._whole, given := self.values(arguments))
         return given
 
     def values(self, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
-from scoregraph.app.arguments import text_or_json as text_or_json
-
 if TYPE_CHECKING:
     from scoregraph.core.db.database import Database
     from scoregraph.core.db.runs import Run

@@ -1,6 +1,7 @@
 """`scoregraph mcp`."""
 
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from typer import Option
 
 from scoregraph.app.cli import file_options as flags
-from scoregraph.app.cli.common import INTERRUPTED, Tenant, reporting_errors
+from scoregraph.app.cli.common import Tenant, reporting_errors
 
 
 def mcp(
@@ -50,7 +51,8 @@ def mcp(
         located = [locate(source) for source in sources]
         given: dict[str, object] = {"glossary": glossary, "user": user, "tenant": tenant}
         given["options"] = flags.read_options(context.params)
-        try:
-            blocking(mcp_server.serve(located, given, out))
-        except KeyboardInterrupt:
-            raise typer.Exit(INTERRUPTED) from None
+        # Python's own handler would wait for the SDK's thread, which is blocked on the input.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if os.isatty(0):
+            print("An MCP client starts this command: see docs/mcp.md. Ctrl-C ends it.", flush=True)
+        blocking(mcp_server.serve(located, given, out))

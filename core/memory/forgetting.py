@@ -3,12 +3,12 @@
 Runs are found by their links to a memory, and never by what their text happens to contain.
 """
 
-import importlib
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from scoregraph.core.base import hooks
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db import endings, pieces, runs
@@ -128,9 +128,8 @@ async def _undo(request: Request, run_id: str) -> list[dict[str, Any]]:
     if run.status != "cancelled":
         return []
     try:
-        # Only the top layer can find a run's agent, and this one may not import it.
-        api = importlib.import_module("scoregraph.app.api")
-        run = await api.resume(run_id, settings=request.settings)
+        for finish in hooks.finish_cancelled:
+            run = await finish(run_id, request.settings)
     except InputError as error:
         return [{"run_id": run_id, "tool": None, "reason": str(error)}]
     return [
