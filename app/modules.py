@@ -16,10 +16,10 @@ importing: ContextVar[str | None] = ContextVar("importing", default=None)
 def load(source: str, folder: str | None = None) -> ModuleType:
     token = importing.set(source)
     try:
-        if source.endswith(".py"):
-            return _load_file(Path(source))
         if folder and folder not in sys.path:
             sys.path.insert(0, folder)
+        if source.endswith(".py"):
+            return _load_file(Path(source))
         return importlib.import_module(source)
     except ScoregraphError:
         raise
