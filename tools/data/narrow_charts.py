@@ -9,7 +9,7 @@ _WIDTH, _PANEL_WIDTH, _MAX_HEIGHT, _TITLE_CHARACTERS = 320, 200, 240, 34
 _STYLE: dict[str, Spec] = {
     "title": {"fontSize": 14, "limit": _WIDTH, "frame": "bounds"},
     "axis": {"labelLimit": 110, "labelFontSize": 11},
-    "axisX": {"labelOverlap": "parity", "labelSeparation": 4},
+    "axisX": {"labelOverlap": "parity"},
     "legend": {"orient": "bottom", "columns": 2, "labelLimit": 110},
 }
 
@@ -24,8 +24,10 @@ def narrowed(chart: Spec) -> Spec:
     if "column" in encoding and "row" not in encoding:
         encoding["row"] = encoding.pop("column")
     for key, part in entries(chart | {"data": None}):
-        if key == "axis" and isinstance(part, dict) and part.get("labelAngle") == 0:
-            part["labelAngle"] = -45
+        if key == "axis" and isinstance(part, dict) and "labelAngle" in part:
+            # Upright labels take the least room. A few short ones can lean, and all be shown.
+            is_few = part["labelAngle"] == 0
+            part |= {"labelAngle": -45, "labelOverlap": False} if is_few else {"labelAngle": -90}
     if {"row", "facet"} & set(encoding):
         return chart | {"width": _PANEL_WIDTH}
     if not {"mark", "layer"} & set(chart):

@@ -9,7 +9,7 @@ export function answer(output) {
   const source = h(".source", { tabindex: -1, role: "region", "aria-label": "The result behind the figure" });
   const results = output.queries ?? [];
 
-  function link({ text, queries }) {
+  function link({ text, start, queries }) {
     function onclick(event) {
       event.preventDefault();
       const close = () => {
@@ -17,7 +17,8 @@ export function answer(output) {
         event.target.focus();
       };
       put(source, h(".row", h("b.grow", `Where ${text} comes from`), button("Close", close, "plain")),
-        results.filter(({ number }) => queries.includes(number)).map((each) => [h("p.quiet.small", heading(each)), body(each, writtenAs(text))]));
+        results.filter(({ number }) => queries.includes(number))
+          .map((each) => [h("p.quiet.small", heading(each)), body(each, cellsOf(text, sentenceAt(output.answer, start), each.rows))]));
       source.focus();
     }
     return h("a.figure", { href: location.hash, title: "Show where this comes from", onclick }, text);
@@ -66,10 +67,21 @@ function lines({ answer: text, figures = [] }, position, link) {
   return found.filter((line, at) => at !== 1 || line.some(Boolean));
 }
 
-/** Returns a test of whether a number, rounded, is the figure `text`. */
-function writtenAs(text) {
-  const [digits, decimals = ""] = text.replaceAll(",", "").match(/\d+(?:\.(\d+))?/) ?? [];
-  return (value) => (text.includes("%") ? [1, 100] : [1]).some((scale) => Math.abs(Math.abs(Number(value)) * scale - digits) <= 0.5001 / 10 ** decimals.length);
+/** The sentence that holds the character at `start`. */
+function sentenceAt(text, start) {
+  const offset = [...text].slice(0, start).join("").length;
+  return new Intl.Segmenter("en", { granularity: "sentence" }).segment(text).containing(offset).segment.toLowerCase();
+}
+
+/** Returns a test for the cells that round to `figure`. Of several rows, it takes those that its `sentence` names best. */
+function cellsOf(figure, sentence, all) {
+  const [digits, decimals = ""] = figure.replaceAll(",", "").match(/\d+(?:\.(\d+))?/) ?? [];
+  const fits = (cell) => typeof cell === "number"
+    && (figure.includes("%") ? [1, 100] : [1]).some((scale) => Math.abs(Math.abs(cell) * scale - digits) <= 0.5001 / 10 ** decimals.length);
+  const spoken = (cell) => (/^\d{4}-\d\d\b/.test(cell) ? new Date(cell.slice(0, 7)).toLocaleString("en", { month: "long", timeZone: "UTC" }) : cell);
+  const named = (row) => row.filter((cell) => typeof cell === "string" && sentence.includes(spoken(cell).toLowerCase())).length;
+  const most = Math.max(...all.filter((row) => row.some(fits)).map(named));
+  return (cell, row) => fits(cell) && named(row) === most;
 }
 
 const heading = ({ number, method, columns, row_count: count }) => `Query ${number}: ${method || columns.map(spaced).join(", ")} (${counted(count, "row")})`;

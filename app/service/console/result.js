@@ -36,7 +36,7 @@ export function result(run, readings = null) {
   return h(".result",
     analysis ? (analysis.doubt ? [analysis.doubt, readings, analysis.text] : [analysis.text, readings])
       : !html && (text === undefined ? fields(run.output) : text === output.text && text !== output.answer ? h("p.text", text) : markdown(text).element),
-    notes.filter(Boolean).map((note) => h("p.notice.small", note)),
+    !html && notes.filter(Boolean).map((note) => h("p.notice.small", note)),
     picture && chart(picture, run.agent === "analyst" && `${runPath(run.run_id)}/narrow-chart`), table, query,
     (downloads.length > 0 || query) && h(".row", downloads.length > 0 && h("span.quiet.small", "Download"), downloads, query && copyButton(query)),
     analysis && analysis.queries,

@@ -28,14 +28,14 @@ function compare(one, other) {
   return a !== null && b !== null ? (a > b) - (a < b) : collator.compare(shown(one), shown(other));
 }
 
-/** The numbers for which `isMarked` holds stand out, and the table opens at the first. */
+/** The numbers for which `isMarked(cell, row)` holds stand out, and the table opens at the first. */
 export function rows({ columns, units, rows: given, truncated }, isMarked = () => false) {
   if (!(Array.isArray(columns) && Array.isArray(given) && given.length && given.every(Array.isArray))) return null;
   const numbers = columns.map((_, at) => given.map((row) => numberIn(row[at])).filter((value) => value !== null));
   const formats = columns.map((name, at) => formatOf(shown(name), units?.[at], numbers[at]));
   const plain = (cell) => (typeof cell === "boolean" ? ["no", "yes"][+cell] : shown(cell ?? ""));
-  const marks = (cell) => numberIn(cell) !== null && isMarked(numberIn(cell));
-  const text = (cell, at) => (numberIn(cell) === null ? h(plain(cell).length < 20 ? "span.whole" : "span", plain(cell)) : h(marks(cell) ? "mark" : "span", formats[at](numberIn(cell))));
+  const text = (cell, at, row) => (numberIn(cell) === null
+    ? h(plain(cell).length < 20 ? "span.whole" : "span", plain(cell)) : h(isMarked(cell, row) ? "mark" : "span", formats[at](numberIn(cell))));
   const right = [...columns.keys()].filter((at) => numbers[at].length);
   const element = h(".rows");
   let [all, start, sortedBy, direction] = [given, 0, null, 1];
@@ -56,6 +56,6 @@ export function rows({ columns, units, rows: given, truncated }, isMarked = () =
       h("span.quiet.grow", `${number(start + 1)} to ${number(start + page.length)} of ${total}`),
       button("Previous", () => draw(start - PAGE_SIZE), "plain"), button("Next", () => draw(start + PAGE_SIZE), "plain"))));
   }
-  draw(PAGE_SIZE * Math.floor(given.findIndex((row) => row.some(marks)) / PAGE_SIZE));
+  draw(PAGE_SIZE * Math.floor(given.findIndex((row) => row.some((cell) => isMarked(cell, row))) / PAGE_SIZE));
   return element;
 }
