@@ -24,7 +24,7 @@ from scoregraph.core.agent import spec_of
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, SetupError
 from scoregraph.core.base.secrets import register_environment
-from scoregraph.core.db import legs
+from scoregraph.core.db import stream_parts
 from scoregraph.core.db.bus import Bus
 from scoregraph.core.db.database import connect
 
@@ -77,7 +77,7 @@ async def serve(
                 tasks.create_task(Worker(database, settings).work(stop))
             while not stop.is_set():
                 with contextlib.suppress(TimeoutError, SetupError):
-                    await legs.drop_old_parts(database)
+                    await stream_parts.drop_old(database)
                     await asyncio.wait_for(stop.wait(), 60)
             server.should_exit = True
 

@@ -11,7 +11,6 @@ from scoregraph.core.db.endings import NEW_INPUT, RUNTIME
 from scoregraph.core.db.runs import Run
 
 Leg = dict[str, Any]
-KEEP_PARTS_MINUTES = 10
 _LAST = "origin::jsonb -> 'legs' -> -1 ->> 'id'"
 
 
@@ -71,12 +70,3 @@ async def make_way(database: Database, thread: str) -> list[str]:
         {"thread": thread, "by": RUNTIME, "why": NEW_INPUT},
     )
     return [row["id"] for row in rows]
-
-
-async def drop_old_parts(database: Database) -> None:
-    await database.fetch(
-        f"""DELETE FROM scoregraph.stream_parts WHERE NOT EXISTS (
-                SELECT FROM scoregraph.runs WHERE id = run_id AND (
-                    status = 'running'
-                    OR updated_at > now() - interval '{KEEP_PARTS_MINUTES} m'))"""
-    )

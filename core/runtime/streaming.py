@@ -10,7 +10,7 @@ from langgraph.runtime import RunControl
 from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
-from scoregraph.core.db import legs
+from scoregraph.core.db import legs, stream_parts
 from scoregraph.core.db.lease import Lease
 from scoregraph.core.db.runs import Run
 
@@ -52,16 +52,17 @@ async def to_end(
     may_break = graph.interrupt_before_nodes or graph.interrupt_after_nodes or leg
     modes = {"values", *["updates"] * bool(may_break), *sender.modes}
     options |= {"durability": "sync", "control": control, "subgraphs": bool(leg.get("subgraphs"))}
-    async for namespace, mode, data in _parts(graph, given, config, modes, options):
-        sender.send(namespace, mode, data)
-        if namespace or mode not in ("values", "updates"):
-            continue
-        if isinstance(data, dict) and "__interrupt__" in data:
-            interrupts += data["__interrupt__"] or [Interrupt(_AT_BREAKPOINT, id=BREAKPOINT)]
-            data = {
-                name: value for name, value in data.items() if name != "__interrupt__"
-            } or values
-        values = data if mode == "values" else values
+    try:
+        async for namespace, mode, data in _parts(graph, given, config, modes, options):
+            sender.send(namespace, mode, data)
+            if namespace or mode not in ("values", "updates"):
+                continue
+            if isinstance(data, dict) and "__interrupt__" in data:
+                interrupts += data["__interrupt__"] or [Interrupt(_AT_BREAKPOINT, id=BREAKPOINT)]
+                data = {k: v for k, v in data.items() if k != "__interrupt__"} or values
+            values = data if mode == "values" else values
+    finally:
+        sender.writer.secure()
     return values, interrupts
 
 
@@ -84,18 +85,21 @@ async def _parts(
 
 
 class _Sender:
-    """Turns a graph's chunks into the server's events, which are stored through the lease."""
+    """Turns a graph's chunks into the server's events, and stores them."""
 
     def __init__(self, leg: legs.Leg, lease: Lease) -> None:
-        self._leg, self._lease, self._asked = leg, lease, leg.get("modes", ())
+        self.writer, self._asked = (
+            stream_parts.Writer(lease, leg.get("id", "")),
+            leg.get("modes", ()),
+        )
         self.modes = {mode.removesuffix("-tuple") for mode in self._asked}
         self._messages: dict[str, Any] = {}
 
     def send(self, namespace: tuple[str, ...], mode: str, data: Any) -> None:
         for event, payload in self._events(mode, data) if mode in self.modes else ():
-            row = {"key": self._lease.new_key(), "run_id": self._lease.run_id}
-            row |= {"leg": self._leg["id"], "event": "|".join((event, *namespace))}
-            self._lease.buffer(("parts", {**row, "data": as_plain(payload)}))
+            self.writer.add("|".join((event, *namespace)), as_plain(payload))
+        if mode == "updates" or mode == "values":  # a step that has its checkpoint won't run again
+            self.writer.secure()
 
     def _events(self, mode: str, data: Any) -> Iterator[tuple[str, Any]]:
         if mode == "debug" and data["type"] == "checkpoint":

@@ -14,7 +14,7 @@ from fastapi import HTTPException
 from scoregraph.app.service.langgraph import graphs
 from scoregraph.app.service.request_context import RequestContext
 from scoregraph.core.base.storable import storable
-from scoregraph.core.db import runs
+from scoregraph.core.db import runs, stream_parts
 from scoregraph.core.db.database import Row
 from scoregraph.core.db.endings import NEW_INPUT
 from scoregraph.core.db.legs import Leg
@@ -25,19 +25,12 @@ from scoregraph.core.steps.state import Failure
 
 ACTIVE = ("pending", "running")
 _POLL_SECONDS = 1
-_PAGE = 200
 _STATUSES = {
     "queued": "pending",
     "running": "running",
     "failed": "error",
     "cancelled": "interrupted",
 }
-_NEWS = f"""
-    SELECT status, error, error_kind, ending, origin, waiting, (
-        SELECT json_agg(json_build_array(id, event, coalesce(data::text, 'null')) ORDER BY id)
-        FROM (SELECT * FROM scoregraph.stream_parts WHERE run_id = run.id AND leg = %(leg)s
-              AND id > %(after)s ORDER BY id LIMIT {_PAGE}) page) AS parts
-    FROM scoregraph.runs run WHERE id = %(run)s"""
 _LAST_CHECKPOINT = """SELECT max(checkpoint_id) AS id FROM checkpoints WHERE thread_id = %s
                       AND checkpoint_ns = '' AND metadata ->> 'run' = %s"""
 
@@ -120,15 +113,14 @@ class ClientRun:
         with service.bus.subscribe(self.run.run_id) as changed:
             while not service.stopping.is_set():
                 changed.clear()
-                asked = {"run": self.run.run_id, "leg": leg, "after": after}
-                (row,) = await service.database.fetch(_NEWS, asked)
-                parts = row["parts"] = row["parts"] or []
+                row = await stream_parts.read(service.database, self.run.run_id, leg, after)
+                is_full = len(parts := row["parts"]) == stream_parts.PAGE
                 after = parts[-1][0] if parts else after
-                row["leg"] = "running" if len(parts) == _PAGE else status_of(row, leg)
+                row["leg"] = "running" if is_full else status_of(row, leg)
                 yield row
                 if row["leg"] not in ACTIVE:
                     return
-                if len(parts) < _PAGE:
+                if not is_full:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(_POLL_SECONDS):
                             await changed.wait()

@@ -20,10 +20,22 @@ CREATE TABLE scoregraph.stream_parts (
 );
 CREATE INDEX ON scoregraph.stream_parts (run_id, id);
 
+-- The parts may be of several runs. A process that has lost its run adds none.
 CREATE FUNCTION scoregraph.store_parts(parts json) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    run text;
 BEGIN
-    INSERT INTO scoregraph.stream_parts (key, run_id, leg, event, data)
-    SELECT key, run_id, leg, event, data
-    FROM json_populate_recordset(NULL::scoregraph.stream_parts, parts) ON CONFLICT DO NOTHING;
-    PERFORM pg_notify('scoregraph', parts -> 0 ->> 'run_id');
+    FOR run IN
+        WITH added AS (
+            INSERT INTO scoregraph.stream_parts (key, run_id, leg, event, data)
+            SELECT key, run_id, leg, event, data
+            FROM ROWS FROM (json_to_recordset(parts) AS (
+                key uuid, run_id text, owner text, leg text, event text, data json))
+                WITH ORDINALITY part
+            WHERE part.owner = (SELECT owner FROM scoregraph.runs WHERE id = run_id)
+            ORDER BY ordinality ON CONFLICT DO NOTHING RETURNING run_id)
+        SELECT DISTINCT run_id FROM added
+    LOOP
+        PERFORM pg_notify('scoregraph', run);
+    END LOOP;
 END $$;
