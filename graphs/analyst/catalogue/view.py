@@ -48,6 +48,7 @@ _LABELS: list[list[set[str]]] = [
 _IN_STOCK, _BOUGHT = stems("stock hand inventory"), stems("buy buying purchase wholesale")
 _ENTITY_WORDS = stems("customer client user product store employee account")
 _YES, _NO = {"t", "y", "yes", "true", "1", "是"}, {"f", "n", "no", "false", "0", "否"}
+_MAX_FLAG_SPELLINGS = 50
 _STARTS = stems("start begin open pickup created depart departure in admit admission")
 _ENDS = stems("end finish close dropoff off resolved arrive arrival out discharge completed")
 _KEYWORDS = frozenset(
@@ -286,8 +287,9 @@ class View:
             return "key"
         if column.kind == "text":
             return "text"
-        whole = [int(v) for v in self.values(field) if re.fullmatch(r"\d+", str(v))]
         dated = "year" in words or re.search(r"(?i)(ed|born|built|season|date|fy)$", column.label)
+        seen = self.values(field) if dated or column.unique else ()
+        whole = [int(v) for v in seen if str(v).isdecimal()]
         if dated and whole and min(whole) >= 1000 and max(whole) <= 2200:
             return "year"
         if column.unique and whole and max(whole) - min(whole) + 1 == column.distinct > 5:
@@ -299,6 +301,8 @@ class View:
 
     def _yes_value(self, field: Field) -> Any:
         """The value that means yes, if the field is a yes/no column."""
+        if len(self.values(field)) > _MAX_FLAG_SPELLINGS:
+            return None
         seen = {fold(str(value)): value for value in self.values(field)}
         yes = [value for key, value in seen.items() if key in _YES]
         others = [key for key in seen if key.split(" ")[0] not in _YES | _NO]
