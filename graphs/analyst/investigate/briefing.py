@@ -13,8 +13,8 @@ from scoregraph.graphs.analyst.investigate import teaching
 from scoregraph.graphs.analyst.investigate.queries import MAX_CELL_LENGTH
 from scoregraph.graphs.analyst.investigate.state import InvestigationState
 from scoregraph.graphs.analyst.present.state import KEPT_ROWS, Evidence, Turn
-from scoregraph.graphs.common.internals import Placeholders
 from scoregraph.prompts import Message
+from scoregraph.text import Placeholders
 from scoregraph.tools.data.profile import Column, Table, literal
 
 _LISTED_VALUES = 12

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 from sqlglot import exp
 
-from scoregraph import Context, ToolError, tool
+from scoregraph import Context, Tool, ToolError, tool
 from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import Privacy
 from scoregraph.graphs.analyst.investigate import briefing, queries
 from scoregraph.graphs.analyst.investigate.state import InvestigationState
 from scoregraph.graphs.analyst.present import caveats, figures
 from scoregraph.graphs.analyst.present.state import ChartRequest, Evidence
-from scoregraph.graphs.common.internals import Placeholders, Tool
+from scoregraph.text import Placeholders
 from scoregraph.tools.data import chart_checks, charts
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Table, literal
