@@ -93,7 +93,7 @@ class LargeTable:
         columns = list(self._cells.values())
         sampled = self._fetch("SELECT count(*), count(COLUMNS('^c')) FROM raw")[0]
         whole = self._fetch(f"SELECT count(*), count(COLUMNS(*)) FROM {self._stored}")[0]
-        usual, suspect = ["true"], ["false"]
+        usual, suspect = ["count(*) > 0"], ["false"]
         for (cell, column), seen, filled in zip(
             self._cells.items(), sampled[1:], whole[1:], strict=True
         ):
