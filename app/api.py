@@ -157,7 +157,7 @@ async def delegate(
 
 
 async def ask(
-    sources: File | Sequence[File],
+    sources: Any,
     question: str,
     *,
     glossary: File | None = None,
@@ -173,10 +173,11 @@ async def ask(
     settings: Settings | None = None,
     on_event: Listener | None = None,
 ) -> Run:
-    """Ask the analyst a question about files or a database.
+    """Ask the analyst a question about files, tables in memory, or a database.
 
     Args:
-        sources: One or more data files or `postgresql://` URLs.
+        sources: A path, a `postgresql://` or `mysql://` URL, a pandas, Polars or Arrow table, a
+            dict of such tables by name, or a list of these.
         question: The question, in plain words.
         glossary: A file of `term: meaning` lines to use for this question.
         today: The date that phrases like "last month" are relative to. By default, today.
@@ -198,15 +199,15 @@ async def ask(
     Raises:
         InputError: If an argument is invalid, or as for `run`.
     """
-    from scoregraph.tools.data.dataset import locate
+    from scoregraph.app.sources import references
     from scoregraph.tools.data.export import check_target
 
-    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    settings = resolve_settings(settings)
     if chart:
         check_target(Path(chart), (".png", ".svg"))
     given = {
         "question": question,
-        "sources": [locate(os.fspath(source)) for source in listed],
+        "sources": await in_thread(references, sources, settings),
         "options": options,
         "glossary": glossary and str(Path(glossary).absolute()),
         "today": today,

@@ -237,6 +237,8 @@ def show_inspection(found: dict[str, Any]) -> None:
     for link in found["links"]:
         own, theirs = ", ".join(link["columns"]), ", ".join(link["parent_columns"])
         line(f"Link: {link['table']} ({own}) refers to {link['parent']} ({theirs})")
+    for message in found["missing"]:
+        line(f"Note: {message}", "yellow")
     if found["remembered"]:
         line(f"As chosen earlier, this was read with {flags(found['remembered'])}.", "dim")
 

@@ -126,21 +126,11 @@ def _open_question(run: Run) -> dict[str, Any] | None:
 
 
 def _export(run: Run, path: Path) -> None:
-    from scoregraph import Settings, blocking
     from scoregraph.app import display
-    from scoregraph.core.base.secrets import Holder, held_by
-    from scoregraph.core.runtime.runner import last_values
-    from scoregraph.tools.data.dataset import Dataset, open_dataset
+    from scoregraph.app.sources import reopen
     from scoregraph.tools.data.export import write_answer
-    from scoregraph.tools.data.profile import ReadOptions
 
-    def reopen() -> Dataset:
-        # The run may have added remembered options to those of its input.
-        options = ReadOptions.model_validate(blocking(last_values(run, Settings()))["options"])
-        with held_by(Holder(run.tenant, run.user, run.thread)):
-            return open_dataset(run.input["sources"], options, run.run_id)
-
-    write_answer(path, run.output, reopen)
+    write_answer(path, run.output, lambda: reopen(run))
     display.line(f"Wrote the rows to {path}", to=display.err)
 
 

@@ -1,16 +1,21 @@
 """Opens sources as one set of tables, and profiles them."""
 
+import re
 import threading
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
 
 from scoregraph.core.base.errors import InputError, describe
+from scoregraph.core.base.secrets import mask
 from scoregraph.core.runtime.scope import current_scope
-from scoregraph.tools.data import folders, named_rows
+from scoregraph.tools.data import folders, named_rows, profiling
+from scoregraph.tools.data.database import MAX_TABLES, DatabaseEngine
+from scoregraph.tools.data.duckdb_file import DuckdbEngine, is_duckdb
 from scoregraph.tools.data.engine import (
     QUERY_SECONDS,
     Engine,
@@ -20,44 +25,45 @@ from scoregraph.tools.data.engine import (
 )
 from scoregraph.tools.data.files import FileEngine
 from scoregraph.tools.data.grid import Grid, Line
-from scoregraph.tools.data.links import infer_links
+from scoregraph.tools.data.links import with_inferred
 from scoregraph.tools.data.loading import load_files
 from scoregraph.tools.data.postgres import PostgresEngine
 from scoregraph.tools.data.profile import (
-    Column,
     ReadOptions,
     Result,
     Table,
-    fold,
     quoted,
 )
 from scoregraph.tools.data.sqlite import SqliteEngine
 
 T = TypeVar("T")
 
-_PROFILED_CELLS = 300_000
-_MAX_TABLES = 300
-_SQLITE = (".sqlite", ".sqlite3", ".db")
+_DRIVER = re.compile(r"^(\w+)\+\w+://")  # as in SQLAlchemy's mysql+pymysql://
+_MYSQL = ("mysql://", "mariadb://")
+_DATABASE_FILES = (".sqlite", ".sqlite3", ".db", ".duckdb", ".ddb")
 
 _cache: OrderedDict[object, "Dataset"] = OrderedDict()
 _cache_lock = threading.Lock()
 
 
 def is_url(source: str) -> bool:
-    return source.startswith(("postgres://", "postgresql://"))
+    return source.startswith(("postgres://", "postgresql://", *_MYSQL))
 
 
 def locate(source: str) -> str:
     """Returns a source as a run's input names it: a URL, or a file's full path.
 
-    Raises InputError if it is neither a Postgres URL nor an existing file of a supported type.
+    Raises InputError if it is neither a database's URL nor an existing file of a supported type.
     """
     if (scope := current_scope.get()) and scope.from_service:
         source = str(scope.path(source))
+    source = _DRIVER.sub(r"\1://", source)
     if is_url(source):
         return source
     if "://" in source:
-        raise InputError("A source is a file or a postgresql:// URL. Download other URLs first.")
+        raise InputError(
+            "A source is a file, or a postgresql:// or mysql:// URL. Download other URLs first."
+        )
     if folders.is_folder_or_pattern(source):
         return folders.locate_files(source)
     path = Path(source).expanduser()
@@ -67,10 +73,10 @@ def locate(source: str) -> str:
             raise InputError(f"{source} {what}.")
     except (OSError, ValueError) as error:
         raise InputError(f"{source[:200]} can't be read: {describe(error)[:200]}") from None
-    if path.suffix.lower() not in (*_SQLITE, *folders.ENDINGS):
+    if path.suffix.lower() not in (*_DATABASE_FILES, *folders.ENDINGS):
         raise InputError(
             f"{path.name} is not a kind of file that can be read. Its name must end in .csv, .tsv, "
-            ".xlsx, .xls, .ods, .parquet, .json, .jsonl, .sqlite or .db."
+            ".xlsx, .xls, .ods, .parquet, .json, .jsonl, .duckdb, .sqlite or .db."
         )
     return str(path.absolute())
 
@@ -98,7 +104,39 @@ class Dataset:
 
     def __init__(self, sources: list[str], options: ReadOptions) -> None:
         self._sources, self._options = sources, options
-        self._open()
+        self._lock, self._tried = threading.Lock(), dict[str, float]()
+        try:
+            self.engine = self._open()
+            self.profile = self.engine.profile
+            self._check_size()
+            self.values = profiling.sample_all(self.engine)
+            self._check_size()
+        except (OSError, duckdb.Error, QueryError) as error:
+            raise InputError(f"{self._name} can't be read. {describe(error)}") from None
+        if not any(table.rows or not table.complete for table in self.profile.tables):
+            raise InputError(f"{self._name} has columns, but no rows.")
+        # A database is spared a pass over its large tables until a question needs one.
+        for table in self.profile.tables if isinstance(self.engine, FileEngine) else ():
+            with suppress(QueryError):
+                if not table.measured:
+                    profiling.measure(self.engine, table, self.values, QUERY_SECONDS)
+        self._declared = self.profile.links
+        self.profile.links = with_inferred(self.profile, self._declared, self.values)
+
+    def measure(self, table: Table, seconds: float = QUERY_SECONDS) -> bool:
+        """Makes a large table's statistics exact. Returns False if that takes over `seconds`."""
+        with self._lock:
+            # It is tried again only with much more time.
+            if not table.measured and seconds > 2 * self._tried.get(table.name, 0):
+                self._tried[table.name] = seconds
+                keys = [column for column in table.columns if column.unique]
+                with suppress(QueryError):
+                    self.values |= profiling.sample(self.engine, table)
+                    if not table.complete:
+                        profiling.measure(self.engine, table, self.values, seconds)
+                if not all(key.unique for key in keys):
+                    self.profile.links = with_inferred(self.profile, self._declared, self.values)
+        return table.measured
 
     def reread(self, options: ReadOptions) -> "Dataset":
         """The same sources, read with other options."""
@@ -118,96 +156,59 @@ class Dataset:
         with self.engine.stream(sql, seconds) as (columns, rows):
             return consume(columns, rows)
 
-    def _open(self) -> None:
-        try:
-            alone = len(self._sources) == 1 and _is_database(self._sources[0])
-            if alone:
-                named_rows.check(self._options, [])
-            engine = _database(self._sources[0]) if alone else self._load()
-            profile = engine.profile
-            if not 0 < len(profile.tables) <= _MAX_TABLES:
-                count = f"over {_MAX_TABLES}" if profile.tables else "no"
-                raise InputError(f"{', '.join(self._sources)} has {count} tables.")
-            values = {key: seen for t in profile.tables for key, seen in _profile_table(engine, t)}
-        except (OSError, duckdb.Error, QueryError) as error:
-            raise InputError(
-                f"{', '.join(self._sources)} can't be read. {describe(error)}"
-            ) from None
-        if not any(table.rows for table in profile.tables):
-            raise InputError(f"{', '.join(self._sources)} has columns, but no rows.")
-        profile.links = profile.links or list(infer_links(profile, values))
-        self.engine, self.profile = engine, profile
-        self.values: dict[tuple[str, str], Counter[Any]] = values
+    @property
+    def _name(self) -> str:
+        return mask(", ".join(self._sources))
 
-    def _load(self) -> Engine:
+    def _check_size(self) -> None:
+        tables, missing = self.profile.tables, self.profile.missing
+        if len(tables) > MAX_TABLES:
+            raise InputError(f"{self._name} has over {MAX_TABLES:,} tables.")
+        if not tables:
+            reasons = [gone.message for gone in missing[:3]]
+            raise InputError(" ".join([f"{self._name} has no tables.", *reasons]))
+
+    def _open(self) -> Engine:
+        if len(self._sources) == 1 and _is_database(self._sources[0]):
+            named_rows.check(self._options, [])
+            return _database(self._sources[0])
         engine = FileEngine(self._options)
         databases = [_database(source) for source in self._sources if _is_database(source)]
-        grids = [_table_as_grid(each, table) for each in databases for table in each.profile.tables]
+        grids = [grid for database in databases for grid in _grids_of(database)]
+        engine.profile.missing = [gone for each in databases for gone in each.profile.missing]
         load_files(engine, [s for s in self._sources if not _is_database(s)], self._options, grids)
         engine.lock_down()
         return engine
 
 
 def _is_database(source: str) -> bool:
-    return is_url(source) or Path(source).suffix.lower() in _SQLITE
+    return is_url(source) or Path(source).suffix.lower() in _DATABASE_FILES
 
 
-def _database(source: str) -> Engine:
-    return PostgresEngine(source) if is_url(source) else SqliteEngine(Path(source))
+def _database(source: str) -> DatabaseEngine[Any]:
+    if source.startswith(_MYSQL):
+        from scoregraph.tools.data.mysql import MysqlEngine  # only those who use it load its driver
+
+        return MysqlEngine(source)
+    if is_url(source):
+        return PostgresEngine(source)
+    return DuckdbEngine(Path(source)) if is_duckdb(Path(source)) else SqliteEngine(Path(source))
 
 
-def _table_as_grid(database: Engine, table: Table) -> Grid:
-    """Copies a database's table as text, so that it can be joined with files."""
+def _grids_of(database: DatabaseEngine[Any]) -> list[Grid]:
+    """Copies the tables on a database's search path as text, to be joined with other sources."""
 
-    def rows() -> Iterator[Line]:
-        with database.stream(f"SELECT * FROM {quoted(table.name)}") as (_, found):
+    def rows(table: Table) -> Iterator[Line]:
+        sql = f"SELECT * FROM {quoted(table.name, database.profile.dialect)}"
+        with database.stream(sql, 10 * QUERY_SECONDS) as (_, found):
             for number, row in enumerate(found, 1):
                 yield number, ["" if cell is None else str(to_json_value(cell)) for cell in row]
 
-    return Grid(table.name, f"table {table.name}", [c.name for c in table.columns], rows())
-
-
-def _profile_table(engine: Engine, table: Table) -> Iterator[tuple[tuple[str, str], Counter[Any]]]:
-    """Fills in the table's statistics, and yields the values seen in each column."""
-    max_rows = max(1000, _PROFILED_CELLS // len(table.columns))
-    source = quoted(table.name)
-    with engine.stream(f"SELECT * FROM {source} LIMIT {max_rows}") as (_, found):
-        rows = list(found)
-    table.rows, table.complete = len(rows), table.complete and len(rows) < max_rows
-    for index, column in enumerate(table.columns):
-        seen: Counter[Any] = Counter()
-        cells = (row[index] for row in rows)
-        for cell, count in Counter(
-            map(str, cells) if _has_nested_values(rows, index) else cells
-        ).items():
-            seen[to_json_value(cell)] += count
-        column.empty = seen.pop(None, 0) + seen.pop("", 0)
-        _profile_column(column, seen)
-        yield (table.name, column.name), seen
-
-
-def _has_nested_values(rows: list[Sequence[Any]], index: int) -> bool:
-    return any(isinstance(row[index], list | dict) for row in rows)
-
-
-def _near_duplicates(seen: Counter[Any]) -> tuple[str, str] | None:
-    """Finds two values that differ only by spaces or final punctuation, which may be a typo."""
-    firsts: dict[str, str] = {}
-    for value in (value for value in seen if isinstance(value, str)):
-        first = firsts.setdefault(fold(value).rstrip(".,;").replace(" ", ""), value)
-        if fold(first) != fold(value):
-            return first, value
-    return None
-
-
-def _profile_column(column: Column, seen: Counter[Any]) -> None:
-    column.distinct = len({fold(str(v)) for v in seen}) if column.kind == "text" else len(seen)
-    column.unique = bool(seen) and column.distinct == seen.total()
-    column.examples = [v[:60] if isinstance(v, str) else v for v, _ in seen.most_common(3)]
-    if column.kind == "text" and (pair := _near_duplicates(seen)):
-        column.notes.append(
-            f"In {column.label}, {pair[0]!r} and {pair[1]!r} count as different values."
-        )
-    if column.kind != "text" and not column.as_text:
-        ordered = [value for value in seen if isinstance(value, str) == (column.kind == "date")]
-        column.low, column.high = min(ordered, default=None), max(ordered, default=None)
+    if not all(table.elsewhere for table in database.profile.tables):
+        why = "beside other sources, only the tables on a database's search path are read"
+        database.leave_out([table for table in database.profile.tables if table.elsewhere], why)
+    profiling.sample_all(database)
+    return [
+        Grid(t.name, f"table {t.name}", [c.name for c in t.columns], rows(t), notes=t.notes)
+        for t in database.profile.tables
+    ]

@@ -33,17 +33,21 @@ _UNKNOWN = Origin(is_unknown=True)
 
 def origins(query: exp.Query, profile: Profile, width: int) -> list[Origin]:
     """Returns the origin of each of the result's `width` columns."""
-    read = (profile.table(source.name) for source in query.find_all(exp.Table))
-    schema: dict[str, object] = {
-        table.name.lower(): {column.name.lower(): "unknown" for column in table.columns}
-        for table in read
-        if table
-    }
     copy = query.copy()
+    schema: dict[str, object] = {}
+    for source in copy.find_all(exp.Table):
+        if table := profile.table(source.name, source.db):
+            schema[table.name.lower()] = {c.name.lower(): "unknown" for c in table.columns}
+            if source.db:  # two schemas may each have a table of that name
+                source.set("alias", source.args.get("alias") or exp.TableAlias(this=source.this))
+                source.set("this", exp.to_identifier(table.name))
+        source.set("db", None)
+        source.set("catalog", None)
+    for column in copy.find_all(exp.Column):
+        column.set("db", None)
+        column.set("catalog", None)
     for name in copy.find_all(exp.Identifier):
         name.set("this", name.name.lower())
-    for source in copy.find_all(exp.Table):
-        source.set("db", None)
     try:
         qualified = qualify(
             copy, schema=schema, dialect=profile.dialect, validate_qualify_columns=False

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +14,34 @@ Values = Mapping[tuple[str, str], Collection[Any]]
 _KEY = re.compile(r"(id|code|key|no|number|sku|编号|代码)$")
 _MAX_PARENTS = 8
 _PROBED_VALUES = 20
+
+
+def with_inferred(profile: Profile, declared: list[Link], values: Values) -> list[Link]:
+    """The declared links, and inferred ones for the schemas that declare none.
+
+    A table links to another schema only if it has no such link in its own, and no other schema has
+    a table of that name. Schemas that are copies of one another then stay apart.
+    """
+    tables = {table.name: table for table in profile.tables}
+    schema = {name: t.place[0] if t.place and t.elsewhere else "" for name, t in tables.items()}
+    undeclared = sorted(set(schema.values()) - {schema[link.table] for link in declared})
+    links = list(declared)
+    for own in undeclared:
+        part = [table for name, table in tables.items() if schema[name] == own]
+        links += infer_links(profile.model_copy(update={"tables": part}), values)
+    if undeclared and len(set(schema.values())) > 1:
+        linked = {(link.table, link.columns[0]) for link in links}
+        copies = Counter(map(_own_name, profile.tables))
+        links += [
+            link
+            for link in infer_links(profile, values)
+            if schema[link.table] in undeclared
+            and schema[link.table] != schema[link.parent]
+            and (link.table, link.columns[0]) not in linked
+            and (copies[_own_name(tables[link.parent])] == 1 or not schema[link.parent])
+            and _names(_bare(link.columns[0]), _own_name(tables[link.parent]))
+        ]
+    return links
 
 
 def infer_links(profile: Profile, values: Values) -> Iterator[Link]:
@@ -54,7 +82,7 @@ def _pairs(tables: list[Table], values: Values) -> set[tuple[int, int]]:
 
     @functools.cache
     def by_name(name: str) -> list[int]:
-        named = [place for place, table in enumerate(tables) if _names(name, table.name)]
+        named = [place for place, table in enumerate(tables) if _names(name, _own_name(table))]
         endings = [name[start:] for start in range(max(len(name) - 3, 1))]
         lists = [named, *(owners.get(("name", end), []) for end in endings if end != "id")]
         return [place for places in lists for place in places[:_MAX_PARENTS]]
@@ -93,13 +121,17 @@ def _candidates(
 def _affinity(column: Column, key: Column, parent: Table) -> int:
     """Scores from 0 to 4 how strongly the names suggest that `column` references `key`."""
     own, theirs = _bare(column.name), _bare(key.name)
-    names_parent = _names(own, parent.name)
+    names_parent = _names(own, _own_name(parent))
     is_key = bool(_KEY.search(theirs)) or key is parent.columns[0]
     if own == theirs and own not in ("id", "name") and (is_key or key.kind == "text"):
         return 4 if names_parent else 3
     if is_key and (names_parent or (len(theirs) > 3 and own.endswith(theirs))):
         return 2
     return int(key.kind == "text" and column.distinct > 2)
+
+
+def _own_name(table: Table) -> str:
+    return table.place[1] if table.place else table.name
 
 
 def _names(column: str, table: str) -> bool:

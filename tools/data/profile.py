@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Kind = Literal["number", "date", "text"]
-Dialect = Literal["duckdb", "sqlite", "postgres"]
+Dialect = Literal["duckdb", "sqlite", "postgres", "mysql"]
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _ROWS = re.compile(r"(.{1,300}:)?\d{1,10}(-\d{1,10})?(, ?\d{1,10}(-\d{1,10})?)*", re.ASCII)
@@ -145,6 +145,8 @@ class Column(BaseModel):
     other_names: list[str] = []  # what a question may also call it
     unit: str | None = None
     as_text: bool = False  # the database stores these numbers as text
+    open_ended: bool = False  # some dates stand for "never", as infinity and 9999-12-31 do
+    comparable: bool = True  # false for such as JSON, which a database can't group by
     clock: str | None = None  # for a length of time, how the file writes zero: 0:00 or 00:00:00
     settled_by: str | None = None  # the option without which its values would be ambiguous
     notes: list[str] = []
@@ -158,12 +160,19 @@ class Column(BaseModel):
 
 
 class Table(BaseModel):
-    """A table. Unless `complete`, its columns' statistics come from a sample of `rows` rows."""
+    """A table. `name` is unique in its source, and `place` is its schema and its name there.
+
+    If `complete`, every value was seen. If `measured`, the number of rows and each column's range,
+    blanks and uniqueness are exact. Otherwise they are those of a sample of `rows` rows.
+    """
 
     name: str
     columns: list[Column]
+    place: tuple[str, str] | None = None
+    elsewhere: bool = False  # it is not on the search path, so SQL must name its schema
     rows: int = 0
     complete: bool = True
+    measured: bool = True
     in_order: bool = False  # `rowid` gives the order of the rows in their file
     notes: list[str] = []
     # These can be long, and are found again from the file, so they are not stored with a run.
@@ -187,17 +196,47 @@ class Link(BaseModel):
     parent_columns: list[str]
 
 
+class Missing(BaseModel):
+    """A table, or one `column` of it, that the source has and that can't be read."""
+
+    table: str
+    column: str | None = None
+    schema_name: str = ""
+    why: str = "this user has no grant on it"
+    is_broken: bool = False  # nobody meant to hide it
+
+    @property
+    def message(self) -> str:
+        table = ".".join(filter(None, (self.schema_name, self.table)))
+        what = f"The column {self.column} of {table}" if self.column else f"The table {table}"
+        return f"{what} can't be read: {self.why.rstrip('.')}."
+
+
 class Profile(BaseModel):
     dialect: Dialect
     tables: list[Table]
     links: list[Link] = []
+    missing: list[Missing] = []
+    ignores_case: bool = True  # text compares equal in any letter case, with or without accents
 
-    def table(self, name: str) -> Table | None:
-        return next((t for t in self.tables if t.name.lower() == name.lower()), None)
+    def table(self, name: str, schema: str = "") -> Table | None:
+        """The table that a query means by `name` or `schema.name`."""
+        if schema and any(table.place for table in self.tables[:1]):
+            wanted = f"{schema}.{name}"
+            named = [(".".join(table.place or ()), table) for table in self.tables]
+        elif schema.lower() in ("", "main", "public"):
+            wanted, named = name, [(table.name, table) for table in self.tables]
+        else:
+            return None
+        exact = next((table for own, table in named if own == wanted), None)
+        return exact or next((table for own, table in named if own.lower() == wanted.lower()), None)
 
 
 class Result(BaseModel):
+    """A query's rows, as JSON. `types` says what each column's values were before that."""
+
     columns: list[str]
+    types: list[str] = []  # integer, float, boolean, date or text
     rows: list[list[Any]]
     truncated: bool = False
 
@@ -241,9 +280,11 @@ def identifiers(labels: list[str], blank: str = "column") -> list[str]:
     return list(names)
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def quoted(name: str, dialect: str = "") -> str:
+    mark = "`" if dialect == "mysql" else '"'
+    return mark + name.replace(mark, 2 * mark) + mark
 
 
-def literal(text: str) -> str:
+def literal(text: str, dialect: str = "") -> str:
+    text = text.replace("\\", "\\\\") if dialect == "mysql" else text
     return "'" + text.replace("'", "''") + "'"

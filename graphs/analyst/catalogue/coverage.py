@@ -9,7 +9,7 @@ from datetime import date
 from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.periods import Period, calendar_span
-from scoregraph.tools.data.profile import quoted
+from scoregraph.tools.data.profiling import FIRST_DAY, LAST_DAY
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,14 @@ def coverage_of(field: Field, catalogue: Catalogue) -> Coverage | None:
     days = _days(catalogue.view.values(field))
     gaps = sorted((later - earlier).days for earlier, later in itertools.pairwise(days))
     if not field.table.complete and gaps:
-        column, table = quoted(field.column.name), quoted(field.table.name)
-        ends = f"SELECT min({column}), max({column}) FROM {table}"
-        days = _days(catalogue.dataset.query(ends).rows[0])
+        ends = [field.column.low, field.column.high]
+        if not field.table.measured:
+            view = catalogue.view
+            column, table = view.quote(field.column.name), view.address(field.table)
+            usual = f"{column} > '{FIRST_DAY}' AND {column} < '{LAST_DAY}'"
+            sql = f"SELECT min({column}), max({column}) FROM {table} WHERE {usual}"
+            ends = catalogue.dataset.query(sql).rows[0]
+        days = _days(ends)
     if not (gaps and days) or days[-1].year > 9000:
         return None
     gap = gaps[int(0.98 * len(gaps))]

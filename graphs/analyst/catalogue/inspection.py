@@ -1,5 +1,6 @@
 """Describes how sources were read, for `scoregraph inspect` and the service. No model is used."""
 
+import time
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,7 +9,8 @@ from scoregraph.graphs.analyst.catalogue import file_doubts
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.tools.data.dataset import Dataset
 from scoregraph.tools.data.durations import as_clock
-from scoregraph.tools.data.profile import Column, Link, Table, quoted
+from scoregraph.tools.data.engine import QUERY_SECONDS
+from scoregraph.tools.data.profile import Column, Link, Table
 
 
 class InspectedColumn(BaseModel):
@@ -39,7 +41,7 @@ class InspectedDoubt(BaseModel):
 
 
 class InspectedTable(BaseModel):
-    """If `sampled`, the columns' `empty` and `examples` are from some of the rows."""
+    """If `sampled`, it was too large to count, and its figures are those of its first rows."""
 
     name: str
     rows: int
@@ -52,27 +54,26 @@ class InspectedTable(BaseModel):
 
 
 class Inspection(BaseModel):
-    """What was read. `remembered` are the options that an earlier choice added."""
+    """What was read, and what is `missing`. An earlier choice added the `remembered` options."""
 
     tables: list[InspectedTable]
     links: list[Link]
+    missing: list[str] = []
     remembered: dict[str, Any] = {}
 
 
 def inspect(dataset: Dataset) -> Inspection:
     """Describes the dataset. Blocking."""
-    # Counting comes first, as it may find that a large file has to be read again in full.
-    counts = {
-        table.name: dataset.query(f"SELECT count(*) FROM {quoted(table.name)}").rows[0][0]
-        for table in dataset.profile.tables
-        if not table.complete
-    }
+    deadline = time.monotonic() + QUERY_SECONDS
+    for table in dataset.profile.tables:
+        dataset.measure(table, deadline - time.monotonic())
     view = View(dataset.profile, dataset.values)
-    tables = [_table(t, counts.get(t.name, t.rows), view) for t in dataset.profile.tables]
-    return Inspection(tables=tables, links=dataset.profile.links)
+    tables = [_table(table, view) for table in dataset.profile.tables]
+    missing = [gone.message for gone in dataset.profile.missing]
+    return Inspection(tables=tables, links=dataset.profile.links, missing=missing)
 
 
-def _table(table: Table, rows: int, view: View) -> InspectedTable:
+def _table(table: Table, view: View) -> InspectedTable:
     roles = {f.column.name: f.role for f in view.of_table(table.name) if not f.formula}
     doubts = [InspectedDoubt(text=c.doubt, options=[]) for c in table.columns if c.doubt]
     doubts += [
@@ -81,9 +82,9 @@ def _table(table: Table, rows: int, view: View) -> InspectedTable:
     ]
     return InspectedTable(
         name=table.name,
-        rows=rows,
+        rows=table.rows,
         row_is=_row_is(table, view),
-        sampled=not table.complete,
+        sampled=not table.measured,
         # A column that has no role of its own is one period of an amount.
         columns=[
             _column(

@@ -160,7 +160,9 @@ def _detect(table: Table, column: Column, seen: Counter[Any]) -> str | None:
         r"\b(balance|amount|total|limit|revenue|sale|spend|value|count|fee)\b", name
     )
     for kind, named, shaped in () if is_amount else _BY_NAME:
-        if named.search(name) and 2 * sum(map(bool, map(shaped.match, values))) > len(values):
+        is_unseen = not (values or table.complete)  # later rows may hold anything
+        fitting = sum(map(bool, map(shaped.match, values)))
+        if named.search(name) and (is_unseen or 2 * fitting > len(values)):
             return kind
     if not is_amount and _are_serial_numbers(values):
         return "id"

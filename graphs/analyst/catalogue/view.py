@@ -158,9 +158,9 @@ class View:
     def main_table(self) -> str:
         """The fact table: preferably one with amounts, then with dates, then the most rows."""
 
-        def weight(table: Table) -> tuple[bool, bool, int]:
+        def weight(table: Table) -> tuple[bool, bool, bool, int]:
             roles = {field.role for field in self.of_table(table.name)}
-            return "amount" in roles, "date" in roles, table.rows
+            return not table.elsewhere, "amount" in roles, "date" in roles, table.rows
 
         return max(self.profile.tables, key=weight).name
 
@@ -220,7 +220,20 @@ class View:
         """The name as a SQL identifier, quoted only if it has to be."""
         simple = r"[a-z_][a-z0-9_]*" if self.profile.dialect == "postgres" else r"[^\W\d]\w*"
         needed = not re.fullmatch(simple, name) or name.lower() in _KEYWORDS
-        return exp.to_identifier(name, needed).sql()
+        dialect = "mysql" if self.profile.dialect == "mysql" else None  # it has its own keywords
+        return exp.to_identifier(name, needed).sql(dialect)
+
+    def address(self, table: Table) -> str:
+        """The table as SQL names it: with its schema, if it is not on the search path."""
+        parts = table.place if table.place and table.elsewhere else [table.name]
+        return ".".join(map(self.quote, parts))
+
+    def table_sql(self, name: str) -> str:
+        """The table for a FROM clause, after which it goes by its name in the profile."""
+        table = self.profile.table(name)
+        assert table
+        is_renamed = table.place and table.place[1] != name
+        return self.address(table) + f" AS {self.quote(name)}" * bool(is_renamed)
 
     def column_sql(self, table: str, column: str) -> str:
         return f"{self.quote(table)}." * (len(self.profile.tables) > 1) + self.quote(column)
@@ -230,7 +243,12 @@ class View:
         labels = {field.label for field in self.fields.values() if not field.label.isidentifier()}
         for label in sorted(labels, key=len, reverse=True):
             bare = rf"""(?<![\w"']){re.escape(label)}(?![\w"'])"""
-            text = re.sub(bare, quoted(label).replace("\\", r"\\"), text, flags=re.IGNORECASE)
+            text = re.sub(
+                bare,
+                quoted(label, self.profile.dialect).replace("\\", r"\\"),
+                text,
+                flags=re.IGNORECASE,
+            )
         return text
 
     def resolve(self, column: exp.Column) -> Field | None:
@@ -238,7 +256,7 @@ class View:
         select = column.parent_select
         while select:
             for source in select.find_all(exp.Table):
-                table = self.profile.table(source.name)
+                table = self.profile.table(source.name, source.db)
                 owns = column.table.lower() in ("", source.alias_or_name.lower())
                 for field in (
                     self.of_table(table.name)

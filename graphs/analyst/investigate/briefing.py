@@ -1,23 +1,28 @@
 """What the model is told: the tables, the definitions, the earlier turns, and each result."""
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from scoregraph import prompts
-from scoregraph.graphs.analyst.catalogue import Catalogue
+from scoregraph.graphs.analyst.catalogue import Catalogue, relevance
 from scoregraph.graphs.analyst.catalogue.coverage import coverage_of
 from scoregraph.graphs.analyst.catalogue.privacy import Privacy
-from scoregraph.graphs.analyst.catalogue.words import folded, name_words, stem
+from scoregraph.graphs.analyst.catalogue.words import folded, name_words
 from scoregraph.graphs.analyst.investigate import teaching
 from scoregraph.graphs.analyst.investigate.queries import MAX_CELL_LENGTH
 from scoregraph.graphs.analyst.investigate.state import InvestigationState
 from scoregraph.graphs.analyst.present.state import KEPT_ROWS, Evidence, Turn
 from scoregraph.prompts import Message
 from scoregraph.text import Placeholders
-from scoregraph.tools.data.profile import Column, Table, literal
+from scoregraph.tools.data.profile import Column, Link, Table, literal
 
 _LISTED_VALUES = 12
+# In tokens. A source that takes more than the first to describe is cut down to the second, as the
+# description is sent again with each turn, and most of it is never needed.
+_WHOLE_SCHEMA, _PART_OF_SCHEMA = 12_000, 3500
+_DESCRIBED_TABLES, _DESCRIBED_COLUMNS = 8, 40
 
 
 def opening(
@@ -35,16 +40,14 @@ def opening(
 
     profile = catalogue.view.profile
     history = _history(state.history, privacy, placeholders, room // 2)
-    schema = schema_lines(
-        catalogue, privacy, state.question, (room - prompts.size(history)) * 2 // 3
-    )
+    earlier = [f"{turn.question} {turn.sql}" for turn in state.history[-1:]]
+    meant = [meaning for term, meaning in catalogue.definitions.items() if term in state.question]
+    topic = " ".join([state.question, *meant, *earlier])
+    schema, shown = _schema(catalogue, privacy, topic, (room - prompts.size(history)) * 2 // 3)
     links = [
-        " AND ".join(
-            f"{k.table}.{a} = {k.parent}.{b}"
-            for a, b in zip(k.columns, k.parent_columns, strict=True)
-        )
-        for k in profile.links
+        join_sql(k, catalogue) for k in profile.links if k.table in shown and k.parent in shown
     ]
+    missing = relevance.notes_on_missing(state.question, profile)
     system, question = prompts.fill(
         "analyst_investigate",
         room - prompts.size(history),
@@ -59,6 +62,8 @@ def opening(
         schema_only=privacy.schema_only,
         schema=list(map(hide, schema)),
         links=links,
+        missing=list(map(hide, missing)),
+        ignores_case=profile.ignores_case,
         definitions=list(map(hide, teaching.lines(state, catalogue, of_queries=False))),
         examples=list(map(hide, teaching.lines(state, catalogue, of_queries=True))),
         question=hide(state.question),
@@ -67,29 +72,66 @@ def opening(
     return [system, *history, question]
 
 
-def schema_lines(catalogue: Catalogue, privacy: Privacy, question: str, room: int) -> list[str]:
-    """Describes every column or, if that is too long, first those whose names the question has."""
-    tables, asked = catalogue.view.profile.tables, set(map(stem, folded(question)))
-    if sum(len(table.columns) for table in tables) * 6 < room:
+def schema_lines(catalogue: Catalogue, privacy: Privacy, topic: str, room: int) -> list[str]:
+    return _schema(catalogue, privacy, topic, room)[0]
+
+
+def _schema(
+    catalogue: Catalogue, privacy: Privacy, topic: str, room: int
+) -> tuple[list[str], set[str]]:
+    """Describes every table or, if that is too long, those that `topic` is likeliest to need.
+
+    Returns the lines, and the names of the tables that they describe.
+    """
+    view, tables = catalogue.view, catalogue.view.profile.tables
+    if sum(len(table.columns) for table in tables) * 6 < (most := min(room, _WHOLE_SCHEMA)):
         lines = [line for t in tables for line in table_lines(t, t.columns, catalogue, privacy)]
-        if prompts.count_tokens("\n".join(lines)) <= room:
-            return lines
+        if prompts.count_tokens("\n".join(lines)) <= most:
+            return lines, {table.name for table in tables}
+    room, shown = min(room, _PART_OF_SCHEMA), set[str]()
+    lines = [
+        f"There are {len(tables)} tables, and not all their columns are listed. find_tables "
+        "searches them, and describe_table gives the columns and joins of one."
+    ]
+    for table in relevance.likeliest(view.profile, topic, _DESCRIBED_TABLES):
+        columns = relevance.likeliest_columns(table, topic)
+        forms = (
+            [*table_lines(table, columns[:_DESCRIBED_COLUMNS], catalogue, privacy)],
+            [outline(table, topic, catalogue)],
+        )
+        for form in forms:
+            if prompts.count_tokens("\n".join([*lines, *form])) <= room * 3 // 4 or (
+                form is forms[1] and not shown
+            ):
+                lines, shown = [*lines, *form], shown | {table.name}
+                break
+    others = [
+        view.address(t) for _, t in relevance.ranked(view.profile, topic) if t.name not in shown
+    ]
+    left = room - prompts.count_tokens("\n".join(lines))
+    sizes = itertools.accumulate(prompts.count_tokens(name) + 1 for name in others)
+    listed = others[: sum(size <= left for size in sizes)]
+    return lines + [f"Other tables: {_first_of(listed, len(others))}"] * bool(listed), shown
 
-    def overlap(name: str) -> int:
-        return len(asked & set(map(stem, name_words(name))))
 
-    lines = ["Not all columns may be listed. describe_table gives the rest, with their values."]
-    for table in sorted(
-        tables, key=lambda t: -3 * overlap(t.name) - max(overlap(c.name) for c in t.columns)
-    ):
-        names = [
-            catalogue.view.quote(c.name)
-            for c in sorted(table.columns, key=lambda c: -overlap(c.name))
-        ]
-        shown = names[: max(room // (8 * len(tables)), 12)]
-        rest = f", and {len(names) - len(shown)} more" * (len(names) > len(shown))
-        lines.append(f"Table {catalogue.view.quote(table.name)}: {', '.join(shown)}{rest}")
-    return lines
+def outline(table: Table, topic: str, catalogue: Catalogue) -> str:
+    """One line for the table, with the columns that `topic` names first."""
+    names = [catalogue.view.quote(c.name) for c in relevance.likeliest_columns(table, topic)]
+    return f"Table {catalogue.view.address(table)}: {_first_of(names[:12], len(names))}"
+
+
+def _first_of(names: list[str], count: int) -> str:
+    return ", ".join(names) + f", and {count - len(names)} more" * (count > len(names))
+
+
+def join_sql(link: Link, catalogue: Catalogue) -> str:
+    view = catalogue.view
+    child, parent = (
+        view.address(table) if (table := view.profile.table(name)) else name
+        for name in (link.table, link.parent)
+    )
+    pairs = zip(link.columns, link.parent_columns, strict=True)
+    return " AND ".join(f"{child}.{view.quote(a)} = {parent}.{view.quote(b)}" for a, b in pairs)
 
 
 def table_lines(
@@ -98,17 +140,17 @@ def table_lines(
     view = catalogue.view
     size = (
         f"{table.rows} rows"
-        if table.complete
-        else f"large; these notes are from {table.rows} of its rows"
+        if table.measured
+        else "large; only its first rows were seen, and describe_table gives its full ranges"
     )
     left_out = f"; {len(table.left_out)} more were left out as not data" * bool(table.left_out)
-    yield f"Table {view.quote(table.name)} ({size}{left_out}):{_described(table.name, catalogue)}"
+    yield f"Table {view.address(table)} ({size}{left_out}):{_described(table.name, catalogue)}"
     for column in columns:
         parts = [f"{column.kind}{' stored as text' * column.as_text}"]
         parts += [f"in {column.unit}"] * bool(column.unit)
         if name_words(column.label) != name_words(column.name):
             parts.append(f"headed {literal(column.label[:80])}")
-        if column.empty == table.rows:
+        if table.measured and column.empty == table.rows:
             parts.append("EMPTY in every row")
         else:
             kind = privacy.kind_of(table.name, column.name)
@@ -119,9 +161,12 @@ def table_lines(
                 if kind
                 else _values(table, column, catalogue)
             )
-            parts += [f"blank in {column.empty} rows"] * bool(column.empty)
+            blanks = f"blank in {column.empty if table.measured else 'some'} rows"
+            parts += [blanks] * bool(column.empty)
         described = _described(f"{table.name}.{column.name}", catalogue)
-        yield f"  {view.quote(column.name)}: {', '.join(parts)}{described}"
+        yield f"  {view.quote(column.name)}: {', '.join(filter(None, parts))}{described}"
+    if len(columns) < len(table.columns):
+        yield f"  and {len(table.columns) - len(columns)} more columns"
 
 
 def _described(name: str, catalogue: Catalogue) -> str:
@@ -132,23 +177,25 @@ def _described(name: str, catalogue: Catalogue) -> str:
 def _values(table: Table, column: Column, catalogue: Catalogue) -> list[str]:
     seen = catalogue.dataset.values[table.name, column.name]
     unique = ["unique"] * column.unique
-    if column.low is None:
+    if not table.measured or column.low is None:
+        is_whole = table.measured and len(seen) <= _LISTED_VALUES
         listed = list(seen) if len(seen) <= _LISTED_VALUES else list(seen)[:3]
-        # A long value is left out, as one that is cut may hold part of an identifier.
+        # A long value is left out, as one that is cut may hold part of an identifier. A long number
+        # may be that of an account.
         values = ", ".join(
-            literal(v) if isinstance(v, str) else str(v) for v in listed if len(str(v)) <= 80
+            literal(v) if isinstance(v, str) else str(v)
+            for v in listed
+            if len(str(v)) <= (7 if type(v) is int else 80)
         )
-        return (
-            [values]
-            if len(seen) <= _LISTED_VALUES
-            else [*unique, f"{column.distinct} values" + f" such as {values}" * bool(values)]
-        )
+        such = f"such as {values}" * bool(values)
+        if not table.measured:
+            return [such]
+        return [values] if is_whole else [*unique, f"{column.distinct} values {such}".strip()]
     if column.unique and type(column.low) is int and column.low >= 10**7:
         return unique  # these may be account numbers
     parts = [*unique, f"{column.low} to {column.high}"]
-    fields = (
-        f for f in catalogue.view.of_table(table.name) if f.column is column and table.complete
-    )
+    parts += ["and some far off or infinite"] * column.open_ended
+    fields = (f for f in catalogue.view.of_table(table.name) if f.column is column)
     if coverage := next((coverage_of(field, catalogue) for field in fields), None):
         parts += [f"{period.name} is incomplete" for period in coverage.partial("month")]
     return parts
@@ -237,10 +284,10 @@ def quotable(state: InvestigationState, catalogue: Catalogue, text: str) -> Iter
     yield from (f"{term} {meaning}" for term, meaning in catalogue.definitions.items())
     words = set(folded(text))
     for table in catalogue.view.profile.tables:
-        yield f"{table.rows}" * table.complete
+        yield f"{table.rows}" * table.measured
         for column in table.columns:
             yield column.label
             if column.kind == "date":
                 yield f"{column.low} {column.high}"
-            if table.complete and set(name_words(column.label)) <= words:
+            if table.measured and set(name_words(column.label)) <= words:
                 yield "; ".join(map(str, (column.low, column.high, column.distinct, column.empty)))

@@ -91,7 +91,7 @@ def _described(
     result = Evidence(
         columns=list(_headings(query, whole.columns)), rows=[], truncated=whole.truncated, sql=sql
     )
-    result.rows, result.row_count = whole.rows, len(whole.rows)
+    result.rows, result.row_count, result.types = whole.rows, len(whole.rows), whole.types
     result.constants = [n for n, origin in enumerate(traced) if origin.is_constant]
     result.private = [privacy.kind_of_output(origin, tables) for origin in traced]
     is_percent = re.search(r"(?<![\d.])100(\.0*)?(?![\d.])", re.sub(r"(?i)limit \d+", "", sql))

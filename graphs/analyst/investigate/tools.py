@@ -1,5 +1,6 @@
 """The tools of an investigation. Code computes every result, and no code of the model's runs."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -7,10 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
-from sqlglot import exp
 
 from scoregraph import Context, Tool, ToolError, tool
-from scoregraph.graphs.analyst.catalogue import Catalogue
+from scoregraph.graphs.analyst.catalogue import Catalogue, relevance
 from scoregraph.graphs.analyst.catalogue.privacy import Privacy
 from scoregraph.graphs.analyst.investigate import briefing, queries
 from scoregraph.graphs.analyst.investigate.state import InvestigationState
@@ -20,9 +20,12 @@ from scoregraph.text import Placeholders
 from scoregraph.tools.data import chart_checks, charts
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Table, literal
+from scoregraph.tools.data.safety import no_such_table
 
 if TYPE_CHECKING:
     from scoregraph.tools.data.statistics import Sample, Statistic
+
+_FOUND_TABLES, _DESCRIBE_SECONDS = 15, 20
 
 read = tool(risk="read", timeout=240)  # a query may take a minute, and so may each check of it
 
@@ -38,15 +41,18 @@ class Desk:
 
     def sql(self, written: str) -> str:
         """The query with its placeholders' values, which stay inside their strings."""
+        dialect = self.catalogue.view.profile.dialect
         for name, value in self.placeholders.values.items() if "[" in written else ():
             written = written.replace(
-                f"'{name}'", literal(str(value)) if isinstance(value, str) else str(value)
+                f"'{name}'", literal(value, dialect) if isinstance(value, str) else str(value)
             )
-        return self.placeholders.reveal(written, lambda value: str(value).replace("'", "''"))
+        return self.placeholders.reveal(written, lambda value: literal(str(value), dialect)[1:-1])
 
     def table(self, name: str) -> Table:
-        if not (table := self.catalogue.view.profile.table(name.strip('"'))):
-            raise ToolError(f"There is no table {name[:80]}.")
+        profile, bare = self.catalogue.view.profile, re.sub('["`]', "", name)
+        schema, _, own = bare.rpartition(".")
+        if not (table := profile.table(name) or profile.table(bare) or profile.table(own, schema)):
+            raise ToolError(no_such_table(own, schema, profile))
         return table
 
 
@@ -86,25 +92,44 @@ def column_values(table: str, column: str, containing: str = "") -> dict[str, An
     """List a column's values with their counts, the commonest first, to see how they are spelt."""
     with _at_desk() as desk:
         view, own = desk.catalogue.view, desk.table(table)
-        if not (found := own.column(column.strip('"'))):
+        if not (found := own.column(column.strip('"`'))):
             raise ToolError(f"Table {own.name} has no column {column[:80]}.")
         name, text = view.quote(found.name), desk.placeholders.reveal(containing).lower()
-        pattern = exp.Literal.string(f"%{text}%").sql(view.profile.dialect)
-        where = f" WHERE lower(CAST({name} AS TEXT)) LIKE {pattern}" * bool(text)
-        sql = f"SELECT {name}, count(*) AS row_count FROM {view.quote(own.name)}{where}"
+        dialect = view.profile.dialect
+        cell = f"lower(CAST({name} AS {'CHAR' if dialect == 'mysql' else 'TEXT'}))"
+        where = f" WHERE {cell} LIKE {literal(f'%{text}%', dialect)}" * bool(text)
+        sql = f"SELECT {name}, count(*) AS row_count FROM {view.address(own)}{where}"
         return _value(
             queries.run(f"{sql} GROUP BY 1 ORDER BY 2 DESC, 1", desk.catalogue, desk.privacy)
         )
 
 
 @read
-def describe_table(table: str, containing: str = "") -> str:
-    """List a table's columns, or those whose names contain some text."""
+def find_tables(words: str) -> str:
+    """Search the names of all tables and columns for any of some words, such as synonyms."""
     with _at_desk() as desk:
-        own = desk.table(table)
+        profile = desk.catalogue.view.profile
+        found = [table for score, table in relevance.ranked(profile, words) if score]
+        lines = [briefing.outline(table, words, desk.catalogue) for table in found[:_FOUND_TABLES]]
+        rest = [desk.catalogue.view.address(table) for table in found[_FOUND_TABLES:]]
+        lines += [f"{len(rest)} more match less well: {', '.join(rest[:60])}"] * bool(rest)
+        lines += [gone.message for gone in relevance.named_and_missing(words, profile)[:10]]
+        return "\n".join(lines) or "No name has any of these words."
+
+
+@read
+def describe_table(table: str, containing: str = "") -> str:
+    """List a table's joins and columns, or the columns whose names contain some text."""
+    with _at_desk() as desk:
+        own, catalogue = desk.table(table), desk.catalogue
+        catalogue.dataset.measure(own, _DESCRIBE_SECONDS)
         columns = [c for c in own.columns if containing.lower() in f"{c.name} {c.label}".lower()]
-        lines = briefing.table_lines(own, columns[:60], desk.catalogue, desk.privacy)
-        return "\n".join([*lines, *[f"and {len(columns) - 60} more"] * (len(columns) > 60)])
+        links = [k for k in catalogue.view.profile.links if own.name in (k.table, k.parent)]
+        links.sort(key=lambda link: link.table != own.name)
+        joins = [f"Likely join: {briefing.join_sql(link, catalogue)}" for link in links[:30]]
+        return "\n".join(
+            [*briefing.table_lines(own, columns[:60], catalogue, desk.privacy), *joins]
+        )
 
 
 @read
@@ -290,6 +315,7 @@ ENDINGS: list[Tool] = [answer, ask_back, cannot_answer]
 _OTHERS: list[Tool] = [
     run_sql,
     column_values,
+    find_tables,
     describe_table,
     left_out_rows,
     search_documents,

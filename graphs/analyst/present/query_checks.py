@@ -8,7 +8,7 @@ from sqlglot import exp
 from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.tools.data.engine import QueryError
-from scoregraph.tools.data.profile import Result, quoted
+from scoregraph.tools.data.profile import Result
 
 
 def double_counting(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
@@ -20,7 +20,8 @@ def double_counting(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
         key = view.key_of(fields[0].table.name) if len(fields) == len(columns) == 1 else None
         if not (key and fields[0].role == "amount" and select and select.args.get("joins")):
             continue
-        tables = (t for t in select.find_all(exp.Table) if t.name.lower() == key.table.name.lower())
+        sources = select.find_all(exp.Table)
+        tables = (t for t in sources if view.profile.table(t.name, t.db) is key.table)
         own = exp.column(
             key.column.name,
             columns[0].table or next(tables).alias_or_name,
@@ -31,23 +32,27 @@ def double_counting(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
             probe.set(clause, None)
         repeats = exp.Count(this=own) > exp.Count(this=exp.Distinct(expressions=[own.copy()]))
         with suppress(QueryError):
-            if catalogue.dataset.query(
+            if not catalogue.dataset.query(
                 probe.having(repeats).limit(1).sql(view.profile.dialect)
             ).rows:
+                continue
+            # The table's first rows alone don't show that its key never repeats.
+            if catalogue.dataset.measure(key.table) and key.column.unique:
                 yield f"it adds {fields[0].label} more than once, as a join repeats its rows"
 
 
 def empty_columns(query: exp.Query, catalogue: Catalogue) -> Iterator[str]:
     """Yields a fault for each column that the query uses and that has no value in any row."""
     names = {column.name.lower() for column in query.find_all(exp.Column)}
-    read = filter(None, (catalogue.view.profile.table(t.name) for t in query.find_all(exp.Table)))
+    view = catalogue.view
+    read = filter(None, (view.profile.table(t.name, t.db) for t in query.find_all(exp.Table)))
     tables = {table.name: table for table in read}.values()
     for name in names:
         found = [(table, own) for table in tables if (own := table.column(name))]
         if found and all(table.seems_empty(column) for table, column in found):
             table, column = found[0]
-            probe = f"SELECT count({quoted(column.name)}) FROM {quoted(table.name)}"
-            if table.complete or catalogue.dataset.query(probe).rows == [[0]]:
+            probe = f"SELECT count({view.quote(column.name)}) FROM {view.address(table)}"
+            if table.measured or catalogue.dataset.query(probe).rows == [[0]]:
                 yield f'the column "{column.label}" is empty'
 
 

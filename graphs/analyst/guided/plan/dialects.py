@@ -1,4 +1,4 @@
-"""The SQL that differs between DuckDB, SQLite and Postgres. {0} and {1} are the arguments."""
+"""The SQL that differs between the engines. {0} and {1} are the arguments."""
 
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Dialect
@@ -19,7 +19,21 @@ _STANDARD = {
     "time": "CAST(SUBSTR({0}, 1, 2) AS INT)",  # the hour of a time stored as text
     "like": "{0} ILIKE {1}",
     "real": "1.0 * {0}",
+    "text": "CAST({0} AS TEXT)",
+    "no number": "CAST(NULL AS NUMERIC)",
+    "corr": "CORR({0}, {1})",
+    "ascending": "{0}",  # blanks come last in both directions
+    "descending": "{0} DESC",
+    "subquery": "{0}",
 }
+# MySQL has no aggregate for a percentile, so it is picked from a sorted list of the values.
+_NTH = (
+    "SUBSTRING_INDEX(SUBSTRING_INDEX(GROUP_CONCAT({0} ORDER BY {0}), ',', "
+    "%s((COUNT({0}) - 1) * {1}) + 1), ',', -1)"
+)
+_PART = "MOD((COUNT({0}) - 1) * {1}, 1)"
+# Adding 0 times the other value leaves out the rows in which that is blank.
+_X, _Y = "({0} + 0e0 * ({1}))", "({1} + 0e0 * ({0}))"
 _BY_DIALECT: dict[Dialect, dict[str, str]] = {
     "duckdb": {
         "month": "STRFTIME({0}, '%Y-%m')",
@@ -27,9 +41,10 @@ _BY_DIALECT: dict[Dialect, dict[str, str]] = {
         "year": "YEAR({0})",
         "percentile": "QUANTILE_CONT(CAST({0} AS DOUBLE), {1})",
         "real": "{0}",
-        "fold": "{0}",  # our tables have a collation that ignores letter case and accents
+        "fold": "LOWER(STRIP_ACCENTS(CAST({0} AS TEXT)))",
     },
     "postgres": {
+        "descending": "{0} DESC NULLS LAST",
         "month": "TO_CHAR({0}, 'YYYY-MM')",
         "quarter": "TO_CHAR({0}, 'YYYY-\"Q\"Q')",
         "percentile": "PERCENTILE_CONT({1}) WITHIN GROUP (ORDER BY {0})",
@@ -49,6 +64,30 @@ _BY_DIALECT: dict[Dialect, dict[str, str]] = {
         "like": "{0} LIKE {1}",
         "percentile": "PERCENTILE_CONT({0}, {1})",
         "fold": "FOLD({0})",
+        "ascending": "{0} NULLS LAST",
+    },
+    "mysql": {
+        "hour": "HOUR({0})",
+        "weekday number": "(WEEKDAY({0}) + 1)",
+        "day": "DATE({0})",
+        "day number": "DATEDIFF({0}, '1970-01-01')",
+        "week": "(DATE({0}) - INTERVAL (WEEKDAY({0})) DAY)",
+        "month": "DATE_FORMAT({0}, '%Y-%m')",
+        "month number": "MONTH({0})",
+        "quarter": "CONCAT(YEAR({0}), '-Q', QUARTER({0}))",
+        "year": "YEAR({0})",
+        "seconds": "TIMESTAMPDIFF(SECOND, {0}, {1})",
+        "time": "CAST(SUBSTR({0}, 1, 2) AS SIGNED)",
+        "like": "LOWER({0}) LIKE LOWER({1})",
+        "real": "{0}",
+        "text": "CAST({0} AS CHAR)",
+        "no number": "NULL",
+        "percentile": f"({_NTH % 'FLOOR'} * (1 - {_PART}) + {_NTH % 'CEIL'} * {_PART})",
+        "corr": f"((VAR_POP({_X} + {_Y}) - VAR_POP({_X}) - VAR_POP({_Y})) "
+        f"/ NULLIF(2 * STDDEV_POP({_X}) * STDDEV_POP({_Y}), 0))",
+        "fold": "CONVERT({0} USING utf8mb4) COLLATE utf8mb4_unicode_ci",
+        "ascending": "({0}) IS NULL, {0}",
+        "subquery": "SELECT * FROM ({0}) AS listed",  # IN takes no query with a LIMIT
     },
 }
 

@@ -10,6 +10,7 @@ from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.plan import dialects, labels
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import fold, identifiers, literal
+from scoregraph.tools.data.profiling import FIRST_DAY, LAST_DAY
 
 
 def to_sql(plan: Plan, view: View, joins: Joins) -> str:
@@ -48,7 +49,7 @@ class _FromClause:
     """A FROM clause, which grows as tables are needed."""
 
     def __init__(self, table: str, view: View, joins: Joins) -> None:
-        self.tables, self.sql = [table], view.quote(table)
+        self.tables, self.sql = [table], view.table_sql(table)
         self._view, self._joins = view, joins
 
     def path(self, table: str) -> list[Hop]:
@@ -62,7 +63,7 @@ class _FromClause:
             conditions = (
                 f"{column(hop.near, own)} = {column(hop.far, far)}" for own, far in hop.pairs
             )
-            self.sql += f" JOIN {self._view.quote(hop.far)} ON {' AND '.join(conditions)}"
+            self.sql += f" JOIN {self._view.table_sql(hop.far)} ON {' AND '.join(conditions)}"
             self.tables.append(hop.far)
 
 
@@ -72,6 +73,7 @@ class _Select:
         self._dialect = view.profile.dialect
         links = [lookup.link for lookup in find(plan.dimensions, a.Lookup)]  # names may repeat
         self._groups = list(dict.fromkeys([*plan.dimensions, *plan.hidden, *links]))
+        self._is_grouped = any(find([plan.measures, plan.having, plan.order], Aggregate))
         self._source = _FromClause(plan.table, view, joins)
         self._names: dict[Term, str] = {}  # aliases of the terms that a subquery computes
 
@@ -127,15 +129,16 @@ class _Select:
             f"SELECT {', '.join(names)} FROM {inner} WHERE {' AND '.join(conditions)}{order}{limit}"
         )
 
+    def _sql(self, operation: str, *arguments: str) -> str:
+        return dialects.sql_for(self._dialect, operation, *arguments)
+
     def _place(self) -> str:
-        groups = ", ".join(map(self._term, self._plan.within))
+        groups = ", ".join(map(self._of_group, self._plan.within))
         return f"RANK() OVER (PARTITION BY {groups}{self._order(self._plan.order)}) AS place"
 
     def _order(self, order: list[tuple[Term, bool]]) -> str:
         keys = [
-            self._sort_key(term)
-            + " DESC" * down
-            + " NULLS LAST" * (self._dialect == ("postgres" if down else "sqlite"))
+            self._sql("descending" if down else "ascending", self._sort_key(term))
             for term, down in order
         ]
         return f" ORDER BY {', '.join(keys)}" if keys else ""
@@ -143,7 +146,14 @@ class _Select:
     def _sort_key(self, term: Term) -> str:
         if isinstance(term, a.Grain) and term.unit == "weekday" and term not in self._names:
             return f"MIN({self._term(replace(term, unit='weekday number'))})"
-        return self._value(term)
+        return self._of_group(term)
+
+    def _of_group(self, term: Term) -> str:
+        """Like `_value`, after grouping. MySQL doesn't see that an expression was grouped by."""
+        is_computed = not isinstance(term, Field) or term.formula or term.column.as_text
+        is_group = term in self._groups and term not in self._names and self._is_grouped
+        sql = self._value(term)
+        return f"MIN({sql})" if self._dialect == "mysql" and is_group and is_computed else sql
 
     def _deduplicated(self, measure: Aggregate) -> Aggregate:
         """Rewrites the measure to count each row once, if the join to a group repeats its rows."""
@@ -167,7 +177,7 @@ class _Select:
             for n, (given, m) in enumerate(levels.items(), 1):
                 inner = replace(m, function=m.inner, per=None) if m.per else m
                 dated = isinstance(m.of, Field) and m.of.kind == "date"
-                nothing = "NULL" if dated else "CAST(NULL AS NUMERIC)"
+                nothing = "NULL" if dated else self._sql("no number")
                 value = self._term(inner) if m in own else nothing
                 if m.per and m.where and m in own and m.inner in ("count", "distinct"):
                     value = f"NULLIF({value}, 0)"
@@ -256,7 +266,8 @@ class _Select:
                 return self._semi_join(a.tables_of(condition), [condition])
             case a.Among(key, plan):
                 known = replace(plan, filters=[*plan.filters, a.negated(a.Compare(key, "empty"))])
-                return f"{self._term(key)} IN ({to_sql(known, self._view, self._joins)})"
+                listed = self._sql("subquery", to_sql(known, self._view, self._joins))
+                return f"{self._term(key)} IN ({listed})"
             case a.During():
                 return self._during(condition)
         return self._compare(condition)
@@ -269,17 +280,18 @@ class _Select:
             else None
         )
         if condition.operator == "empty":
-            blank = text and self._dialect == "sqlite"
-            return f"NULLIF({term}, '') IS NULL" if blank else f"{term} IS NULL"
+            if text and not self._view.profile.ignores_case:  # a database may hold ''
+                is_typed = self._dialect in ("postgres", "duckdb")
+                term = f"NULLIF({self._sql('text', term) if is_typed else term}, '')"
+            return f"{term} IS NULL"
         if condition.operator == "between":
             return f"{term} BETWEEN {values[0]} AND {values[1]}"
         if condition.operator == "like":
-            term = term if text else f"CAST({term} AS TEXT)"
-            return dialects.sql_for(self._dialect, "like", term, values[0])
-        if (
-            text and not text.table.complete and self._dialect != "duckdb"
-        ):  # a sample misses spellings
-            term = dialects.sql_for(self._dialect, "fold", term)
+            term = term if text else self._sql("text", term)
+            return self._sql("like", term, values[0])
+        if text and not (text.table.complete or self._view.profile.ignores_case):
+            # A sample misses spellings.
+            term = self._sql("fold", term)
             values = [self._term(fold(v) if isinstance(v, str) else v) for v in condition.values]
         if len(values) > 1:
             return f"{term} IN ({', '.join(values)})"
@@ -306,6 +318,13 @@ class _Select:
             return f"CAST(NULLIF({self._term(term)}, '') AS REAL)"
         return self._term(term)
 
+    def _date(self, term: Term) -> str:
+        """Like `_term`, but a date that stands for "never" is in no period and ends no duration."""
+        sql = self._term(term)
+        if isinstance(term, Field) and term.column.open_ended:
+            return f"CASE WHEN {sql} > '{FIRST_DAY}' AND {sql} < '{LAST_DAY}' THEN {sql} END"
+        return sql
+
     def expression(self, part: Filter | Term) -> str:
         """One filter or term as SQL."""
         return self._condition(part) if isinstance(part, Filter) else self._term(part)
@@ -319,14 +338,13 @@ class _Select:
             case Field(formula=formula) if formula is not None:
                 return self._term(formula)
             case a.Grain(field, unit):
-                return dialects.sql_for(self._dialect, unit, self._term(field))
+                return self._sql(unit, self._date(field))
             case a.Duration(start, end, unit):
-                seconds = dialects.sql_for(self._dialect, "seconds", *map(self._term, (start, end)))
+                seconds = self._sql("seconds", *map(self._date, (start, end)))
                 return f"({seconds} / {dialects.SECONDS[unit]}.0)"
             case a.Lookup(link, key, of):
-                value, own, table = map(
-                    self._view.quote, (of.column.name, key.column.name, key.table.name)
-                )
+                value, own = map(self._view.quote, (of.column.name, key.column.name))
+                table = self._view.address(key.table)
                 outer = ".".join(map(self._view.quote, (link.table.name, link.column.name)))
                 return (
                     f"(SELECT linked.{value} FROM {table} AS linked WHERE linked.{own} = {outer})"
@@ -348,7 +366,7 @@ class _Select:
                 return self._window(term)
             case a.Scalar():
                 return self._scalar(term)
-        return literal(term) if isinstance(term, str) else str(term)
+        return literal(term, self._dialect) if isinstance(term, str) else str(term)
 
     def _arithmetic(self, term: a.Arithmetic) -> str:
         def side(part: Term) -> str:
@@ -359,7 +377,7 @@ class _Select:
 
         left, right = side(term.left), side(term.right)
         if term.operator == "/":
-            return f"{dialects.sql_for(self._dialect, 'real', left)} / NULLIF({right}, 0)"
+            return f"{self._sql('real', left)} / NULLIF({right}, 0)"
         if term.operator == "abs":
             return f"ABS({left} - {right})"
         if fallbacks := _if_blank(term, left, right):
@@ -378,21 +396,21 @@ class _Select:
 
     def _call(self, function: str, value: str, argument: Term | None) -> str:
         if function in ("median", "percentile"):
-            return dialects.sql_for(self._dialect, "percentile", value, str(argument or 0.5))
+            return self._sql("percentile", value, str(argument or 0.5))
         if function == "corr" and argument is not None:
-            return f"CORR({value}, {self._value(argument)})"
+            return self._sql("corr", value, self._value(argument))
         return (
             f"COUNT(DISTINCT {value})" if function == "distinct" else f"{function.upper()}({value})"
         )
 
     def _window(self, window: a.Window) -> str:
-        others = ", ".join(self._term(g) for g in self._groups if g not in window.along)
+        others = ", ".join(self._of_group(g) for g in self._groups if g not in window.along)
         over, time = f"PARTITION BY {others}" if others else "", (*window.along, 0)[0]
         if window.kind == "running":
-            over += f" ORDER BY {self._term(time)}"
+            over += f" ORDER BY {self._of_group(time)}"
         elif window.kind == "previous":
             # RANGE and not LAG: if the previous period has no rows, an older one must not be used.
-            number, step = self._value(time), 1
+            number, step = self._of_group(time), 1
             if isinstance(time, a.Grain) and time.unit not in (
                 "hour",
                 "time",
