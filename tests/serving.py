@@ -44,6 +44,11 @@ def model(request):
             "answer": "Done.",
         },
         "Requirement": {"requirement": "Write a note.", "criteria": ["It is short."]},
+        "Constraints": {
+            "constraints": [
+                {"quote": "under 4 words", "kind": "words", "compare": "fewer than", "number": 4}
+            ]
+        },
         "_Opinion": {"fault": "None.", "score": 9},
     }.get(schema.get("title"), f"You said: {asked[-200:]}")
 
