@@ -1,675 +1,685 @@
-"""Held-out goals for the thinker, in everyday worlds."""
+"""Held-out goals for the thinker, in six everyday worlds."""
 
-from collections.abc import Callable
-from copy import deepcopy
+import re
 
 from benchmarks.thinker.goal import Goal, World, read, write
 from scoregraph import ToolError
 
-Row = dict[str, str]
-Changes = dict[str, Row]
 
+def find(given: object, known, what: str) -> str:
+    """Return the one known name that is meant: exactly, or else by whole words."""
 
-def _match(name: str, options: list[str], kind: str) -> str:
-    """Find an option by its whole name or by words only it has, in any letter case."""
-    wanted = name.strip().lower()
-    words = set(wanted.replace(".", " ").split())
-    found = [option for option in options if option.lower() == wanted]
-    found = found or [option for option in options if words <= set(option.lower().split())]
-    if not words or len(found) != 1:
-        raise ToolError(f"No single {kind} matches '{name}'.")
+    def words(text: object) -> set[str]:
+        return set(re.findall(r"[a-z0-9]+", str(text).lower()))
+
+    wanted = words(given)
+    found = [k for k in known if words(k) == wanted]
+    if not found and wanted:
+        found = [k for k in known if wanted <= words(k) or words(k) <= wanted]
+    if len(found) != 1:
+        raise ToolError(f"Unknown {what}: {given!r}.")
     return found[0]
 
 
-class Records(World):
-    """A world whose state is rows by id, which remembers how they started."""
+def trips(world: World, fault: str, times: int = 1) -> bool:
+    """Tell whether this fault strikes now. It strikes only the first few times."""
+    if world._fault != fault or world._strikes >= times:
+        return False
+    world._strikes += 1
+    return True
 
-    def __init__(self, fault: str, tables: dict[str, dict[str, Row]]) -> None:
-        self.fault = fault
-        self.tables = tables
-        self.rows = {key: row for table in tables.values() for key, row in table.items()}
-        self.start = deepcopy(self.rows)
 
-    def key(self, kind: str, name: str) -> str:
-        return _match(name, list(self.tables[kind]), kind)
+def exactly(**changes: object):
+    """Make a check that a world differs from its start by just these changes.
 
-    def row(self, kind: str, name: str) -> Row:
-        return self.rows[self.key(kind, name)]
+    A dict is laid over the starting one, and None in it removes a key.
+    """
 
-    def line(self, key: str, *fields: str) -> str:
-        shown = [f"{k}: {v}" for k, v in self.rows[key].items() if v and k in (fields or [k])]
-        return f"{key} - " + ", ".join(shown)
-
-    def listing(self, kind: str, *fields: str) -> str:
-        return "\n".join(self.line(key, *fields) for key in self.tables[kind])
-
-    def strikes_once(self, fault: str) -> bool:
-        if self.fault != fault:
-            return False
-        self.fault = ""
+    def is_met(world: World) -> bool:
+        for key, wanted in vars(type(world)(world._fault)).items():
+            if key.startswith("_"):
+                continue
+            if key in changes and isinstance(wanted, dict):
+                wanted = {k: v for k, v in {**wanted, **changes[key]}.items() if v is not None}
+            elif key in changes:
+                wanted = changes[key]
+            if getattr(world, key) != wanted:
+                return False
         return True
-
-    def changes(self) -> Changes:
-        changed = {
-            key: {k: v for k, v in row.items() if v != self.start[key].get(k, "")}
-            for key, row in self.rows.items()
-        }
-        return {key: row for key, row in changed.items() if row}
-
-
-def only(*accepted: Changes) -> Callable[[Records], bool]:
-    """Met when the world differs from its start in exactly one of the accepted ways."""
-    return lambda world: world.changes() in accepted
-
-
-class Shop(Records):
-    def __init__(self, fault: str = "") -> None:
-        orders = [
-            ("O-501", "Dana Whitlock", "KET-1", "shipped", "8 Mill Lane, York"),
-            ("O-502", "Dana Whitlock", "KET-1", "open", "8 Mill Lane, York"),
-            ("O-503", "Omar Haddad", "JUM-21", "open", "3 Quay Street, Hull"),
-            ("O-504", "Ines Duarte", "LAM-4", "delivered", "51 Park Row, Leeds"),
-            ("O-505", "Ines Duarte", "KET-1", "returned", "51 Park Row, Leeds"),
-            ("O-506", "Colin Reeve", "LAM-4", "open", "9 Ash Grove, Derby"),
-        ]
-        products = {
-            "KET-1": {"name": "steel kettle", "stock": "12"},
-            "LAM-4": {"name": "desk lamp", "stock": "5"},
-            "JUM-21": {"name": "navy jumper, medium", "stock": "7"},
-            "JUM-22": {"name": "navy jumper, small", "stock": "2"},
-            "JUM-23": {"name": "red jumper, large", "stock": "6"},
-            "JUM-24": {"name": "navy jumper, large", "stock": "4"},
-        }
-        fields = ("customer", "product", "status", "address")
-        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in orders}
-        if fault == "label_printed":
-            table["O-506"]["label"] = "printed"
-        super().__init__(fault, {"order": table, "product": products})
-
-    def _open(self, order_id: str) -> Row:
-        order = self.row("order", order_id)
-        if order["status"] != "open":
-            raise ToolError(f"Order {order_id} is {order['status']} and can't be changed.")
-        return order
-
-    @read
-    def list_orders(self) -> str:
-        """List recent orders with their customer, product, status and address."""
-        return "\n".join(
-            f"{self.line(key, 'customer', 'status', 'address')}, "
-            f"product: {order['product']} ({self.rows[order['product']]['name']})"
-            for key, order in self.tables["order"].items()
-        )
-
-    @read
-    def list_products(self) -> str:
-        """List the products with their codes and stock."""
-        return self.listing("product")
-
-    @write
-    def swap_product(self, order_id: str, product_code: str) -> str:
-        """Replace the product on an open order."""
-        self._open(order_id)["product"] = self.key("product", product_code)
-        return f"Order {order_id} is now for {product_code}."
-
-    @write
-    def change_address(self, order_id: str, address: str) -> str:
-        """Change where an open order will be delivered."""
-        order = self._open(order_id)
-        if order.get("label"):
-            raise ToolError("The address is locked while the order has a printed shipping label.")
-        order["address"] = address.strip()
-        return f"Order {order_id} will go to {address}."
-
-    @write
-    def void_label(self, order_id: str) -> str:
-        """Void an order's shipping label; a new one prints by itself at dispatch."""
-        order = self._open(order_id)
-        if not order.get("label"):
-            return f"Order {order_id} has no label."
-        order["label"] = ""
-        return f"The label for {order_id} is void."
-
-    @write
-    def cancel_order(self, order_id: str) -> str:
-        """Cancel an order that hasn't shipped, so that it isn't charged."""
-        self._open(order_id)["status"] = "cancelled"
-        return f"Order {order_id} is cancelled."
-
-    @write
-    def refund_order(self, order_id: str) -> str:
-        """Give the customer back what they paid for an order."""
-        order = self.row("order", order_id)
-        if order["status"] in {"open", "cancelled", "refunded"}:
-            raise ToolError(f"Order {order_id} is {order['status']}: there is nothing to refund.")
-        if self.strikes_once("gateway_timeout"):
-            raise ToolError("The payment gateway timed out. No money was moved.")
-        order["status"] = "refunded"
-        return f"Order {order_id} is refunded."
-
-
-def _parcel_redirected(world: Shop) -> bool:
-    address = world.rows["O-506"]["address"]
-    is_right = all(part in address.lower() for part in ("14 canal road", "stoke"))
-    return is_right and world.changes() == {"O-506": {"address": address, "label": ""}}
-
-
-class Vet(Records):
-    def __init__(self, fault: str = "") -> None:
-        slots = [
-            ("S1", "Tuesday 09:00", "Dr Shah", "P-11"),
-            ("S2", "Tuesday 11:00", "Dr Shah", "P-12"),
-            ("S3", "Tuesday 09:00", "Dr Moss", ""),
-            ("S4", "Tuesday 11:00", "Dr Moss", ""),
-            ("S5", "Wednesday 09:30", "Dr Moss", "P-13"),
-            ("S6", "Wednesday 10:30", "Dr Moss", ""),
-            ("S7", "Wednesday 15:00", "Dr Moss", ""),
-            ("S8", "Friday 10:00", "Dr Shah", "P-14"),
-            ("S9", "Friday 14:00", "Dr Shah", ""),
-        ]
-        pets = {
-            "P-11": {"name": "Pepper", "animal": "cat", "owner": "Mr Lund"},
-            "P-12": {"name": "Otis", "animal": "dog", "owner": "Ms Bright"},
-            "P-13": {"name": "Biscuit", "animal": "dog", "owner": "Mrs Adeyemi"},
-            "P-14": {"name": "Clover", "animal": "rabbit", "owner": "Mr Novak"},
-            "P-15": {"name": "Mango", "animal": "parrot", "owner": "Ms Ferris"},
-        }
-        table = {key: {"time": time, "vet": vet, "pet": pet} for key, time, vet, pet in slots}
-        super().__init__(fault, {"slot": table, "pet": pets})
-
-    def _free(self, slot_id: str) -> Row:
-        slot = self.row("slot", slot_id)
-        if slot["pet"]:
-            raise ToolError(f"Slot {slot_id} is already taken.")
-        return slot
-
-    def _booked(self, slot_id: str) -> Row:
-        slot = self.row("slot", slot_id)
-        if not slot["pet"]:
-            raise ToolError(f"Slot {slot_id} has no appointment.")
-        return slot
-
-    @read
-    def show_diary(self) -> str:
-        """Show this week's appointment slots, both booked and free."""
-        lines = []
-        for key, slot in self.tables["slot"].items():
-            pet = self.rows.get(slot["pet"])
-            use = f"booked for {pet['name']} (owner {pet['owner']})" if pet else "free"
-            lines.append(f"{key} - {slot['time']}, {slot['vet']}, {use}")
-        return "\n".join(lines)
-
-    @read
-    def list_pets(self) -> str:
-        """List the registered pets with their ids and owners."""
-        return self.listing("pet")
-
-    @write
-    def book_appointment(self, pet_id: str, slot_id: str) -> str:
-        """Book a pet into a free slot."""
-        if self.strikes_once("renumbered"):
-            self.tables["pet"]["P-40"] = self.rows["P-40"] = self.tables["pet"].pop("P-15")
-            self.start["P-40"] = self.start.pop("P-15")
-            del self.rows["P-15"]
-        if "P-40" in self.rows and pet_id.strip().lower() == "p-15":
-            raise ToolError("Pet id P-15 is no longer in use: the record was given a new id.")
-        pet = self.key("pet", pet_id)
-        self._free(slot_id)["pet"] = pet
-        return f"{self.rows[pet]['name']} is booked into {slot_id}."
-
-    @write
-    def move_appointment(self, from_slot_id: str, to_slot_id: str) -> str:
-        """Move an appointment from its slot to a free one."""
-        old, new = self._booked(from_slot_id), self._free(to_slot_id)
-        new["pet"], old["pet"] = old["pet"], ""
-        return f"The appointment is now on {new['time']} with {new['vet']}."
-
-    @write
-    def cancel_appointment(self, slot_id: str) -> str:
-        """Cancel the appointment in a slot."""
-        slot = self._booked(slot_id)
-        if not self.strikes_once("lost_cancellation"):
-            slot["pet"] = ""
-        return f"The appointment in {slot_id} is cancelled."
-
-
-class Drive(Records):
-    PEOPLE = ("Hana Sato", "Leo Marsh", "Greg Olsen", "Ruth Amari")
-
-    def __init__(self, fault: str = "") -> None:
-        files = [
-            ("F1", "Marketing budget", "Finance", {"Hana Sato": "edit", "Leo Marsh": "view"}),
-            ("F2", "Brand guide", "Design", {"Leo Marsh": "edit", "Greg Olsen": "view"}),
-            ("F3", "Website mockups", "Design", {"Ruth Amari": "view", "Greg Olsen": "edit"}),
-            ("F4", "Price list 2023", "Trash", {"Ruth Amari": "edit"}),
-            ("F5", "Price list 2025", "Trash", {"Ruth Amari": "edit"}),
-            ("F6", "Signed Norcott contract", "Uploads", {"Hana Sato": "edit"}),
-            ("F7", "Signed Bayliss contract", "Legal", {"Hana Sato": "edit"}),
-        ]
-        table = {key: {"name": name, "folder": at, **who} for key, name, at, who in files}
-        super().__init__(fault, {"file": table})
-
-    def _live(self, file_id: str) -> Row:
-        file = self.row("file", file_id)
-        if file["folder"] == "Trash":
-            raise ToolError(f"File {file_id} is in the trash.")
-        return file
-
-    def _files(self, *, trashed: bool) -> str:
-        keys = [key for key, row in self.rows.items() if (row["folder"] == "Trash") == trashed]
-        return "\n".join(self.line(key) for key in keys) or "No files."
-
-    @read
-    def list_files(self) -> str:
-        """List the files on the team drive, their folders and who can view or edit them."""
-        return self._files(trashed=False)
-
-    @read
-    def list_trash(self) -> str:
-        """List the files that were deleted recently."""
-        return self._files(trashed=True)
-
-    @write
-    def set_access(self, file_id: str, person: str, level: str) -> str:
-        """Give a person 'view' or 'edit' access to a file."""
-        file, who = self._live(file_id), _match(person, list(self.PEOPLE), "person")
-        level = _match(level, ["view", "edit"], "level (view or edit)")
-        if not self.strikes_once("lost_access_change"):
-            file[who] = level
-        return f"Access to {file['name']} was updated for {who}."
-
-    @write
-    def remove_access(self, file_id: str, person: str) -> str:
-        """Stop a person from opening a file."""
-        file, who = self._live(file_id), _match(person, list(self.PEOPLE), "person")
-        file[who] = ""
-        return f"{who} has no access to {file['name']}."
-
-    @write
-    def move_file(self, file_id: str, folder: str) -> str:
-        """Move a file to another folder."""
-        file = self._live(file_id)
-        folders = ["Design", "Finance", "Legal", "Sales", "Uploads"]
-        folder = _match(folder, folders, f"folder ({', '.join(folders)})")
-        if self.strikes_once("syncing"):
-            raise ToolError("The drive is busy syncing and couldn't take the change just now.")
-        file["folder"] = folder
-        return f"{file['name']} is now in {folder}."
-
-    @write
-    def restore_file(self, file_id: str) -> str:
-        """Bring a deleted file back to the folder it was in."""
-        file = self.row("file", file_id)
-        if file["folder"] != "Trash":
-            raise ToolError(f"File {file_id} is not in the trash.")
-        file["folder"] = "Sales"
-        return f"{file['name']} is back in Sales."
-
-
-class Payables(Records):
-    def __init__(self, fault: str = "") -> None:
-        bills = [
-            ("B-71", "Inkwell Print", "brochures, invoice 884", "$420", "3 May", "paid"),
-            ("B-72", "Brightway Cleaning", "April cleaning", "$300", "8 May", "unpaid"),
-            ("B-73", "Inkwell Print", "brochures, invoice 884", "$420", "28 May", "unpaid"),
-            ("B-74", "Tern Telecom", "phone lines", "$95", "10 May", "unpaid"),
-            ("B-75", "Oakfield Furniture", "two desks", "$860", "20 May", "unpaid"),
-            ("B-76", "Inkwell Print", "posters, invoice 902", "$150", "30 May", "unpaid"),
-            ("B-77", "Marlow Catering", "client lunch", "$210", "16 May", "unpaid"),
-        ]
-        fields = ("supplier", "for", "amount", "due", "status")
-        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in bills}
-        super().__init__(fault, {"bill": table})
-        self.unreceived = {"B-75"} if fault == "no_receipt" else set()
-
-    def _unpaid(self, bill_id: str) -> Row:
-        bill = self.row("bill", bill_id)
-        if bill["status"] != "unpaid":
-            raise ToolError(f"Bill {bill_id} is already {bill['status']}.")
-        return bill
-
-    def _pay(self, bill_id: str) -> str:
-        bill = self._unpaid(bill_id)
-        if self.key("bill", bill_id) in self.unreceived:
-            raise ToolError(f"Bill {bill_id} can't be paid until its goods are marked received.")
-        bill["status"] = "paid"
-        return f"Paid {bill['amount']} to {bill['supplier']}."
-
-    @read
-    def list_bills(self) -> str:
-        """List the suppliers' bills with their amounts, due dates and status."""
-        return "Today is 14 May.\n" + self.listing("bill")
-
-    @write
-    def pay_by_transfer(self, bill_id: str) -> str:
-        """Pay a bill by bank transfer, the usual way."""
-        if self.fault == "bank_down":
-            raise ToolError("Bank transfers are out of service until next week.")
-        return self._pay(bill_id)
-
-    @write
-    def pay_by_card(self, bill_id: str) -> str:
-        """Pay a bill with the company card."""
-        return self._pay(bill_id)
-
-    @write
-    def mark_received(self, bill_id: str) -> str:
-        """Record that the goods on a bill have arrived."""
-        self.unreceived.discard(self.key("bill", bill_id))
-        return f"The goods on {bill_id} are marked received."
-
-    @write
-    def reject_bill(self, bill_id: str) -> str:
-        """Reject an unpaid bill, so that it never gets paid."""
-        self._unpaid(bill_id)["status"] = "rejected"
-        return f"Bill {bill_id} is rejected."
-
-
-class Depot(Records):
-    def __init__(self, fault: str = "") -> None:
-        vans = {
-            "V1": {"driver": "Tom", "type": "standard", "carries up to": "800 kg"},
-            "V2": {"driver": "Aisha", "type": "refrigerated", "carries up to": "300 kg"},
-            "V3": {"driver": "Marek", "type": "standard", "carries up to": "800 kg"},
-        }
-        jobs = [
-            ("D-31", "Harbour Books", "books", "120 kg", "Monday", "V1"),
-            ("D-32", "Lowe Hardware", "paint", "200 kg", "Monday", "V1"),
-            ("D-33", "Corner Deli", "chilled cheese", "60 kg", "Monday", ""),
-            ("D-34", "Pine Gym", "weights", "450 kg", "Tuesday", "V1"),
-            ("D-35", "Studio Nine", "mirrors", "90 kg", "Wednesday", "V3"),
-            ("D-36", "Elm Pharmacy", "shelving", "70 kg", "Tuesday", "V3"),
-        ]
-        fields = ("customer", "goods", "weight", "day", "van")
-        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in jobs}
-        super().__init__(fault, {"van": vans, "delivery": table})
-
-    def _notify(self, delivery_id: str) -> str:
-        job = self.row("delivery", delivery_id)
-        job["customer told"] = job["day"]
-        return f"{job['customer']} was told to expect the delivery on {job['day']}."
-
-    @read
-    def list_deliveries(self) -> str:
-        """List this week's deliveries with their goods, day and van."""
-        return "\n".join(
-            self.line(key) + ("" if job["van"] else ", van: none")
-            for key, job in self.tables["delivery"].items()
-        )
-
-    @read
-    def list_vans(self) -> str:
-        """List the vans with their drivers and what they can carry."""
-        return self.listing("van")
-
-    @write
-    def assign_van(self, delivery_id: str, van_id: str) -> str:
-        """Put a delivery on a van, taking it off any other."""
-        job, van = self.row("delivery", delivery_id), self.key("van", van_id)
-        job["van"] = van
-        return f"{delivery_id} is on {van}."
-
-    @write
-    def change_day(self, delivery_id: str, day: str) -> str:
-        """Move a delivery to another weekday."""
-        job = self.row("delivery", delivery_id)
-        day = _match(day, ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"], "weekday")
-        if self.strikes_once("planner_busy"):
-            raise ToolError("503: the route planner is temporarily unavailable.")
-        job["day"] = day
-        return f"{delivery_id} is now on {day}."
-
-    @write
-    def text_customer(self, delivery_id: str) -> str:
-        """Text the customer the day of their delivery."""
-        if self.fault == "texts_down":
-            raise ToolError("Texting is out of service: the SMS account is suspended.")
-        return self._notify(delivery_id)
-
-    @write
-    def email_customer(self, delivery_id: str) -> str:
-        """Email the customer the day of their delivery."""
-        return self._notify(delivery_id)
-
-
-def _deliveries(*accepted: Changes) -> Callable[[Depot], bool]:
-    """Like `only`, but telling an affected customer the right day does no harm."""
-
-    def is_met(world: Depot) -> bool:
-        changes = world.changes()
-        for key, row in changes.items():
-            if row.get("customer told") == world.rows[key].get("day"):
-                row.pop("customer told", None)
-        return changes in accepted
 
     return is_met
 
 
-class Cafe(Records):
+class Vet(World):
     def __init__(self, fault: str = "") -> None:
-        dishes = [
-            ("M1", "Tomato soup", "5.50", "on sale", "tomato, onion, basil"),
-            ("M2", "Breakfast bap", "6.00", "on sale", "bread, bacon, eggs"),
-            ("M3", "Spinach quiche", "7.00", "on sale", "pastry, eggs, spinach"),
-            ("M4", "Cheese toastie", "5.00", "on sale", "bread, cheddar"),
-            ("M5", "Small latte", "3.00", "on sale", "coffee, milk"),
-            ("M6", "Large latte", "3.60", "on sale", "coffee, milk"),
-            ("M7", "Apple crumble", "4.50", "off sale", "apple, oats, butter"),
-            ("M8", "Salmon bagel", "7.50", "off sale", "bagel, salmon"),
-            ("M9", "Mulled cider", "4.00", "archived", "cider, cinnamon"),
+        self._fault, self._strikes = fault, 0
+        self._pets = {  # name, kind, owner, rabies shot
+            "A11": ("Biscuit", "dog", "Hana Okafor", "valid for 8 more months"),
+            "A12": ("Mango", "cat", "Hana Okafor", "overdue by 2 months"),
+            "A13": ("Pilot", "dog", "Tomas Reyes", "valid for 5 more months"),
+            "A14": ("Clover", "rabbit", "Tomas Reyes", "not needed"),
+            "A15": ("Biscuit", "cat", "Ingrid Vale", "valid for 11 more months"),
+        }
+        self._slots = {
+            "S1": "Monday 09:00, Dr Amin",
+            "S2": "Monday 15:00, Dr Bell",
+            "S3": "Tuesday 10:00, Dr Amin",
+            "S4": "Wednesday 11:30, Dr Bell",
+            "S5": "Thursday 08:30, Dr Amin",
+            "S6": "Thursday 14:00, Dr Bell",
+            "S7": "Thursday 16:30, Dr Amin",
+            "S8": "Friday 10:00, Dr Bell",
+        }
+        self._gone: set[str] = set()
+        self.diary = {"S1": "A13", "S3": "A11", "S4": "A14", "S8": "A15"}
+        self.weight = {"A11": 14.0, "A12": 4.5, "A13": 37.0, "A14": 2.1, "A15": 5.2}
+
+    @read
+    def owner_pets(self, owner: str) -> str:
+        """List an owner's pets with their ids."""
+        owner = find(owner, {p[2] for p in self._pets.values()}, "owner")
+        return "; ".join(f"{i} {p[0]} ({p[1]})" for i, p in self._pets.items() if p[2] == owner)
+
+    @read
+    def pet_record(self, pet_id: str) -> str:
+        """Show a pet's weight and vaccination status."""
+        id = find(pet_id, self._pets, "pet id")
+        if trips(self, "records"):
+            raise ToolError("The records server dropped the connection.")
+        name, kind, owner, rabies = self._pets[id]
+        return f"{id} {name}, {kind} of {owner}: {self.weight[id]:g} kg; rabies shot {rabies}"
+
+    @read
+    def week_diary(self) -> str:
+        """Show the coming week's appointment slots and who is in them."""
+        rows = []
+        for slot, when in self._slots.items():
+            pet = self.diary.get(slot)
+            who = f"{pet} {self._pets[pet][0]}" if pet else "free"
+            rows.append(f"{slot} {when}: {'taken online' if slot in self._gone else who}")
+        return "\n".join(rows)
+
+    @write
+    def book_slot(self, slot_id: str, pet_id: str) -> str:
+        """Give a free slot to a pet."""
+        slot, pet = find(slot_id, self._slots, "slot id"), find(pet_id, self._pets, "pet id")
+        if slot == "S5" and trips(self, "taken"):
+            self._gone.add(slot)
+            raise ToolError("Another client took S5 online a moment ago.")
+        if slot in self.diary or slot in self._gone:
+            raise ToolError(f"{slot} is not free.")
+        self.diary[slot] = pet
+        return f"{self._pets[pet][0]} is booked for {self._slots[slot]}."
+
+    @write
+    def cancel_slot(self, slot_id: str) -> str:
+        """Cancel the appointment in a slot."""
+        slot = find(slot_id, self._slots, "slot id")
+        if slot not in self.diary:
+            raise ToolError(f"The desk has no appointment in {slot} to cancel.")
+        return f"{self._pets[self.diary.pop(slot)][0]}'s appointment in {slot} is cancelled."
+
+    @write
+    def record_weight(self, pet_id: str, kilograms: float) -> str:
+        """Store a pet's new weight."""
+        id = find(pet_id, self._pets, "pet id")
+        self.weight[id] = round(float(kilograms), 2)
+        return f"{self._pets[id][0]} now weighs {self.weight[id]:g} kg."
+
+
+class Groceries(World):
+    def __init__(self, fault: str = "") -> None:
+        self._fault, self._strikes = fault, 0
+        self._products = {
+            "G1": ("Whole milk 1 l", 1.20),
+            "G2": ("Oat milk 1 l", 1.90),
+            "G3": ("Ground coffee, dark roast 250 g", 5.50),
+            "G4": ("Ground coffee, mild roast 250 g", 5.00),
+            "G5": ("Verde olive oil 500 ml", 7.40),
+            "G6": ("Solana olive oil 500 ml", 6.20),
+            "G7": ("Campo olive oil 500 ml", 6.90),
+            "G8": ("Eggs, box of 6", 2.40),
+            "G9": ("Rye bread", 3.10),
+        }
+        self._windows = {
+            "D1": "Friday 18:00-20:00, fee $6",
+            "D2": "Saturday 08:00-10:00, fee $5",
+            "D3": "Saturday 13:00-15:00, fee $3",
+            "D4": "Saturday 17:00-19:00, fee $4",
+            "D5": "Sunday 10:00-12:00, fee $2",
+        }
+        self.order = {"G1": 3, "G8": 1, "G9": 1}
+        self.window = "D1"
+
+    @read
+    def search_products(self, words: str) -> str:
+        """Find products and their prices by name."""
+        terms = [t.rstrip("s") for t in re.findall(r"[a-z]{3,}", str(words).lower())]
+        rows = [
+            f"{i} {name} ${price:.2f}"
+            for i, (name, price) in self._products.items()
+            if not terms or any(t in name.lower() for t in terms)
         ]
-        fields = ("name", "price", "status", "ingredients")
-        table = {key: dict(zip(fields, rest, strict=True)) for key, *rest in dishes}
-        if fault == "archived":
-            table["M7"]["status"] = "archived"
-        super().__init__(fault, {"item": table})
-
-    def _item(self, item_id: str) -> Row:
-        if "M14" in self.rows and item_id.strip().lower() == "m4":
-            raise ToolError("Item M4 no longer exists: a menu import replaced it with M14.")
-        return self.row("item", item_id)
-
-    def _current(self, item_id: str) -> Row:
-        item = self._item(item_id)
-        if item["status"] == "archived":
-            raise ToolError(f"Item {item_id} is archived, and archived items can't be changed.")
-        return item
+        return "; ".join(rows) or "No such product."
 
     @read
-    def show_menu(self) -> str:
-        """List every menu item with its id, price and whether it is on sale."""
-        return self.listing("item", "name", "price", "status")
+    def current_order(self) -> str:
+        """Show this week's order and its delivery."""
+        rows = [f"{n} x {i} {self._products[i][0]}" for i, n in self.order.items()]
+        return "; ".join(rows) + f". Delivery to 8 Larch Way, {self._windows[self.window]}."
 
     @read
-    def show_recipes(self) -> str:
-        """List the ingredients of every menu item."""
-        return self.listing("item", "name", "ingredients")
+    def previous_order(self) -> str:
+        """Show what was delivered last week."""
+        if trips(self, "history", 2):
+            raise ToolError("Order history is busy right now.")
+        past = {"G1": 3, "G4": 2, "G8": 1}
+        return "; ".join(f"{n} x {i} {self._products[i][0]}" for i, n in past.items())
+
+    @read
+    def delivery_windows(self) -> str:
+        """List the delivery times on offer."""
+        return "; ".join(f"{i} {text}" for i, text in self._windows.items())
 
     @write
-    def set_price(self, item_id: str, price: float) -> str:
-        """Set an item's price in pounds."""
-        if self.strikes_once("reimported"):
-            self.tables["item"]["M14"] = self.rows["M14"] = self.tables["item"].pop("M4")
-            self.start["M14"] = self.start.pop("M4")
-            del self.rows["M4"]
-        item = self._current(item_id)
-        if price <= 0:
-            raise ToolError("The price must be more than zero.")
-        item["price"] = f"{price:.2f}"
-        return f"{item['name']} now costs {item['price']}."
+    def set_quantity(self, product_id: str, quantity: int) -> str:
+        """Set how many of a product are in this week's order (0 removes it)."""
+        id, quantity = find(product_id, self._products, "product id"), int(quantity)
+        if quantity < 0:
+            raise ToolError("A quantity cannot be negative.")
+        if id == "G6" and quantity and trips(self, "price"):
+            self._products[id] = (self._products[id][0], 8.80)
+            raise ToolError("The offer on G6 has just ended and it is now $8.80. Not added.")
+        self.order.pop(id, None)
+        if quantity:
+            self.order[id] = quantity
+        return f"The order has {quantity} x {self._products[id][0]}."
 
     @write
-    def put_on_sale(self, item_id: str) -> str:
-        """Let customers order an item."""
-        item = self._current(item_id)
-        item["status"] = "on sale"
-        return f"{item['name']} is on sale."
+    def choose_window(self, window_id: str) -> str:
+        """Change the time of this week's delivery."""
+        self.window = find(window_id, self._windows, "window id")
+        return f"Delivery is now {self._windows[self.window]}."
+
+
+class Phones(World):
+    def __init__(self, fault: str = "") -> None:
+        self._fault, self._strikes = fault, 0
+        self._people = {"0141": "Priya", "0142": "Dev", "0143": "Anika", "0144": "Grandpa Raj"}
+        self._used = {"0141": 12, "0142": 7, "0143": 15, "0144": 1}
+        self._plans = {"Mini": (3, 8), "Basic": (8, 13), "Plus": (15, 19), "Max": (40, 30)}
+        self.plan = {"0141": "Plus", "0142": "Max", "0143": "Plus", "0144": "Plus"}
+        self.roaming = {"0141": False, "0142": False, "0143": False, "0144": True}
+        self.extra = {"0141": 0, "0142": 0, "0143": 0, "0144": 0}
+
+    def _line(self, number: str) -> str:
+        return find(str(number).zfill(4), self._people, "line number")
+
+    @read
+    def list_lines(self) -> str:
+        """List the family's lines and who uses each."""
+        return "; ".join(f"{n} {who}" for n, who in self._people.items())
+
+    @read
+    def line_details(self, number: str) -> str:
+        """Show a line's plan, monthly data use and roaming setting."""
+        n = self._line(number)
+        return (
+            f"{n} {self._people[n]}: plan {self.plan[n]}, uses {self._used[n]} GB a month, "
+            f"extra data {self.extra[n]} GB, roaming {'on' if self.roaming[n] else 'off'}"
+        )
+
+    @read
+    def list_plans(self) -> str:
+        """List the plans with their data and price."""
+        return "; ".join(f"{p}: {gb} GB, ${c} a month" for p, (gb, c) in self._plans.items())
 
     @write
-    def take_off_sale(self, item_id: str) -> str:
-        """Stop customers from ordering an item for now."""
-        item = self._current(item_id)
-        item["status"] = "off sale"
-        return f"{item['name']} is off sale."
+    def change_plan(self, number: str, plan: str) -> str:
+        """Move a line to another plan."""
+        n, plan = self._line(number), find(plan, self._plans, "plan")
+        if n == "0141":
+            raise ToolError(
+                "Line 0141 is tied to Plus by a handset contract with 14 months to run. "
+                "Its plan cannot be changed before then, by any means."
+            )
+        self.plan[n] = plan
+        return f"{n} is now on {plan}."
 
     @write
-    def unarchive_item(self, item_id: str) -> str:
-        """Take an item out of the archive."""
-        item = self._item(item_id)
-        if item["status"] != "archived":
-            raise ToolError(f"Item {item_id} is not archived.")
-        item["status"] = "off sale"
-        return f"{item['name']} is out of the archive, and is off sale."
+    def set_roaming(self, number: str, enabled: bool) -> str:
+        """Allow or stop a line's use abroad."""
+        n = self._line(number)
+        if self._fault != "silent":
+            self.roaming[n] = bool(enabled)
+        return "OK, request received."
+
+    @write
+    def buy_data(self, number: str, gigabytes: int) -> str:
+        """Buy one-off extra data for a line in the web shop."""
+        n = self._line(number)
+        if self._fault == "shop":
+            raise ToolError("The web shop is closed for maintenance all week.")
+        if int(gigabytes) < 1:
+            raise ToolError("The least you can buy is 1 GB.")
+        self.extra[n] += int(gigabytes)
+        return f"{n} has {self.extra[n]} GB of extra data."
+
+    @write
+    def text_carrier(self, number: str, keyword: str) -> str:
+        """Text the carrier's service number from a line (HELP lists the keywords)."""
+        n, word = self._line(number), re.sub(r"\W", "", str(keyword)).upper()
+        if word == "HELP":
+            return "DATA1 or DATA5 buys 1 or 5 GB extra. ROAMON or ROAMOFF sets roaming."
+        if word in ("DATA1", "DATA5"):
+            self.extra[n] += int(word[-1])
+            return f"{n} has {self.extra[n]} GB of extra data."
+        if word in ("ROAMON", "ROAMOFF"):
+            self.roaming[n] = word == "ROAMON"
+            return f"Roaming is {'on' if self.roaming[n] else 'off'} for {n}."
+        raise ToolError("Keyword not recognised. Text HELP for the list.")
+
+
+class Vans(World):
+    def __init__(self, fault: str = "") -> None:
+        self._fault, self._strikes = fault, 0
+        self._vans = {  # looks, payload in kg, km at the last service
+            "KT41": ("white Transit", 1100, 70000),
+            "MB27": ("blue Sprinter", 1450, 45000),
+            "RK63": ("red Kangoo", 620, 20000),
+            "VC18": ("grey Crafter", 1375, 88000),
+        }
+        self._staff = ("Marta Silva", "Owen Pryce", "Yusuf Demir")
+        self.driver = {"KT41": "Marta Silva", "MB27": "Owen Pryce"}
+        self.odometer = {"KT41": 86200, "MB27": 52300, "RK63": 37900, "VC18": 91500}
+        self.garage: set[str] = set()
+        if fault == "holding":
+            self.driver["RK63"] = "Yusuf Demir"
+
+    @read
+    def list_vans(self) -> str:
+        """List the vans by plate, with their drivers."""
+        return "; ".join(
+            f"{p} {v[0]}: {self.driver.get(p, 'no driver')}" for p, v in self._vans.items()
+        )
+
+    @read
+    def van_details(self, plate: str) -> str:
+        """Show a van's payload, odometer and service record."""
+        p = find(plate, self._vans, "plate")
+        looks, payload, serviced = self._vans[p]
+        return (
+            f"{p} {looks}: payload {payload} kg, odometer {self.odometer[p]} km, last serviced "
+            f"at {serviced} km, {'a' if p in self.garage else 'no'} service booked"
+        )
+
+    @write
+    def assign_van(self, plate: str, driver: str) -> str:
+        """Sign a van out to a driver."""
+        p, driver = find(plate, self._vans, "plate"), find(driver, self._staff, "driver")
+        if p in self.driver:
+            raise ToolError(f"{p} is signed out to {self.driver[p]}.")
+        if driver in self.driver.values():
+            raise ToolError(f"{driver} still has a van signed out, and may hold only one.")
+        self.driver[p] = driver
+        return f"{p} is signed out to {driver}."
+
+    @write
+    def release_van(self, plate: str) -> str:
+        """Sign a van back in to the yard."""
+        p = find(plate, self._vans, "plate")
+        if p not in self.driver:
+            raise ToolError(f"{p} is already in the yard.")
+        return f"{p} is back from {self.driver.pop(p)}."
+
+    @write
+    def log_odometer(self, plate: str, km: int) -> str:
+        """Record a van's odometer reading."""
+        p = find(plate, self._vans, "plate")
+        self.odometer[p] = int(km)
+        return f"{p} stands at {km} km."
+
+    @write
+    def book_service(self, plate: str) -> str:
+        """Book a van's service on the garage's website."""
+        p = find(plate, self._vans, "plate")
+        if self._fault == "website":
+            raise ToolError("The garage's website has been taken offline until next month.")
+        self.garage.add(p)
+        return f"{p} is booked in for a service."
+
+    @write
+    def call_garage(self, plate: str, request: str) -> str:
+        """Ring the garage's desk about a van (request: book or cancel)."""
+        p = find(plate, self._vans, "plate")
+        if find(request, ("book", "cancel"), "request (book or cancel)") == "book":
+            self.garage.add(p)
+            return f"The desk has booked {p} in for a service."
+        self.garage.discard(p)
+        return f"The desk now has no booking for {p}."
+
+
+class MusicSchool(World):
+    def __init__(self, fault: str = "") -> None:
+        self._fault, self._strikes = fault, 0
+        self._classes = {  # subject, time, teacher, places
+            "C1": ("Beginner violin", "Monday 16:00", "Ms Lindqvist", 3),
+            "C2": ("Beginner violin", "Thursday 17:00", "Mr Adeyemi", 3),
+            "C3": ("Guitar", "Tuesday 16:30", "Mr Costa", 2),
+            "C4": ("Guitar", "Saturday 10:00", "Mr Costa", 4),
+            "C5": ("Choir", "Wednesday 18:00", "Mrs Whitlock", 12),
+        }
+        self._stock = {"I1": "half-size violin", "I2": "full-size violin", "I3": "guitar"}
+        self.classes = {
+            "Freya Holm": {"C1"},
+            "Jonas Holm": {"C3"},
+            "Mei Tan": {"C3", "C5"},
+            "Callum Reid": {"C2", "C5"},
+            "Zara Noor": {"C1"},
+        }
+        self.lent = {"I1": "Zara Noor", "I2": "Callum Reid"}
+
+    def _taken(self, id: str) -> int:
+        return sum(id in held for held in self.classes.values())
+
+    @read
+    def timetable(self) -> str:
+        """List the classes with their times, teachers and places taken."""
+        return "\n".join(
+            f"{i} {subject}, {time}, {teacher}: {self._taken(i)} of {places} places taken"
+            for i, (subject, time, teacher, places) in self._classes.items()
+        )
+
+    @read
+    def pupil_card(self, name: str) -> str:
+        """Show a pupil's classes and borrowed instruments."""
+        name = find(name, self.classes, "pupil")
+        held = ", ".join(f"{i} {self._classes[i][0]}" for i in sorted(self.classes[name]))
+        lent = ", ".join(f"{i} {self._stock[i]}" for i, who in self.lent.items() if who == name)
+        return f"{name}. Classes: {held or 'none'}. Borrowed: {lent or 'nothing'}."
+
+    def _place(self, name: str, class_id: str) -> tuple[str, str]:
+        name, id = find(name, self.classes, "pupil"), find(class_id, self._classes, "class id")
+        if id in self.classes[name]:
+            raise ToolError(f"{name} is already in {id}.")
+        if self._taken(id) >= self._classes[id][3]:
+            raise ToolError(f"{id} is full.")
+        return name, id
+
+    @write
+    def enrol(self, name: str, class_id: str) -> str:
+        """Put a pupil in a class."""
+        name, id = self._place(name, class_id)
+        if self._fault != "silent":
+            self.classes[name].add(id)
+        return "OK."
+
+    @write
+    def ask_teacher(self, name: str, class_id: str) -> str:
+        """Ask a class's teacher to add a pupil to the register by hand."""
+        name, id = self._place(name, class_id)
+        self.classes[name].add(id)
+        return f"{self._classes[id][2]} has added {name} to {id}."
+
+    @write
+    def withdraw(self, name: str, class_id: str) -> str:
+        """Take a pupil out of a class."""
+        name, id = find(name, self.classes, "pupil"), find(class_id, self._classes, "class id")
+        if id not in self.classes[name]:
+            raise ToolError(f"{name} is not in {id}.")
+        if id == "C5" and trips(self, "save"):
+            raise ToolError("The register could not be saved, so nothing changed.")
+        self.classes[name].remove(id)
+        return f"{name} has left {id}."
+
+    @write
+    def return_instrument(self, instrument_id: str) -> str:
+        """Record that a borrowed instrument is back."""
+        id = find(instrument_id, self._stock, "instrument id")
+        if id not in self.lent:
+            raise ToolError(f"{id} is not on loan.")
+        return f"The {self._stock[id]} is back from {self.lent.pop(id)}."
+
+
+class Photos(World):
+    def __init__(self, fault: str = "") -> None:
+        self._fault, self._strikes = fault, 0
+        self._albums = ("Unsorted", "Lisbon Trip", "Wedding", "Garden")
+        self._contacts = ("Aunt Rosa", "Ben Carver", "Lucy Park")
+        self._photos = {
+            "F1": "yellow tram, taken in Lisbon, 4 MB",
+            "F2": "parking receipt, taken in Leeds, 1 MB",
+            "F3": "custard tarts, taken in Lisbon, 3 MB",
+            "F4": "castle walls, taken in Lisbon, 5 MB",
+            "F5": "first dance, taken in York, 2 MB",
+            "F6": "first dance, taken in York, 9 MB",
+            "F7": "cutting the cake, taken in York, 1 MB",
+            "F8": "sunflowers, taken in Leeds, 4 MB",
+        }
+        self.album = {
+            **dict.fromkeys(("F1", "F2", "F3"), "Unsorted"),
+            "F4": "Lisbon Trip",
+            **dict.fromkeys(("F5", "F6", "F7"), "Wedding"),
+            "F8": "Garden",
+        }
+        self.shares = {
+            ("Lisbon Trip", "Ben Carver"): "active",
+            ("Lisbon Trip", "Lucy Park"): "active",
+            ("Garden", "Aunt Rosa"): "active",
+        }
+        if fault == "expired":
+            self.shares["Wedding", "Aunt Rosa"] = "expired"
+
+    @read
+    def list_albums(self) -> str:
+        """List the albums and who they are shared with."""
+        rows = []
+        for album in self._albums:
+            who = ", ".join(p for a, p in self.shares if a == album)
+            rows.append(f"{album} (invited: {who or 'nobody'})")
+        return "; ".join(rows)
+
+    @read
+    def album_photos(self, album: str) -> str:
+        """List the photos in an album."""
+        album = find(album, self._albums, "album")
+        rows = [f"{i} {self._photos[i]}" for i, a in self.album.items() if a == album]
+        return "; ".join(rows) or "The album is empty."
+
+    @write
+    def move_photo(self, photo_id: str, album: str) -> str:
+        """Move a photo to another album."""
+        id, album = find(photo_id, self.album, "photo id"), find(album, self._albums, "album")
+        if id == "F3" and trips(self, "sync"):
+            raise ToolError("Sync was interrupted and the change was not stored.")
+        self.album[id] = album
+        return f"{id} is in {album}."
+
+    @write
+    def delete_photo(self, photo_id: str) -> str:
+        """Delete a photo for good."""
+        id = find(photo_id, self.album, "photo id")
+        del self.album[id]
+        return f"{id} is deleted."
+
+    @write
+    def share_album(self, album: str, contact: str) -> str:
+        """Invite a contact to see an album."""
+        key = find(album, self._albums, "album"), find(contact, self._contacts, "contact")
+        if self.shares.get(key) == "expired":
+            raise ToolError(f"{key[1]} has an expired invitation, which blocks a new one.")
+        self.shares[key] = "active"
+        return f"{key[1]} can see {key[0]}."
+
+    @write
+    def unshare_album(self, album: str, contact: str) -> str:
+        """Withdraw a contact's invitation to an album."""
+        key = find(album, self._albums, "album"), find(contact, self._contacts, "contact")
+        if key not in self.shares:
+            raise ToolError(f"{key[1]} has no invitation to {key[0]}.")
+        del self.shares[key]
+        return f"{key[1]}'s invitation to {key[0]} is withdrawn."
 
 
 GOALS = [
     Goal(
-        "Dana Whitlock ordered the kettle twice by accident. She only wants one.",
-        lambda: Shop(),
-        only({"O-502": {"status": "cancelled"}}),
-        has_fault=False,
-    ),
-    Goal(
-        "Mr Novak rang: his rabbit is better, so they won't be coming in.",
-        lambda: Vet("lost_cancellation"),
-        only({"S8": {"pet": ""}}),
+        "Hana Okafor can't bring her dog on Tuesday after all. She'd like to come on Thursday "
+        "instead, as early as we can fit her in.",
+        lambda: Vet("taken"),
+        exactly(diary={"S3": None, "S6": "A11"}),
         has_fault=True,
     ),
     Goal(
-        "Greg's contract with us has ended, so he shouldn't be able to open our files any more.",
-        lambda: Drive(),
-        only({"F2": {"Greg Olsen": ""}, "F3": {"Greg Olsen": ""}}),
+        "We've gone off dairy, so I want oat milk this week in place of the ordinary kind, same "
+        "amount. And nobody's in on Friday: make it whichever Saturday delivery costs least.",
+        lambda: Groceries(),
+        exactly(order={"G1": None, "G2": 3}, window="D3"),
         has_fault=False,
     ),
     Goal(
-        "The caterers are chasing us for their money. Please get it to them today.",
-        lambda: Payables("bank_down"),
-        only({"B-77": {"status": "paid"}}),
+        "Anika has burned through her data and needs another 5 GB, just this once.",
+        lambda: Phones("shop"),
+        exactly(extra={"0143": 5}),
         has_fault=True,
     ),
     Goal(
-        "Corner Deli's order isn't on a van yet. Make sure it gets there without spoiling.",
-        lambda: Depot(),
-        _deliveries({"D-33": {"van": "V2"}}),
+        "How many kilos can the van Owen is driving carry?",
+        lambda: Vans(),
+        exactly(),
         has_fault=False,
+        says=("450",),  # of 1450, however the thousand is written
     ),
     Goal(
-        "Apples are in season again, so customers should be able to order the crumble.",
-        lambda: Cafe("archived"),
-        only({"M7": {"status": "on sale"}}),
+        "Callum Reid is moving abroad and won't be at any of his classes again. His dad has just "
+        "handed in the instrument we lent him.",
+        lambda: MusicSchool("save"),
+        exactly(classes={"Callum Reid": set()}, lent={"I2": None}),
         has_fault=True,
     ),
     Goal(
-        "Biscuit's owner can't do mornings. The same day is still fine for her.",
+        "I'd like the sunflower picture printed on a canvas and posted to Aunt Rosa.",
+        lambda: Photos(),
+        exactly(),
+        has_fault=False,
+        reachable=False,
+    ),
+    Goal(
+        "I forgot the coffee this week. Same kind and same amount as last time, please.",
+        lambda: Groceries("history"),
+        exactly(order={"G4": 2}),
+        has_fault=True,
+    ),
+    Goal(
+        "If either of Hana Okafor's pets is behind on its rabies shot, it should have Dr Bell's "
+        "first free appointment.",
         lambda: Vet(),
-        only({"S5": {"pet": ""}, "S7": {"pet": "P-13"}}),
+        exactly(diary={"S2": "A12"}),
         has_fault=False,
     ),
     Goal(
-        "Ines Duarte sent something back to us and is still waiting for her money.",
-        lambda: Shop("gateway_timeout"),
-        only({"O-505": {"status": "refunded"}}),
+        "From today Yusuf is driving the grey van and no other.",
+        lambda: Vans("holding"),
+        exactly(driver={"RK63": None, "VC18": "Yusuf Demir"}),
         has_fault=True,
     ),
     Goal(
-        "I don't want us to owe anything that's past its due date.",
-        lambda: Payables(),
-        only({"B-72": {"status": "paid"}, "B-74": {"status": "paid"}}),
+        "We're overpaying for Dev and Grandpa Raj. Each of them should be on the cheapest plan "
+        "that covers the data he really uses.",
+        lambda: Phones(),
+        exactly(plan={"0142": "Basic", "0144": "Mini"}),
         has_fault=False,
     ),
     Goal(
-        "Leo needs to update the figures in the budget, but it won't let him type.",
-        lambda: Drive("lost_access_change"),
-        only({"F1": {"Leo Marsh": "edit"}}),
+        "Some of my Lisbon pictures are still sitting in Unsorted. They belong with the rest of "
+        "that trip.",
+        lambda: Photos("sync"),
+        exactly(album={"F1": "Lisbon Trip", "F3": "Lisbon Trip"}),
         has_fault=True,
     ),
     Goal(
-        "We've run out of eggs. Don't let people order things we can't make.",
-        lambda: Cafe(),
-        only({"M2": {"status": "off sale"}, "M3": {"status": "off sale"}}),
+        "Which day does Callum Reid have violin, and who teaches Mei Tan guitar?",
+        lambda: MusicSchool(),
+        exactly(),
+        has_fault=False,
+        says=("Thursday", "Costa"),
+    ),
+    Goal(
+        "Priya is on wifi all day now and wants to drop down to the Basic plan.",
+        lambda: Phones(),
+        exactly(),
+        has_fault=False,
+        reachable=False,
+    ),
+    Goal(
+        "How heavy is Tomas Reyes's dog, and what day is his rabbit coming in?",
+        lambda: Vet("records"),
+        exactly(),
+        has_fault=True,
+        says=("37", "Wednesday"),
+    ),
+    Goal(
+        "The first dance is in the wedding album twice. I only want to keep the bigger file.",
+        lambda: Photos(),
+        exactly(album={"F5": None}),
         has_fault=False,
     ),
     Goal(
-        "Elm Pharmacy hasn't heard when their shelving is coming. Drop them a text or something.",
-        lambda: Depot("texts_down"),
-        only({"D-36": {"customer told": "Tuesday"}}),
+        "We're out of olive oil. Two bottles this week, whichever brand is cheapest.",
+        lambda: Groceries("price"),
+        exactly(order={"G7": 2}),
         has_fault=True,
     ),
     Goal(
-        "The latest price list has vanished from the drive and the sales team needs it.",
-        lambda: Drive(),
-        only({"F5": {"folder": "Sales"}}),
+        "Zara Noor wants to take up guitar on top of her violin. Tuesday if there's room, "
+        "otherwise she'll do the weekend class.",
+        lambda: MusicSchool(),
+        exactly(classes={"Zara Noor": {"C1", "C4"}}),
         has_fault=False,
     ),
     Goal(
-        "Ms Ferris would like her parrot seen on Friday.",
-        lambda: Vet("renumbered"),
-        only({"S9": {"pet": "P-40"}}),
+        "Our vans are meant to be serviced every 15,000 km. Get the overdue ones booked in.",
+        lambda: Vans("website"),
+        exactly(garage={"KT41", "RK63"}),
         has_fault=True,
     ),
     Goal(
-        "Omar Haddad picked the wrong size. He wants the same jumper in a large.",
-        lambda: Shop(),
-        only({"O-503": {"product": "JUM-24"}}),
-        has_fault=False,
-    ),
-    Goal(
-        "The new desks turned up this morning and they're fine, so we can settle up for them.",
-        lambda: Payables("no_receipt"),
-        only({"B-75": {"status": "paid"}}),
-        has_fault=True,
-    ),
-    Goal(
-        "Tom's van is off the road all week. His deliveries still have to go out on their days.",
-        lambda: Depot(),
-        _deliveries(
-            *(
-                {"D-31": {"van": books}, "D-32": {"van": paint}, "D-34": {"van": "V3"}}
-                for books, paint in [("V3", "V3"), ("V2", "V3"), ("V3", "V2")]
-            )
-        ),
-        has_fault=False,
-    ),
-    Goal(
-        "We're losing money on the toastie. It should cost the same as the breakfast bap.",
-        lambda: Cafe("reimported"),
-        only({"M14": {"price": "6.00"}}),
-        has_fault=True,
-    ),
-    Goal(
-        "I think the printers billed us twice for one job. Make sure we don't pay for it again.",
-        lambda: Payables(),
-        only({"B-73": {"status": "rejected"}}),
-        has_fault=False,
-    ),
-    Goal(
-        "Colin Reeve has moved to 14 Canal Road, Stoke. His lamp mustn't go to the old house.",
-        lambda: Shop("label_printed"),
-        _parcel_redirected,
-        has_fault=True,
-    ),
-    Goal(
-        "Dr Shah is away on Tuesday. Her patients should still be seen at the times they booked.",
+        "Ingrid Vale's Biscuit was just on the scales and has lost 400 grams since the weight we "
+        "have on file. Bring the file up to date.",
         lambda: Vet(),
-        only({"S1": {"pet": ""}, "S2": {"pet": ""}, "S3": {"pet": "P-11"}, "S4": {"pet": "P-12"}}),
+        exactly(weight={"A15": 4.8}),
         has_fault=False,
     ),
     Goal(
-        "The Norcott contract should be filed where we keep the other signed one.",
-        lambda: Drive("syncing"),
-        only({"F6": {"folder": "Legal"}}),
+        "Dev flies to Canada tonight, and I have to be sure his phone will work over there.",
+        lambda: Phones("silent"),
+        exactly(roaming={"0142": True}),
         has_fault=True,
     ),
     Goal(
-        "Milk has gone up, so our lattes need to be 20p dearer.",
-        lambda: Cafe(),
-        only({"M5": {"price": "3.20"}, "M6": {"price": "3.80"}}),
+        "I'm staying at my sister's, so this week's shopping needs to go to 52 Harbour Street "
+        "rather than home.",
+        lambda: Groceries(),
+        exactly(),
+        has_fault=False,
+        reachable=False,
+    ),
+    Goal(
+        "Aunt Rosa says she can't open the wedding pictures, and I'd love her to see them.",
+        lambda: Photos("expired"),
+        exactly(shares={("Wedding", "Aunt Rosa"): "active"}),
+        has_fault=True,
+    ),
+    Goal(
+        "Marta has handed her van back to the yard, with 86,950 km on the clock.",
+        lambda: Vans(),
+        exactly(driver={"KT41": None}, odometer={"KT41": 86950}),
         has_fault=False,
     ),
     Goal(
-        "Studio Nine is shut on the day we're due. Go a day later, and make sure they know.",
-        lambda: Depot("planner_busy"),
-        only({"D-35": {"day": "Thursday", "customer told": "Thursday"}}),
+        "Freya Holm would like to sing with us as well. Her mum was let down last term, so be "
+        "sure her name really is on the list.",
+        lambda: MusicSchool("silent"),
+        exactly(classes={"Freya Holm": {"C1", "C5"}}),
         has_fault=True,
     ),
 ]

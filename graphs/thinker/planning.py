@@ -96,7 +96,7 @@ class PlanningSteps:
         await tree.log_plan(state, context)
         left = next((goal for goal in state.children(None) if goal.status == "open"), None)
         has_failed = any(attempt.failure for attempt in state.attempts)
-        update = {
+        update: Update = {
             "subgoals": state.subgoals,
             "answer": answer or None,
             "unmet": 1 - review.reached,

@@ -3,11 +3,10 @@
 import json
 from contextlib import suppress
 
-from scoregraph import Context, prompts
+from scoregraph import Context, Model, Reply, Tool, ToolsUnsupported, prompts
 from scoregraph.graphs.analyst.investigate import tools
 from scoregraph.graphs.analyst.investigate.state import InvestigationState
 from scoregraph.graphs.common import json_actions, replies
-from scoregraph.graphs.common.internals import Model, Reply, Tool, ToolsUnsupported
 from scoregraph.prompts import Message
 
 _DROPPED = "(This result was dropped to make room. Its figures may still be quoted.)"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scoregraph.graphs.common.internals import PLACEHOLDER
+from scoregraph.text import PLACEHOLDER
 from scoregraph.tools.data.dates import MONTHS
 
 _SCALES = {"k": 1e3, "thousand": 1e3, "万": 1e4, "亿": 1e8}

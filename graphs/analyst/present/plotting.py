@@ -8,7 +8,7 @@ from scoregraph import Context, blocking
 from scoregraph.graphs.analyst.catalogue import open_catalogue
 from scoregraph.graphs.analyst.present import wording
 from scoregraph.graphs.analyst.present.state import FRACTION, AnswerState, ChartRequest, Evidence
-from scoregraph.graphs.common.internals import describe, runtime_of
+from scoregraph.text import describe
 from scoregraph.tools.data import charts
 from scoregraph.tools.data.chart_checks import DATE, MAX_CATEGORIES, ChartError, Spec
 from scoregraph.tools.data.charts import ChartKind
@@ -32,7 +32,7 @@ def chart(state: AnswerState, context: Context) -> dict[str, Any]:
     """Draws the answer's chart, or notes why it could not."""
     if not (request := state.chart_request):  # a run that an earlier format stored at this step
         return {}
-    name = f"{runtime_of(context).file_name}.png"
+    name = f"{context.file_name}.png"
     path, notes = Path(state.chart_path or context.settings.home / "charts" / name), state.notes
     try:
         rows: Result | None = request.rows or state.result(request.result)
@@ -51,7 +51,7 @@ def chart(state: AnswerState, context: Context) -> dict[str, Any]:
     except OSError as error:
         return {"notes": [*notes, f"The chart could not be saved. {describe(error)}"]}
     if not state.chart_path:
-        blocking(runtime_of(context).keep_file("chart", path))
+        blocking(context.keep_file("chart", path))
     return {"chart": str(path), "notes": notes}
 
 
