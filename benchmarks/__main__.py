@@ -18,6 +18,7 @@ NAMES = [
     "checkpoints",
     "crash",
     "facts",
+    "frames",
     "interplay",
     "investigation",
     "load",
@@ -26,10 +27,12 @@ NAMES = [
     "overhead",
     "pictures",
     "reflection",
+    "same_rows",
     "support",
     "thinker",
     "tool_selection",
     "tuning",
+    "wide_database",
 ]
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from scoregraph import Context, InputError, in_thread
-from scoregraph.graphs.analyst.catalogue import definitions, file_doubts, open_catalogue
+from scoregraph.graphs.analyst.catalogue import definitions, file_doubts, open_catalogue, relevance
 from scoregraph.graphs.analyst.catalogue.privacy import check_marked
 from scoregraph.graphs.analyst.guided.attempts import readings
 from scoregraph.graphs.analyst.present import wording
@@ -38,12 +38,15 @@ async def profile(state: AnalystState, context: Context) -> Update:
         state.options = state.options.updated(saved)
         notes.append(f"As chosen earlier for this file, it was read with {flags(saved)}.")
         found = (await in_thread(open_catalogue, state)).dataset.profile
+    notes += relevance.notes_on_missing(state.question, found)
     check_marked(state.private, found)
     marked = list(dict.fromkeys([*state.marked, *state.private]))
     state.private = marked
     update = given | {"options": state.options, "marked": marked, "notes": [*state.notes, *notes]}
     update |= {"history": state.earlier_turns, "open_turn": None}
     update["small_model"] = (await context.strong_model.profile()).needs_guidance
+    if update["small_model"] and (named := relevance.named_and_missing(state.question, found)):
+        raise InputError(named[0].message)  # the rules would answer from something else
     return update | await definitions.load(database, tenant, state, found)
 
 
@@ -80,6 +83,7 @@ def output(state: AnalystState) -> Update:
         "answer": answer,
         "sql": main.sql if main else None,
         "columns": columns,
+        "types": main.types if main else [],
         "units": _units(main) if main else [],
         "rows": main.rows if main and main.has_rows else [],
         "truncated": bool(main and main.truncated),

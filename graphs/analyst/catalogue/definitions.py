@@ -104,6 +104,7 @@ async def _give_layouts(
     database: Database, tenant: str, state: QuestionState, profile: Profile
 ) -> None:
     """Finishes migration 021 for this source, if its columns are those that were saved."""
+    profile = profile.model_copy(update={"tables": [t for t in profile.tables if not t.elsewhere]})
     columns = digest(sorted((t.name, c.name) for t in profile.tables for c in t.columns))
     given = as_json(layout_of(profile, ())), tenant, source_hash(state), columns
     update = """SET layout = %s

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scoregraph.graphs.analyst.catalogue import Catalogue, open_catalogue
+from scoregraph.graphs.analyst.catalogue import Catalogue, open_catalogue, relevance
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.guided.english import ParsedQuestion, QuestionReader
 from scoregraph.graphs.analyst.guided.state import ReadState
@@ -21,7 +21,8 @@ class Workspace(Catalogue):
 
 
 def open_workspace(state: QuestionState) -> Workspace:
-    """Like `open_catalogue`."""
+    """Like `open_catalogue`, but with exact statistics for the tables that it may need."""
+    relevance.measure_for(state)
     found = open_catalogue(state)
     reader = QuestionReader(found.view, state.today, found.definitions, state.homes)
     return Workspace(found.dataset, found.view, found.definitions, found.descriptions, reader)

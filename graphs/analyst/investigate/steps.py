@@ -63,8 +63,10 @@ async def brief(state: InvestigationState, context: Context) -> Update:
     room = (budget - turns.size_of(offered)) * 2 // 3
     desk.placeholders.reserve(state.question)
     given = state, desk.catalogue, desk.privacy, desk.placeholders, room, allowed
+    opening = await in_thread(briefing.opening, *given)
+    offered += [tools.find_tables] * (tools.find_tables.name in opening[0]["content"])
     return {
-        "briefing": await in_thread(briefing.opening, *given),
+        "briefing": opening,
         "examples": state.examples,
         "placeholders": desk.placeholders.values,
         "offered": [each.name for each in offered],

@@ -20,20 +20,20 @@ def about_data(result: Evidence, catalogue: Catalogue) -> tuple[list[str], list[
     view = catalogue.view
     query = parse_select(result.sql, view.profile.dialect)
     used = view.used_by(query)
-    tables = [t for source in query.find_all(exp.Table) if (t := view.profile.table(source.name))]
+    tables = [t for s in query.find_all(exp.Table) if (t := view.profile.table(s.name, s.db))]
     notes = [note for table in tables for note in table.notes]
     notes += [note for field in used for note in field.column.notes]
     notes += [
         f"{field.label} is empty in {field.column.empty:,} of {field.table.rows:,} rows."
         for field in used
-        if field.column.empty and field.kind != "text" and field.table.complete
+        if field.column.empty and field.kind != "text" and field.table.measured
     ]
     notes += [
         f"{field.label} runs from {field.column.low} to {field.column.high}. "
         "To count from another day than today, pass --today."
         for field in used
         if field.role == "date"
-        and field.table.complete
+        and field.table.measured
         and field.column.low
         and not result.has_rows
     ]

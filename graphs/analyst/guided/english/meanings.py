@@ -135,7 +135,7 @@ def _fields(column: exp.Column, view: View) -> list[Field]:
 def _count(node: exp.Count, view: View) -> a.Aggregate:
     if isinstance(node.this, exp.Star | exp.Literal):
         source = node.parent_select.find(exp.Table) if node.parent_select else None
-        (table,) = [view.profile.table(source.name)] if source else view.profile.tables
+        (table,) = [view.profile.table(source.name, source.db)] if source else view.profile.tables
         if not table:
             raise LookupError(node)
         return a.Aggregate("count", table.name)

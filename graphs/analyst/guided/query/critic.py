@@ -52,7 +52,7 @@ def run_query(draft: Attempt, sql: str, workspace: Workspace) -> exp.Query:
         draft.ranking = dataset.query(wider.sql(dialect)) if wider else None
     if ranking := draft.ranking:
         rows = [row[:-1] for row in ranking.rows[: query.args["limit"].expression.to_py()]]
-        draft.result = Result(columns=ranking.columns[:-1], rows=rows)
+        draft.result = Result(columns=ranking.columns[:-1], types=ranking.types[:-1], rows=rows)
     else:
         draft.result = dataset.query(draft.sql)
     return query

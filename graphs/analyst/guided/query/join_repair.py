@@ -12,7 +12,9 @@ def repair_joins(query: exp.Query, view: View) -> None:
     It changes only a single SELECT with inner joins, in which each table appears once.
     """
     sources, joins = list(query.find_all(exp.Table)), query.args.get("joins") or []
-    tables = {s.alias_or_name.lower(): t for s in sources if (t := view.profile.table(s.name))}
+    tables = {
+        s.alias_or_name.lower(): t for s in sources if (t := view.profile.table(s.name, s.db))
+    }
     is_plain = len(list(query.find_all(exp.Select))) == 1 and isinstance(query, exp.Select)
     if not is_plain or not sources or len({t.name for t in tables.values()}) < len(sources):
         return
