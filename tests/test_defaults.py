@@ -93,7 +93,9 @@ async def test_w15_a_write_is_sent_as_it_is_or_refused_but_never_masked(monkeypa
 )
 def test_no_part_of_a_urls_password_is_left(password):
     url = f"postgresql://app:{password}@db:5432/shop"
-    assert secrets.mask(f"Open {url} now") == "Open postgresql://app@db:5432/shop now"
+    assert (
+        secrets.mask(f"Open {url} now") == f"Open postgresql://app:{secrets.MASK}@db:5432/shop now"
+    )
     assert secrets.split_password(url) == ("postgresql://app@db:5432/shop", password)
     assert secrets.mask(text := "Ask postgres://db:5432 or ann@example.com") == text
 

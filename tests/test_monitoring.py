@@ -123,7 +123,7 @@ def test_traces_are_sent_only_when_asked_for_and_hold_no_text(on, name, monkeypa
     batches = ExportTraceServiceRequest.FromString(sent).resource_spans
     spans = [span for batch in batches for scope in batch.scope_spans for span in scope.spans]
     assert (
-        {"run react", "step act", "model scripted", "tool calculator"} <= {s.name for s in spans}
+        {"run react", "step reason", "model scripted", "tool calculator"} <= {s.name for s in spans}
         if on
         else not sent
     )
