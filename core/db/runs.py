@@ -1,6 +1,7 @@
 """The runs table: each run's input, status and outcome, and where to find its agent."""
 
 import hashlib
+import importlib
 import json
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -21,6 +22,7 @@ T = TypeVar("T")
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "external"]
 UNFINISHED = ("queued", "running", "waiting")
 UNATTENDED = ("timer", "signal")  # the waits that need no person
+_NOTEBOOK = "scoregraph.app.notebook"  # a layer above, so it is loaded only when a user asks
 _MAX_NAME_LENGTH = 200
 _LARGE_OUTPUT = 4000  # characters
 _HOLD = timedelta(minutes=1)
@@ -118,6 +120,23 @@ class Run(Outcome):
             raise InputError(
                 f"Run {self.run_id} is {self.status}, and its output doesn't fit. {describe(error)}"
             ) from None
+
+    def to_pandas(self) -> Any:
+        """Return the analyst's rows as a pandas DataFrame, with dates as dates.
+
+        If the run kept only the first rows, its query is run again for all of them.
+
+        Returns:
+            The DataFrame, which is empty if the data could not answer.
+
+        Raises:
+            InputError: If the run has not succeeded or has no rows, or pandas is not installed.
+        """
+        return importlib.import_module(_NOTEBOOK).to_pandas(self)
+
+    def _repr_html_(self) -> str | None:
+        """What a notebook shows. With None, it shows the plain text."""
+        return importlib.import_module(_NOTEBOOK).to_html(self) if self.agent == "analyst" else None
 
 
 def is_driven_elsewhere(run: Run) -> bool:
