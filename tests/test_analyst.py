@@ -400,8 +400,8 @@ async def test_state_holds_neither_the_data_nor_a_password(new_database, sql):
     assert "cell-500" not in everything
 
 
-async def test_a_corrected_query_answers_its_question_and_guides_others_on_its_source_only():
-    write("u.csv", SHOPS)
+async def test_a_corrected_query_answers_its_question_and_guides_others_on_like_data_only():
+    write("u.csv", "desk,tickets,revenue\nA,1,2\n")
     right = "SELECT SUM(revenue + 1) FROM t"
     with ScriptedModel(otherwise=querying(TOTAL)) as model:
         run = await sg.ask("t.csv", "What were the takings?")

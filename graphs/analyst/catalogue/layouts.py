@@ -39,7 +39,7 @@ class Matcher:
         self._profile = profile
         self._owners: dict[str, dict[str, Column]] = defaultdict(dict)
         self._tables = {table.name: table for table in profile.tables}
-        self._by_name = {key(t.name.rpartition(".")[2]): t for t in reversed(profile.tables)}
+        self._by_name = {key(".".join(t.place)): t for t in profile.tables if t.place}
         self._by_name |= {key(table.name): table for table in profile.tables}
         for table in profile.tables:
             for column in table.columns:
@@ -89,12 +89,23 @@ class Matcher:
         gone = set(map(key, self.lacking(" ".join(names), layout))) & set(map(key, names))
         if gone or len(tables) < len(layout):
             return None
-        moved = {key(name): table.name for name, table in tables.items() if name != table.name}
+        before = query.sql(target)
+        moved = {key(name): table for name, table in tables.items()}
         for source in list(query.find_all(exp.Table)):
-            if name := moved.get(key(".".join(part.name for part in source.parts))):
-                alias = source.alias or source.name if _is_named(source, query) else None
-                source.replace(exp.table_(*reversed(name.split(".", 1)), alias=alias, quoted=True))
-        return query.sql(target) if moved or dialect not in (None, target) else sql
+            table = moved.get(key(f"{source.db} {source.name}")) or moved.get(key(source.name))
+            if table and table is not self._profile.table(source.name, source.db):
+                parts = table.place if table.place and table.elsewhere else (table.name,)
+                alias = source.alias_or_name if _is_named(source, query) else None
+                source.replace(exp.table_(*reversed(parts), alias=alias, quoted=True))
+        for column in query.find_all(exp.Column):
+            owners = self._owners.get(key(column.name), {})
+            spellings = {
+                owners[table.name].name for table in moved.values() if table.name in owners
+            }
+            if spellings and column.name.lower() not in map(str.lower, spellings):
+                column.set("this", exp.to_identifier(spellings.pop(), quoted=True))
+        is_same = query.sql(target) == before and dialect in (None, target)
+        return sql if is_same else query.sql(target)
 
     def _match(self, name: str, columns: list[str]) -> Table | None:
         namesake = self.table(name)
