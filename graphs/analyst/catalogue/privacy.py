@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from scoregraph import Context, InputError
+from scoregraph import Context, InputError, Model
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import name_words, singular
-from scoregraph.graphs.common.internals import Model, find_identifiers
+from scoregraph.text import find_identifiers
 from scoregraph.tools.data.dataset import Dataset
 from scoregraph.tools.data.lineage import Origin
 from scoregraph.tools.data.profile import Column, Profile, Table, fold
