@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import ValidationError, create_model
 
 from scoregraph import Agent, Limits, Step, WiringError, not_run, when
-from scoregraph.graphs.common.internals import describe
 from scoregraph.graphs.reflection import checks
 from scoregraph.graphs.reflection.critics import Critic, TaskCritic, critic_of, default_critics
 from scoregraph.graphs.reflection.state import ReflectionState, WritingState
@@ -17,6 +16,7 @@ from scoregraph.graphs.reflection.steps import (
     output,
     state_checks,
 )
+from scoregraph.text import describe
 
 __all__ = ["agent", "checks", "loop", "reflection"]
 

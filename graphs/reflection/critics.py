@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from scoregraph import Context, Model, ModelError, WiringError
-from scoregraph.graphs.common.internals import call, in_thread
+from scoregraph import Context, Model, ModelError, WiringError, in_thread
+from scoregraph.graphs.common.internals import call
 from scoregraph.graphs.reflection.checks import Check, no_loop, stated
 from scoregraph.graphs.reflection.state import Critique, Draft, ReflectionState
 

@@ -3,13 +3,12 @@
 import re
 from itertools import pairwise
 
+from scoregraph.text import sentences as sentences_and_lines
+
 BULLET = re.compile(r"^[ \t]*[-*+•][ \t]+(?=\S)", re.MULTILINE)
 LIST_MARK = re.compile(r"^[ \t]*(?:[-*+•]|\d+[.)])[ \t]+(?=\S)", re.MULTILINE)
 _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[{_HAN}]|[^\W{_HAN}]+(?:['’-][^\W{_HAN}]+)*")
-_ABBREVIATION = r"(?<!\b\w)(?<!\b[MD]r)(?<!\bMrs)(?<!\b\d\d)(?<!\bvs)"
-_BREAK = re.compile(rf"(?:{_ABBREVIATION}\.|[!?])[\"'”’)*]*\s+|[。！？][”’]?\s*")
-_BREAK_OR_LINE = re.compile(rf"{_BREAK.pattern}|\n\s*")
 
 
 def words(text: str) -> list[str]:
@@ -18,12 +17,18 @@ def words(text: str) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    return [part for part in _split(_BREAK, text) if _WORD.search(part)]
+    """Return the sentences. The end of a line, such as a greeting or a heading, doesn't end one."""
+    running = LIST_MARK.sub("", text).replace("\n", " ")
+    return [part for part in sentences_and_lines(running) if _WORD.search(part)]
 
 
 def pieces(text: str) -> list[str]:
     """Split into sentences and lines, keeping the whitespace, so that they join up to `text`."""
-    return _split(_BREAK_OR_LINE, text)
+    starts, end = [], 0
+    for part in sentences_and_lines(text):
+        starts.append(text.index(part, end))
+        end = starts[-1] + len(part)
+    return [text[a:b] for a, b in pairwise([0, *starts[1:], len(text)]) if a < b]
 
 
 def paragraphs(text: str) -> list[str]:
@@ -50,11 +55,6 @@ def phrase_pattern(phrase: str, whole: bool = True) -> re.Pattern[str]:
     before = f"(?<!{edge})" if re.match(edge, phrase) else ""
     after = f"(?!{edge})" if whole and re.search(f"{edge}$", phrase) else ""
     return re.compile(before + r"\s+".join(map(re.escape, phrase.split())) + after, re.IGNORECASE)
-
-
-def _split(separators: re.Pattern[str], text: str) -> list[str]:
-    ends = [0, *(separator.end() for separator in separators.finditer(text)), len(text)]
-    return [text[a:b] for a, b in pairwise(ends) if a < b]
 
 
 def _with_headings_attached(units: list[str]) -> list[str]:

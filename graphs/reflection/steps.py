@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import Any
 
 from scoregraph import Context, Model, ModelError, ModelUnavailable
-from scoregraph.graphs.common.internals import safe
 from scoregraph.graphs.reflection import repair
 from scoregraph.graphs.reflection.checks import Check
 from scoregraph.graphs.reflection.constraints import Constraints
@@ -15,6 +14,7 @@ from scoregraph.graphs.reflection.critics import Critic, judge_of
 from scoregraph.graphs.reflection.patches import Patcher, write
 from scoregraph.graphs.reflection.state import Draft, ReflectionState, WritingState
 from scoregraph.graphs.reflection.wording import constraints_in
+from scoregraph.text import safe
 
 Update = dict[str, Any]
 
