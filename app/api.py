@@ -205,6 +205,9 @@ async def ask(
     settings = resolve_settings(settings)
     if chart:
         check_target(Path(chart), (".png", ".svg"))
+    parts = sources if isinstance(sources, list | tuple) else [sources]
+    if any(isinstance(part, Mapping) for part in parts):
+        options = {"combine": False, **(options or {})}  # tables that have names stay apart
     given = {
         "question": question,
         "sources": await in_thread(references, sources, settings),

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from scoregraph.core.base.concurrency import blocking
@@ -15,10 +14,6 @@ from scoregraph.core.runtime.scope import resolve_settings
 from scoregraph.tools.data import frames
 from scoregraph.tools.data.dataset import Dataset, locate, open_dataset
 from scoregraph.tools.data.profile import ReadOptions, identifiers
-
-
-def frames_folder(settings: Settings) -> Path:
-    return settings.home.absolute() / "frames"
 
 
 def references(given: Any, settings: Settings) -> list[str]:
@@ -42,7 +37,7 @@ def references(given: Any, settings: Settings) -> list[str]:
     names = [identifiers([str(name)])[0] for name, _ in tables]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"Two tables would both be named {twice}. Rename one.")
-    folder = frames_folder(settings)
+    folder = settings.home.absolute() / "frames"
     return found + [str(frames.save(table, str(name), folder)) for name, table in tables]
 
 

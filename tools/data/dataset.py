@@ -68,6 +68,8 @@ def locate(source: str) -> str:
         return folders.locate_files(source)
     path = Path(source).expanduser()
     try:
+        if path.match("frames/*/*.parquet") and not path.parent.exists():
+            raise InputError(f"The saved copy of the table {path.stem} is gone. Ask with it again.")
         if not path.is_file():
             what = "is not a file" if path.exists() else "does not exist"
             raise InputError(f"{source} {what}.")

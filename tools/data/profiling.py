@@ -8,7 +8,13 @@ from typing import Any
 from uuid import UUID
 
 from scoregraph.tools.data.database import DatabaseEngine
-from scoregraph.tools.data.engine import Engine, QueryError, QueryTimeout, to_json_value
+from scoregraph.tools.data.engine import (
+    QUERY_SECONDS,
+    Engine,
+    QueryError,
+    QueryTimeout,
+    to_json_value,
+)
 from scoregraph.tools.data.profile import Column, Table, fold, literal, quoted
 
 Values = dict[tuple[str, str], Counter[Any]]
@@ -38,7 +44,11 @@ def sample_all(engine: Engine) -> Values:
     """Samples each table. A database's table that can't be read is left out."""
     tables, values = engine.profile.tables, Values()
     if not isinstance(engine, DatabaseEngine):
-        return {key: seen for table in tables for key, seen in sample(engine, table).items()}
+        for table in tables:  # one that will be measured needs only a small sample
+            ((rows,),) = engine.scan(table, "count(*)", "", QUERY_SECONDS)
+            is_large = rows >= _limit(table, 1)
+            values |= sample(engine, table, 0.2 if is_large else 1)
+        return values
     share = min(1, _FULL_SAMPLES / max(len(tables), 1))
     with engine.one_connection():
         for table in tables:
@@ -54,8 +64,7 @@ def sample(engine: Engine, table: Table, share: float = 1) -> Values:
 
     Raises QueryError if it can't be read. A table that is only slow gets no statistics.
     """
-    cells = int(share * _TABLE_CELLS)
-    limit = max(cells // len(table.columns), cells // 300, 100)
+    limit = _limit(table, share)
     try:
         if isinstance(engine, DatabaseEngine):
             engine.check_first(table, limit, _SAMPLE_SECONDS)
@@ -76,10 +85,14 @@ def sample(engine: Engine, table: Table, share: float = 1) -> Values:
     return values
 
 
+def _limit(table: Table, share: float) -> int:
+    return max(int(share * _TABLE_CELLS / min(len(table.columns), 300)), 100)
+
+
 def measure(engine: Engine, table: Table, values: Values, seconds: float) -> None:
     """Makes a sampled table's statistics exact, and adds the values that the sample missed.
 
-    It takes one pass, and another for each column that has such values. Raises QueryError.
+    It takes one pass, and another for each key and each column that has such values. Raises QueryError.
     """
     deadline, dialect = time.monotonic() + seconds, engine.profile.dialect
 
@@ -101,8 +114,14 @@ def measure(engine: Engine, table: Table, values: Values, seconds: float) -> Non
         name, seen = quoted(column.name, dialect), values[table.name, column.name]
         if own.get("first") != own.get("low") or own.get("last") != own.get("high"):
             column.open_ended |= column.kind == "date"
+        if column.unique and _is_exact(column, seen) and "distinct" not in own:
+            # Ids mostly rise from row to row, and to see that is much cheaper than to count them.
+            falls = f"QUALIFY {name} <= lag({name}) OVER () LIMIT 1"
+            rises = dialect == "duckdb" and own["filled"] == rows and not scan(name, falls)
+            own["distinct"] = rows if rises else scan(f"count(DISTINCT {name})")[0][0]
+        is_listed = column.kind == "text" or (column.kind == "number" and len(seen) <= _FEW_VALUES)
         has_more = own.get("unseen") or (
-            column.kind == "text" and len(seen) < own.get("distinct", 0) <= _MAX_VALUES
+            is_listed and len(seen) < own.get("distinct", 0) <= _MAX_VALUES
         )
         if has_more and all(len(str(value)) <= _MAX_VALUE_LENGTH for value in seen):
             groups = scan(f"{name}, count(*)", f"GROUP BY {name} LIMIT {_MAX_VALUES + 1}")
@@ -126,17 +145,23 @@ def _questions(column: Column, seen: Counter[Any], dialect: str) -> dict[str, st
         asked |= {"low": f"min({usual})", "high": f"max({usual})"}
     elif column.kind == "number" and not column.as_text:
         asked |= {"low": f"min({name})", "high": f"max({name})"}
-    if not column.comparable or any(isinstance(value, float) for value in seen):
+    if not _is_exact(column, seen) or column.kind == "date":
         return asked
-    if 0 < len(seen) <= _FEW_VALUES and column.kind != "date" and not column.unique:
+    if not seen:
+        return asked | {"unseen": asked["filled"]} if column.kind == "text" else asked
+    is_few = len(seen) <= _FEW_VALUES and not column.unique
+    if is_few and dialect != "duckdb":  # the others sort all the rows to count distinct values
         listed = ", ".join(literal(v, dialect) if isinstance(v, str) else str(v) for v in seen)
         if len(listed) < 20_000:
             return asked | {"unseen": f"count(CASE WHEN {name} NOT IN ({listed}) THEN 1 END)"}
-    if not seen:
-        return asked | {"unseen": asked["filled"]} if column.kind == "text" else asked
-    if column.unique or column.kind == "text":
+    if is_few or (column.kind == "text" and not column.unique):
         asked["distinct"] = f"count(DISTINCT {name})"
     return asked
+
+
+def _is_exact(column: Column, seen: Counter[Any]) -> bool:
+    """Whether the column's values can be names or keys, unlike measurements and documents."""
+    return column.comparable and not any(isinstance(value, float) for value in seen)
 
 
 def _apply(
