@@ -39,8 +39,10 @@ def save(frame: Any, name: str, folder: Path) -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+            with suppress(duckdb.InvalidInputException):  # a notebook with no widgets has no bar
+                connection.execute("SET enable_progress_bar = false")
             # By default, the type of a column of objects is guessed from 1,000 of them.
-            connection.execute("SET enable_progress_bar = false; SET pandas_analyze_sample = 1e12")
+            connection.execute("SET pandas_analyze_sample = 1e12")
             connection.register("frame", _readable(frame))
             rows, digest = _content(connection)
             if not rows:

@@ -92,7 +92,7 @@ def _limit(table: Table, share: float) -> int:
 def measure(engine: Engine, table: Table, values: Values, seconds: float) -> None:
     """Makes a sampled table's statistics exact, and adds the values that the sample missed.
 
-    It takes one pass, and another for each key and each column that has such values. Raises QueryError.
+    It takes one pass, and another for each key or column with such values. Raises QueryError.
     """
     deadline, dialect = time.monotonic() + seconds, engine.profile.dialect
 
