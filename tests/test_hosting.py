@@ -155,3 +155,12 @@ async def test_a_reply_that_was_streamed_in_an_earlier_step_keeps_its_id():
     stored = (await graph.aget_state(config)).values["messages"][-1]
     assert {chunk.id for chunk in chunks} == {stored["id"]}
     assert "".join(chunk.text for chunk in chunks) == stored["content"] == "Hello to you."
+    assert chunks[-1].response_metadata == {"finish_reason": "stop"}
+
+
+async def test_a_client_may_send_the_last_state_back_with_its_next_message():
+    agent = sg.Agent("job", Job, [sg.Step(lambda job: {"answer": job.text.upper()}, name="shout")])
+    graph, config = agent.compile(InMemorySaver()), new_thread()
+    state = await graph.ainvoke({"messages": ["one"]}, config)
+    state = await graph.ainvoke({**state, "messages": [*state["messages"], "two"]}, config)
+    assert [message["content"] for message in state["messages"]] == ["one", "ONE", "two", "TWO"]

@@ -3,21 +3,28 @@
 import asyncio
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk
-from langgraph.graph.message import push_message
-
 from scoregraph.core.base.errors import ScoreError
 from scoregraph.core.runtime.spec import AgentSpec
-from scoregraph.core.runtime.tokens import streamed_replies
+from scoregraph.core.runtime.tokens import GraphReplies
 from scoregraph.core.steps.chat import ChatState, Message, merge
 from scoregraph.core.steps.state import State
 
 
 async def with_reply(agent: AgentSpec[Any], state: State, update: dict[str, Any]) -> dict[str, Any]:
     """Return a step's update, with the answer as a message if no step follows."""
-    if not (isinstance(state, ChatState) and state.incoming):
-        return update
-    if (streamed := streamed_replies()) and "messages" in update:
+    if stream := GraphReplies.current():
+        await asyncio.sleep(0)  # the last tokens are on their way to the loop
+    if isinstance(state, ChatState) and state.incoming:
+        update = _with_reply(agent, state, update, stream)
+    if stream:
+        stream.close()
+    return update
+
+
+def _with_reply(
+    agent: AgentSpec[Any], state: ChatState, update: dict[str, Any], stream: GraphReplies | None
+) -> dict[str, Any]:
+    if (streamed := stream.texts if stream else {}) and "messages" in update:
         update = {**update, "messages": _with_streamed_id(update["messages"], streamed)}
     after = state.model_validate({**dict(state), **update})
     try:
@@ -27,10 +34,11 @@ async def with_reply(agent: AgentSpec[Any], state: State, update: dict[str, Any]
         return update
     after.messages = merge([], after.messages)
     messages = after.with_reply(agent.read_output(after))
-    messages = merge([], _with_streamed_id(messages, streamed or {}))
-    if streamed is not None:
-        await asyncio.sleep(0)  # the last tokens are on their way to the loop
-        _stream_rest(messages[-1], streamed.get(messages[-1]["id"]))
+    messages = merge([], _with_streamed_id(messages, streamed))
+    if stream:  # it gets what no model has streamed: the whole reply, or the notes after it
+        id, content = messages[-1]["id"], messages[-1]["content"]
+        if rest := content.partition(streamed[id].strip())[2] if id in streamed else content:
+            stream.send(id, rest)
     return {**update, "messages": messages}
 
 
@@ -43,11 +51,3 @@ def _with_streamed_id(messages: list[Message], streamed: dict[str, str]) -> list
         if id not in taken and text.strip() and content.lstrip().startswith(text.strip()):
             return [*messages[:-1], {**last, "id": id}]
     return messages
-
-
-def _stream_rest(reply: Message, sent: str | None) -> None:
-    """Send what no model has streamed: the whole reply, or the notes after it."""
-    if sent is None:
-        push_message(AIMessage(reply["content"], id=reply["id"]), state_key=None)
-    elif rest := reply["content"].partition(sent.strip())[2]:
-        push_message(AIMessageChunk(content=rest, id=reply["id"]), state_key=None)

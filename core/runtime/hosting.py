@@ -35,6 +35,7 @@ from scoregraph.core.runtime.journal import Journal
 from scoregraph.core.runtime.scope import NO_OBJECTS, Scope, current_scope
 from scoregraph.core.runtime.spec import AgentSpec
 from scoregraph.core.runtime.undoing import undo_tree
+from scoregraph.core.steps.chat import ChatState
 from scoregraph.core.steps.state import Failure, State
 
 
@@ -42,7 +43,11 @@ def without_extras(agent: AgentSpec[Any], given: Any) -> Any:
     """Drop the input's unknown keys, as any graph does. A misspelt field is left to fail."""
     if not isinstance(given, Mapping):
         return given
-    fields, is_chat = agent.state.model_fields, "messages" in given
+    fields, is_chat = set(agent.state.model_fields), "messages" in given
+    is_echo = isinstance(trail := given.get("trail"), dict) and trail.get("run_id")
+    if is_echo and given.get("messages") and issubclass(agent.state, ChatState):
+        # A client has sent the last run's whole state back with the new message.
+        fields = {*agent.input_fields, "messages"} - {agent.text_field}
     return {
         name: value
         for name, value in given.items()
