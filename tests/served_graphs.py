@@ -59,6 +59,12 @@ def enquire(state):
     return {"log": [interrupt({"ask": "Who?"}), interrupt("Where?")]}
 
 
+async def ask_and_work(state, config, runtime):
+    answer = interrupt("Who?")
+    await second(state, config, runtime)
+    return {"log": [answer]}
+
+
 def branch(state):
     return {"log": [interrupt(f"About {state['text']}?")]}
 
@@ -78,6 +84,7 @@ def work(state):
 
 narrow = chain(Workings, "narrow", work, output_schema=Log)
 counter = chain(Tally, "counter", first, second, context_schema=Style)
+slow = chain(Tally, "slow", ask_and_work)
 asker = chain(Tally, "asker", first, enquire)
 nested = StateGraph(Tally).add_node("inner", asker).add_edge(START, "inner").compile(name="nested")
 forked = (

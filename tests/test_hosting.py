@@ -137,6 +137,19 @@ async def test_any_past_checkpoint_can_be_run_again_and_repeats_no_write():
         assert (run.output["answer"], sent) == ("Shell", ["a", "b"])
 
 
+async def test_a_step_that_is_run_again_on_another_checkpointer_repeats_no_write():
+    sent = []
+    guard = sg.Guard([sg.tool(lambda text: sent.append(text), name="send", risk="write")])
+
+    async def post(job):
+        await guard.call("send", {"text": job.text})
+
+    graph, config = sg.Agent("job", Job, [sg.Step(post)]).compile(InMemorySaver()), new_thread()
+    await graph.ainvoke({"text": "a"}, config)
+    (past,) = [state for state in graph.get_state_history(config) if state.next == ("post",)]
+    assert (await graph.ainvoke(None, past.config))["trail"]["last"] == "post" and sent == ["a"]
+
+
 async def test_a_reply_that_was_streamed_in_an_earlier_step_keeps_its_id():
     async def draft(job, context):
         return {"answer": await context.model.text(job.text)}

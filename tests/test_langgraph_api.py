@@ -16,7 +16,7 @@ from tests.scenarios import APPROVE, TEXT, said
 
 GRAPHS = ROOT / "tests" / "served_graphs.py"
 SERVED = ["counter", "asker", "forked", "chatter", "reviewed", "guarded", "thrifty", "hasty"]
-SERVED += ["clerk", "echo_graph", "around"]
+SERVED += ["clerk", "echo_graph", "around", "slow"]
 ORIGIN = "https://chat.example.com"
 
 
@@ -308,6 +308,10 @@ def test_a_stream_and_its_run_outlive_the_server(service, admin):
     parts = admin.runs.stream(thread, "counter", input={"text": "killed"}, stream_mode="updates")
     metadata, first = next(parts), next(parts)
     until(lambda: admin.threads.get_state(thread)["next"] == ["second"])
+    # An answer that was taken, and whose node is still at work, outlives it too.
+    slow, asked, _ = admin.start("slow", input={"text": "killed"})
+    admin.runs.create(slow, "slow", command={"resume": "Ann"})
+    until(lambda: len(admin.log(asked)) > 2)
     service.processes[-1].kill(), service.processes[-1].wait()
     hold.unlink()
     service.wait_for(service.launch(*service.command_line))
@@ -315,8 +319,20 @@ def test_a_stream_and_its_run_outlive_the_server(service, admin):
     assert [list(part.data) for part in (first, *parts)] == [["first"], ["second"]]
     run = admin.reaches(metadata.data["run_id"])
     assert (run["output"]["log"], run["usage"]["steps"]) == (["first killed", "second!"], 2)
+    assert admin.reaches(asked["run_id"])["output"]["log"] == ["Ann"]
     with pytest.raises(httpx.HTTPStatusError):  # CORS is off unless origins are named
         service.http.options("/langgraph/threads", headers={"origin": ORIGIN}).raise_for_status()
+
+
+def test_a_stopping_server_breaks_a_wait_so_that_the_client_joins_again(service, admin):
+    body = {"assistant_id": "counter", "after_seconds": 1000, **TEXT}
+    with service.http.stream(
+        "POST", "/langgraph/runs/wait", json=body, headers=admin.headers
+    ) as wait:
+        service.processes[-1].terminate()
+        with pytest.raises(httpx.RemoteProtocolError):
+            wait.read()
+    assert wait.headers["location"].endswith("/join") and service.processes[-1].wait() == 0
 
 
 async def test_a_project_that_cannot_be_served_says_why():

@@ -18,23 +18,29 @@ async def of_reply(
     """Put the run's answers in the journal or, if they are for a plain `interrupt`, in a command.
 
     A reply has one `answer` to a `question`, or a client's `answers` by id, `update` and `goto`.
+    `decided` is given for a plain graph, and has the replies to its own reviews.
     """
     if not ((reply := lease.reply or {}) or decided):
         return None
     await scope.journal.load(lease.database, scope.run_id)
-    # It is cleared with the next write, or after a crash it would answer a later interrupt too.
-    clear_reply = "UPDATE scoregraph.runs SET reply = NULL WHERE id = %s"
-    lease.extra_statements = [(clear_reply, (scope.run_id,))]
     given = (
         {reply["question"]: reply["answer"]} if "question" in reply else reply.get("answers", {})
     )
-    resume: Any = {
+    answers = {
         id: answer
         for id, answer in {**(decided or {}), **given}.items()
         if id != BREAKPOINT and not scope.journal.answer(id, answer)
-    } or None
-    if resume and saved.metadata.get("source") == "update" and not stored_interrupts(saved):
-        resume = next(iter(resume.values()))  # the state was edited, so the id will be a new one
+    }
+    open_ids = {pause.id for pause in stored_interrupts(saved)}
+    is_edited = saved.metadata.get("source") == "update" and not open_ids  # so the id will be new
+    # A plain graph's answers stay on the row until it stops, as nothing else has them if the
+    # process dies. Anything else is cleared with the next write, or it could be applied twice.
+    if decided is None or is_edited or reply.keys() & {"update", "goto"}:
+        clear_reply = "UPDATE scoregraph.runs SET reply = NULL WHERE id = %s"
+        lease.extra_statements = [(clear_reply, (scope.run_id,))]
+    else:
+        answers = {id: answer for id, answer in answers.items() if id in open_ids}
+    resume = next(iter(answers.values()), None) if is_edited else answers or None
     goto = [
         Send(to["node"], to["input"]) if isinstance(to, dict) else to
         for to in reply.get("goto", ())

@@ -181,7 +181,7 @@ class Starter:
             "status": status_of(dict(run), last["id"]),
             "ended_at": (run.updated_at or run.created_at).isoformat(),
         }
-        ended["checkpoint"] = head.config["configurable"]["checkpoint_id"]
+        ended["checkpoint"] = head.config["configurable"].get("checkpoint_id")
         leg = self._leg(thread.name, run.user)
         if not await legs.add(context.database, run, [*earlier, last | ended, leg], reply, events):
             raise HTTPException(409, "The run is no longer waiting for that, or it has expired.")
