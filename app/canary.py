@@ -102,7 +102,10 @@ async def stop(database: Database, stable: dict[str, Any]) -> None:
            WHERE stable = %s AND status IN ('running', 'promoted') RETURNING 1""",
         (key_of(stable),),
     ):
-        raise InputError("This agent has no canary.")
+        raise InputError(
+            "This agent has no canary of new code. "
+            "For one of tuned values, use `scoregraph values rollback`."
+        )
 
 
 async def route(

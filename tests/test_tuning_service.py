@@ -96,6 +96,12 @@ def test_labels_in_the_console_correct_the_routing(service):
         page.get_by_role("button", name="Use for all runs").click()
         expect(page.get_by_text("In use: heavy 500.")).to_be_visible()
         assert sent() == "bike"
+        own, stranger = "/agents/parcels/values", key_for(service, "max", "third")
+        values = service.http.get(own, headers=stranger).json()
+        assert values == {"current": {"heavy": 100}, "versions": []}
+        for verb in ("apply", "rollback"):
+            sent_back = service.http.post(f"{own}/{verb}", json={"version": 1}, headers=stranger)
+            assert sent_back.status_code == 422
         page.get_by_role("button", name="Roll back").click()
         expect(page.get_by_text("In use: heavy 100.")).to_be_visible()
         assert sent() == "van over 100" and not faults

@@ -142,6 +142,8 @@ async def closest(
     database: Database, agent: AgentSpec[Any], tenant: str, limit: int, last: int = 1000
 ) -> list[Close]:
     """Return the unlabelled decisions that the least move of one tunable would change."""
+    if not agent.tunables():
+        return []
     tuned = await versions.in_use(database, tenant, agent.name)
     decisions = Decisions(agent, tuned)
 

@@ -16,7 +16,7 @@ from scoregraph.core.runtime.judged import changed_question, questions_of
 from scoregraph.core.runtime.spec import AgentSpec
 from scoregraph.core.steps.state import State
 
-_RUNS_AT_ONCE = 200
+_RUNS_AT_ONCE = 50
 # A run that another program drives has no id in its checkpoints' metadata, but its trail has.
 _CHECKPOINTS = """
     SELECT c.thread_id, checkpoint -> 'channel_values' AS inline, (

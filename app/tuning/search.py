@@ -19,26 +19,27 @@ def fit(is_right: Matcher, current: Array, low: Array, high: Array) -> Array:
 
     The count is a step function of the values, so the search is one that needs no gradient.
     """
-    from scipy.optimize import differential_evolution  # slow to import
+    from scipy.optimize import Bounds, differential_evolution  # slow to import
 
-    def cost(columns: Array) -> Array:
+    def cost(columns: Array, /) -> Any:
         # Moving costs less than one mistake, so that no value moves without a reason.
         moved = (abs(columns.T - current) / (high - low)).mean(axis=1)
-        return np.asarray((~is_right(columns.T)).sum(axis=1) + moved / 2)
+        return (~is_right(columns.T)).sum(axis=1) + moved / 2
 
     mistakes: list[int] = []
 
-    def has_settled(intermediate_result: Any) -> bool:
+    def stop_if_settled(intermediate_result: Any) -> None:
         mistakes.append(int(intermediate_result.fun))
-        return len(mistakes) > _PATIENCE and mistakes[-1] == mistakes[-_PATIENCE]
+        if len(mistakes) > _PATIENCE and mistakes[-1] == mistakes[-_PATIENCE]:
+            raise StopIteration
 
     best = differential_evolution(
         cost,
-        list(zip(low, high, strict=True)),
+        Bounds(low, high),
         x0=current,
         maxiter=_GENERATIONS,
         tol=0,
-        callback=has_settled,
+        callback=stop_if_settled,
         polish=False,
         updating="deferred",
         vectorized=True,
@@ -77,7 +78,8 @@ def _edge(holds: Callable[[Array], Array], inside: float, limit: float) -> float
         points = np.linspace(inside, limit, _POINTS)
         if (good := holds(points)).all():
             return limit
-        inside, limit = points[max(0, good.argmin() - 1)], points[good.argmin()]
+        first_bad = int(good.argmin())
+        inside, limit = points[max(0, first_bad - 1)], points[first_bad]
     return inside
 
 
