@@ -21,6 +21,7 @@ NAMES = [
     "frames",
     "interplay",
     "investigation",
+    "langgraph_streams",
     "load",
     "memory",
     "memory_scale",
