@@ -115,6 +115,17 @@ async def test_after_a_change_that_no_look_up_shows_another_way_needs_a_person()
     assert (wait["tool"], state["L1"]) == ("unplug", "on") and "no look-up shows" in wait["message"]
 
 
+async def test_one_change_that_shows_does_not_vouch_for_another():
+    state, agent = lamps(works=False)
+    prefers = ["Give up", "(unplug)"]
+    scripted = model('switch("L1"), unplug("L2")', prefers=prefers)
+    with scripted:
+        run = await sg.run(agent, "Douse L1, L2", tenant=uuid.uuid4().hex, settings=small_model())
+        run = await sg.approve(run.waiting[0]["id"], agent=agent, settings=small_model())
+    assert (run.status, state) == ("failed", {"L1": "on", "L2": "off"})
+    assert "switch: It reported success" in run.error
+
+
 async def test_it_clears_the_way_and_the_blocked_call_is_made_again():
     world = World("warehouse", Fault("blocked", "ship_by_post", "Weigh it first.", "weigh_parcel"))
     prefers = ["(ship_by_post)", "(weigh_parcel)", "settled first"]

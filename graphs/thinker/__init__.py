@@ -7,6 +7,7 @@ from scoregraph import (
     Agent,
     Guard,
     Limits,
+    Scorer,
     Step,
     WiringError,
     after,
@@ -20,6 +21,7 @@ from scoregraph.graphs.common.toolbox import builtin_tools
 from scoregraph.graphs.thinker import conditions as is_so
 from scoregraph.graphs.thinker import planning, utility
 from scoregraph.graphs.thinker.acting import ActingSteps, abandon, reflect
+from scoregraph.graphs.thinker.conditions import provided
 from scoregraph.graphs.thinker.finishing import doubt, finish, give_up, learn, output
 from scoregraph.graphs.thinker.guided import steps as guided
 from scoregraph.graphs.thinker.starting import clarify, understand
@@ -32,8 +34,7 @@ _QUEUE = ["vote", "check_call", "act"]
 _SUBGOAL = ["look", "check_effect", "answer", "work_out"]
 _NEXT_SUBGOAL = ["take_up", "finish"]
 
-ok = when(is_so.no_failures)
-small, strong = ok * when(is_so.is_small), ok * when(is_so.is_strong)
+small, strong = when(is_so.is_small), when(is_so.is_strong)
 
 
 def thinker(
@@ -75,8 +76,8 @@ def thinker(
         """Whether the plan may be changed once more."""
         return state.replans < replans
 
-    may_replan = when(is_so.may_go_round) * when(has_replans_left)
-    gives_up = when(is_so.has_setback) * when(is_so.has_no_remedies)
+    may_replan = provided(is_so.may_go_round) * when(has_replans_left)
+    gives_up = provided(is_so.has_setback) * when(is_so.has_no_remedies)
     return Agent(
         name,
         ThinkerState,
@@ -87,21 +88,21 @@ def thinker(
             *_small_way(guided.GuidedSteps(guard, instructions), actor, may_replan),
             Step(
                 clarify,
-                score=ok * when(is_so.is_ambiguous),
+                score=provided(is_so.is_ambiguous),
                 then=["split", "plan", "observe", "propose", "review"],
             ),
             Step(
                 actor.vote,
-                score=ok * when(is_so.is_critical) if votes > 1 else 0,
+                score=provided(is_so.is_critical) if votes > 1 else 0,
                 then=["abandon", "check_call", "act"],
             ),
-            Step(actor.act, score=ok * when(is_so.has_calls), then=["observe", "reflect"]),
+            Step(actor.act, score=provided(is_so.has_calls), then=["observe", "reflect"]),
             Step(
                 abandon,
-                score=ok * (gives_up + probability("remedy", "none")),
+                score=gives_up + probability("remedy", "none"),
                 then=["take_up", "propose", "review", "finish"],
             ),
-            Step(finish, score=ok, then=["learn"]),
+            Step(finish, score=provided(is_so.is_over), then=["learn"]),
             Step(learn, score=not_run("learn"), then=["give_up"]),
             Step(give_up, score=after("learn") * when(is_so.goal_unmet), then=[]),
         ],
@@ -112,7 +113,7 @@ def thinker(
     )
 
 
-def _strong_way(own: planning.PlanningSteps, may_replan: Any, curiosity: float) -> list[Step]:
+def _strong_way(own: planning.PlanningSteps, may_replan: Scorer, curiosity: float) -> list[Step]:
     # `observe` is for a small model's run that format 2 stored in one of these steps.
     proposed = ["clarify", *_OPTIONS, "no_option", "find_tools", "review", "observe"]
     most_repeats = tunable("repeats", 1, high=5)
@@ -126,17 +127,17 @@ def _strong_way(own: planning.PlanningSteps, may_replan: Any, curiosity: float) 
         Step(
             own.propose,
             name="plan",
-            score=strong * when(is_so.unplanned),
+            score=strong * provided(is_so.unplanned),
             then=proposed,
             formerly="fast_path",
         ),
         Step(
             own.propose,
-            score=strong * when(is_so.has_more_to_do) * when(makes_progress),
+            score=strong * provided(is_so.has_more_to_do) * when(makes_progress),
             then=proposed,
         ),
         Step(own.replan, score=strong * may_replan, then=proposed),
-        Step(own.propose, name="find_tools", score=ok * when(is_so.wants_tools), then=proposed),
+        Step(own.propose, name="find_tools", score=provided(is_so.wants_tools), then=proposed),
         *(
             Step(planning.take(n), name=name, score=utility.of_option(n, curiosity), then=_QUEUE)
             for n, name in enumerate(_OPTIONS)
@@ -149,39 +150,43 @@ def _strong_way(own: planning.PlanningSteps, may_replan: Any, curiosity: float) 
         ),
         Step(
             own.review,
-            score=strong * when(is_so.has_no_options),
+            score=strong * provided(is_so.has_no_options),
             then=["replan", "doubt", "finish"],
         ),
-        Step(doubt, score=ok * when(is_so.all_reached) * is_unsure, then=["finish"]),
+        Step(doubt, score=provided(is_so.all_reached) * is_unsure, then=["finish"]),
     ]
 
 
-def _small_way(own: guided.GuidedSteps, actor: ActingSteps, may_replan: Any) -> list[Step]:
+def _small_way(own: guided.GuidedSteps, actor: ActingSteps, may_replan: Scorer) -> list[Step]:
     """A small model leans towards yes, so its doubts count early."""
 
-    def likely(field: str, above: float, name: str | None = None) -> Any:
-        return ok * threshold(field, tunable(name or field, above))
+    def likely(field: str, above: float, name: str | None = None) -> Scorer:
+        return threshold(field, tunable(name or field, above))
 
     go_on = [*_QUEUE, *_SUBGOAL]
     remedies = ["try_again", "other_value", "other_tool", "abandon"]
     judged = ["doubt_subgoal", "close_subgoal"]
     return [
-        Step(own.split, score=small * when(is_so.unplanned), then=["take_up"]),
+        Step(own.split, score=small * provided(is_so.unplanned), then=["take_up"]),
         Step(
             reflect,
             name="observe",
-            score=small * when(is_so.has_no_options),
+            score=small * provided(is_so.has_no_options),
             then=["look_again", "diagnose", "abandon", *_QUEUE, "take_up", *_SUBGOAL],
         ),
-        Step(own.take_up, score=small * when(is_so.is_between_subgoals), then=["reply", *_SUBGOAL]),
-        Step(own.reply, score=likely("needs_no_tool", 0.85), then=_NEXT_SUBGOAL),
-        Step(own.look, score=ok * when(is_so.is_looking), then=["act", *_SUBGOAL]),
-        Step(guided.look_again, score=ok * when(is_so.look_up_failed), then=go_on),
-        Step(own.answer, score=likely("only_asks", 0.9), then=judged),
-        Step(own.work_out, score=ok, then=["abandon", *_QUEUE]),
+        Step(
+            own.take_up,
+            score=small * provided(is_so.is_between_subgoals),
+            then=["reply", *_SUBGOAL],
+        ),
+        Step(own.reply, score=after("take_up") * likely("needs_no_tool", 0.85), then=_NEXT_SUBGOAL),
+        Step(own.look, score=provided(is_so.is_looking), then=["act", *_SUBGOAL]),
+        Step(guided.look_again, score=provided(is_so.look_up_failed), then=go_on),
+        Step(own.answer, score=provided(is_so.has_looked) * likely("only_asks", 0.9), then=judged),
+        Step(own.work_out, score=provided(is_so.needs_a_change), then=["abandon", *_QUEUE]),
         Step(
             own.check_call,
-            score=small * when(is_so.is_unchecked),
+            score=small * provided(is_so.is_unchecked),
             then=["drop_call", "ask_first", "act"],
         ),
         Step(
@@ -190,19 +195,19 @@ def _small_way(own: guided.GuidedSteps, actor: ActingSteps, may_replan: Any) -> 
             then=[*_QUEUE, "check_effect", "abandon"],
         ),
         Step(actor.ask_first, score=likely("unsure", 0.1), then=["observe"]),
-        Step(own.diagnose, score=ok * may_replan, then=remedies),
+        Step(own.diagnose, score=may_replan, then=remedies),
         Step(guided.try_again, score=probability("remedy", "again"), then=["act"]),
         Step(own.other_value, score=probability("remedy", "value"), then=["abandon", *_QUEUE]),
         Step(own.other_tool, score=probability("remedy", "tool"), then=["abandon", *_QUEUE]),
         Step(
             own.check_effect,
-            score=ok * when(is_so.has_changed),
+            score=provided(is_so.has_changed),
             then=["distrust", "check_subgoal"],
         ),
         Step(guided.distrust, score=likely("no_effect", 0.25), then=["diagnose", "abandon"]),
-        Step(own.check_subgoal, score=ok, then=judged),
+        Step(own.check_subgoal, score=provided(is_so.has_changed), then=judged),
         Step(guided.doubt_subgoal, score=likely("unmet", 0.1, "small_unmet"), then=_NEXT_SUBGOAL),
-        Step(guided.close_subgoal, score=ok, then=_NEXT_SUBGOAL),
+        Step(guided.close_subgoal, score=provided(is_so.was_checked), then=_NEXT_SUBGOAL),
     ]
 
 

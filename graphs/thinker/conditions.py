@@ -1,6 +1,20 @@
 """What the thinker's scorers ask of its state. The console shows each docstring as a reason."""
 
+import functools
+from collections.abc import Callable
+
+from scoregraph import Scorer, when
 from scoregraph.graphs.thinker.state import ThinkerState
+
+
+def provided(condition: Callable[[ThinkerState], bool]) -> Scorer:
+    """Like `when`, but it scores 0 once a step has failed, so that the run ends there."""
+
+    @functools.wraps(condition)
+    def holds(state: ThinkerState) -> bool:
+        return not state.trail.failures and condition(state)
+
+    return when(holds)
 
 
 def is_small(state: ThinkerState) -> bool:
@@ -13,9 +27,9 @@ def is_strong(state: ThinkerState) -> bool:
     return not state.small_model
 
 
-def no_failures(state: ThinkerState) -> bool:
-    """Whether no step of the run has failed."""
-    return not state.trail.failures
+def is_over(state: ThinkerState) -> bool:
+    """Whether no call is left to make."""
+    return not state.queue
 
 
 def unplanned(state: ThinkerState) -> bool:
@@ -60,8 +74,8 @@ def has_results(state: ThinkerState) -> bool:
 
 def has_more_to_do(state: ThinkerState) -> bool:
     """Whether the calls so far were not meant to be the last."""
-    is_over = state.next_subgoal is None and any(goal.abandoned for goal in state.subgoals)
-    return not (state.is_last or is_over or state.options)
+    gave_up = state.next_subgoal is None and any(goal.abandoned for goal in state.subgoals)
+    return not (state.is_last or gave_up or state.options)
 
 
 def wants_tools(state: ThinkerState) -> bool:
@@ -102,6 +116,21 @@ def look_up_failed(state: ThinkerState) -> bool:
 def is_looking(state: ThinkerState) -> bool:
     """Whether a look-up tool has yet to be tried."""
     return state.looked is not None and not has_changed(state)
+
+
+def has_looked(state: ThinkerState) -> bool:
+    """Whether the look-ups are over."""
+    return not is_looking(state)
+
+
+def needs_a_change(state: ThinkerState) -> bool:
+    """Whether the subgoal still needs a change."""
+    return not has_changed(state)
+
+
+def was_checked(state: ThinkerState) -> bool:
+    """Whether the subgoal's results have been checked."""
+    return state.unmet is not None
 
 
 def has_changed(state: ThinkerState) -> bool:

@@ -103,6 +103,7 @@ class PlanningSteps:
             "learned": [text for text in review.lessons if text.strip()] if has_failed else [],
             "reviewed": len(state.attempts),
             "is_last": False,
+            "queue": [],
         }
         if left and state.reviewed != len(state.attempts):  # or else it has been told so before
             reason = f"A review found it not reached. {left.note or ''}".strip()

@@ -110,6 +110,7 @@ class ThinkerState(ChatState):
     unsure: float | None = None
     why_unsure: str = ""
     no_effect: float | None = None
+    unseen: int | None = None  # the index of the attempt that `no_effect` is about
     remedy: Choice | None = None
     helper: str | None = None  # the likeliest other tool among the remedies
 

@@ -114,22 +114,32 @@ async def _of_whole(progress: Progress, call: Call) -> Doubt:
     return choice.probabilities["no"], "It may not be what was asked for."
 
 
-async def of_effect(progress: Progress, after: Sequence[ToolResult]) -> float:
-    """Return the probability that the last change did nothing, from the look-ups made `after` it.
+async def of_effect(progress: Progress, after: Sequence[ToolResult]) -> tuple[float, int | None]:
+    """Return the probability that a change did nothing, and the index of its attempt.
 
-    A look-up that has changed is evidence. If none has, the kind of tool decides, since a small
-    model can't tell from a record whether it is the old one.
+    A change in its record, in the look-ups made `after` it, is evidence. If there is none, the kind
+    of tool decides, since a small model can't tell from a record whether it is the old one.
     """
-    change, before = progress.changes[-1].result, progress.looks
-    seen = [look for look in after if not look.error]
-    if any(before[call_text(look.tool, look.arguments)].value != look.value for look in seen):
-        return 0
-    given = change.arguments.values() if isinstance(change.arguments, dict) else ()
-    if not any(holds(look.text, name) for look in seen for name in given if isinstance(name, str)):
-        return 0
-    tool = progress.all_tools[change.tool]
-    question = f"A tool: {tool.name}: {tool.description}\nWhat does it do?"
-    return (await progress.choose(question, _KINDS)).probabilities["sets"]
+    before = [progress.looks[call_text(look.tool, look.arguments)] for look in after]
+    for change in progress.changes:
+        names = [value for value in change.result.arguments.values() if isinstance(value, str)]
+        name = next((name for name in names if _about(name, before)), None)
+        if name is not None and _about(name, before) == _about(name, after):
+            tool = progress.all_tools[change.result.tool]
+            question = f"A tool: {tool.name}: {tool.description}\nWhat does it do?"
+            choice = await progress.choose(question, _KINDS)
+            return choice.probabilities["sets"], progress.state.attempts.index(change)
+    return 0, None
+
+
+def _about(name: str, looks: Sequence[ToolResult]) -> list[str]:
+    """Return the records that have this name, or that were looked up by it."""
+    return [
+        record
+        for look in looks
+        for record in records(look)
+        if holds(record, name) or holds(str(look.arguments), name)
+    ]
 
 
 async def of_subgoal(progress: Progress) -> Doubt:

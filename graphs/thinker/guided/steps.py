@@ -168,8 +168,8 @@ class GuidedSteps:
     async def check_effect(self, state: ThinkerState, context: Context) -> Update:
         progress = await self._progress(state, context)
         after = await self._look_again(progress)
-        no_effect = await checks.of_effect(progress, [attempt.result for attempt in after])
-        return {"attempts": state.attempts + after, "no_effect": no_effect}
+        no_effect, index = await checks.of_effect(progress, [attempt.result for attempt in after])
+        return {"attempts": state.attempts + after, "no_effect": no_effect, "unseen": index}
 
     async def check_subgoal(self, state: ThinkerState, context: Context) -> Update:
         progress = await self._progress(state, context)
@@ -218,7 +218,8 @@ async def try_again(state: ThinkerState, context: Context) -> Update:
 
 
 async def distrust(state: ThinkerState) -> Update:
-    change = next(a for a in reversed(state.attempts) if a.is_change and not a.failure)
+    assert state.unseen is not None
+    change = state.attempts[state.unseen]
     change.failure = "It reported success, but no look-up shows a change."
     setback = Setback(subgoal=change.subgoal, reason=f"{change.result.tool}: {change.failure}")
     return {"attempts": state.attempts, "setback": setback}
@@ -247,7 +248,7 @@ async def _close(state: ThinkerState, context: Context, status: Any, note: str |
     assert state.current
     tree.close(state, state.current, status, note)
     await tree.log_plan(state, context)
-    return {"subgoals": state.subgoals, "unmet": None, "no_effect": None, **CLEARED}
+    return {"subgoals": state.subgoals, "queue": [], "unmet": None, "no_effect": None, **CLEARED}
 
 
 async def _changes(progress: Progress) -> list[Call]:
