@@ -2,7 +2,7 @@
 
 import re
 
-SUFFIXES = "csv|tsv|xlsx?|ods|parquet|jsonl?|sqlite3?|db"
+SUFFIXES = "csv|tsv|xlsx?|ods|parquet|jsonl?|duckdb|sqlite3?|db"
 _NAME = (
     rf"""["'`]([^"'`]{{1,500}}\.(?:{SUFFIXES}))["'`]"""
     rf"""|(?<![^\s,，、"'`(])([^\s,，、"'`(]+\.(?:{SUFFIXES}))(?![a-z\d_])"""
