@@ -2,6 +2,7 @@
 
 import atexit
 import base64
+import functools
 import re
 import tempfile
 import threading
@@ -18,13 +19,21 @@ import duckdb
 from scoregraph.core.base.errors import InputError
 from scoregraph.tools.data import delimited
 from scoregraph.tools.data.columns import COLLATION, IrregularFile
-from scoregraph.tools.data.engine import QUERY_SECONDS, Engine, QueryError, Rows, fetch_rows
+from scoregraph.tools.data.engine import (
+    QUERY_SECONDS,
+    Engine,
+    QueryError,
+    QueryTimeout,
+    Rows,
+    fetch_rows,
+)
 from scoregraph.tools.data.folders import file_labels
 from scoregraph.tools.data.grid import Grid
 from scoregraph.tools.data.large import LargeTable
 from scoregraph.tools.data.parts import COMBINED, PART, name_parts, part_names, shared_name
 from scoregraph.tools.data.profile import (
     Column,
+    Doubt,
     Kind,
     Profile,
     ReadOptions,
@@ -34,6 +43,7 @@ from scoregraph.tools.data.profile import (
     quoted,
 )
 from scoregraph.tools.data.staging import Staged, select
+from scoregraph.tools.data.typed import TypedColumns
 
 _running: set[duckdb.DuckDBPyConnection] = set()
 _MEMORY_LIMIT = "500MB"
@@ -74,7 +84,7 @@ def streaming(connection: duckdb.DuckDBPyConnection, sql: str, seconds: float) -
             yield [column[0] for column in cursor.description], fetch_rows(cursor)
         except duckdb.Error as error:
             if isinstance(error, duckdb.InterruptException) or timer.finished.is_set():
-                raise QueryError(f"The query took over {seconds:g} seconds.") from None
+                raise QueryTimeout(seconds) from None
             raise QueryError(_error_message(error)) from None
         finally:
             timer.cancel()
@@ -87,8 +97,10 @@ class FileEngine(Engine):
         self._options = options
         self._folder = tempfile.TemporaryDirectory(prefix="scoregraph-")
         self._in_place: list[Path] = []
+        self._doubts: dict[Path, list[Doubt]] = {}
         self._connection = duckdb.connect(config=duckdb_config(Path(self._folder.name, "spill")))
-        self._connection.execute("SET enable_progress_bar = false")
+        with suppress(duckdb.InvalidInputException):  # a notebook with no widgets has no bar
+            self._connection.execute("SET enable_progress_bar = false")
 
     def add_grid(self, grid: Grid) -> None:
         """Loads the grid into a DuckDB table."""
@@ -134,6 +146,7 @@ class FileEngine(Engine):
         for group in alike.values():
             (path, first, query), files = group[0], [path for path, _, _ in group]
             table = Table(name=self._name(path.stem), columns=[column for column, _ in first])
+            table.doubts = [doubt for file in files for doubt in self._doubts[file]]
             if group[1:]:
                 names = file_labels(files)
                 table.name = self._name(shared_name(names, source) if source else COMBINED)
@@ -156,19 +169,14 @@ class FileEngine(Engine):
             raise InputError(
                 f"{path.name} can't be read as Parquet: {_error_message(error)}"
             ) from None
-        names = identifiers([label for label, *_ in described])
+        options, names = self._options.for_file(path), identifiers([row[0] for row in described])
+        zone = functools.partial(self._zone_of, link)
+        typed = TypedColumns(self._connection, f"read_parquet({link})", path.name, options, zone)
         columns = []
-        for column_name, (label, type_, *_) in zip(names, described, strict=True):
-            column, sql = Column(name=column_name, label=label, kind=kind_of(type_)), quoted(label)
-            if type_ == "TIMESTAMP WITH TIME ZONE":
-                zone = self._zone_of(link)
-                column.notes.append(f"{label} is taken in the time zone {zone}.")
-                sql = f"timezone({literal(zone)}, {sql})"
-            elif type_ == "INTERVAL":
-                column.kind, column.unit, sql = "number", "hours", f"epoch({sql}) / 3600"
-            elif column.kind == "text":
-                sql = f"CAST({sql} AS VARCHAR) {COLLATION}"
-            columns.append((column, sql))
+        for name, (label, type_, *_) in zip(names, described, strict=True):
+            column = Column(name=name, label=label, kind=kind_of(type_))
+            columns.append((column, typed.sql(column, type_)))
+        self._doubts[path] = typed.doubts
         return columns
 
     def _zone_of(self, parquet: str) -> str:
