@@ -5,7 +5,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from scoregraph import Context, InputError, ScoregraphError, prompts
+from scoregraph import (
+    Context,
+    InputError,
+    LimitReached,
+    LostRun,
+    ScoregraphError,
+    SetupError,
+    in_thread,
+    prompts,
+)
 from scoregraph.graphs.analyst import agent as analyst
 from scoregraph.graphs.analyst.catalogue import Catalogue, definitions, file_doubts, open_catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import check_marked, privacy_for
@@ -13,13 +22,7 @@ from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
 from scoregraph.graphs.analyst.investigate.briefing import schema_lines
 from scoregraph.graphs.analyst.present import figures
-from scoregraph.graphs.common.internals import (
-    LimitReached,
-    LostRun,
-    SetupError,
-    in_thread,
-    runtime_of,
-)
+from scoregraph.graphs.common.internals import runtime_of
 from scoregraph.graphs.report import layout, numbers, planning, request
 from scoregraph.graphs.report.periods import Timeline
 from scoregraph.graphs.report.state import Finding, ReportState, Section
@@ -29,9 +32,8 @@ Update = dict[str, Any]
 
 async def open_data(report: ReportState, context: Context) -> Update:
     """Finds the report's files, and checks that they can be read."""
-    runtime = runtime_of(context)
     report.sources = await in_thread(
-        planning.sources_of, report.task, report.sources, runtime.folder
+        planning.sources_of, report.task, report.sources, context.folder
     )
     _, catalogue = await _opened(report, context)
     check_marked(report.private, catalogue.view.profile)
@@ -112,7 +114,7 @@ async def _planned(
         for place, part in enumerate(found.sections, 1)
     ]
     title, period = found.title or "Report", found.span.name if found.span else ""
-    out = Path(report.out or context.settings.home / "reports" / runtime_of(context).file_name)
+    out = Path(report.out or context.settings.home / "reports" / context.file_name)
     return {
         "title": title if period.lower() in title.lower() else f"{title}: {period}",
         "period": period[:1].upper() + period[1:],
@@ -201,10 +203,10 @@ async def lay_out(report: ReportState, context: Context) -> Update:
     folder = Path(await in_thread(_make_folder, Path(report.out or "")))
     await in_thread(_unify_numbers, report, (await _opened(report, context))[1])
     markdown, html = await in_thread(layout.write, report, folder)
-    await runtime_of(context).keep_file("html", html)
+    await context.keep_file("html", html)
     with tempfile.TemporaryDirectory(prefix="scoregraph-") as other:
         download = await in_thread(layout.write_alone, report, Path(other))
-        await runtime_of(context).keep_file("markdown", download)
+        await context.keep_file("markdown", download)
     return {"markdown": str(markdown), "html": str(html), "sections": report.sections}
 
 

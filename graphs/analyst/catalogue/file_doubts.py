@@ -8,12 +8,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from scoregraph import InputError
+from scoregraph import InputError, in_thread
 from scoregraph.graphs.analyst.catalogue.entries import digest
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
 from scoregraph.graphs.common.file_names import named_files
-from scoregraph.graphs.common.internals import Database, as_json, in_thread, storable
+from scoregraph.graphs.common.internals import Database, as_json, storable
 from scoregraph.tools.data import folders, named_rows
 from scoregraph.tools.data.dataset import Dataset, is_url, locate
 from scoregraph.tools.data.engine import QueryError
