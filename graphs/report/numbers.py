@@ -47,7 +47,8 @@ def rewrite(finding: Finding) -> None:
         figure.start += shift
         if not numeral or numeral.hedge or not (digits := re.search(r"\d(.*\d)?", old)):
             continue
-        if new := _written(numeral, finding.results):
+        is_ordinal = finding.text[figure.start + len(old) :].startswith(("st", "nd", "rd", "th"))
+        if not is_ordinal and (new := _written(numeral, finding.results)):
             figure.text = old[: digits.start()] + new + old[digits.end() :] * (numeral.scale == 1)
             before, after = finding.text[: figure.start], finding.text[figure.start + len(old) :]
             finding.text, shift = before + figure.text + after, shift + len(figure.text) - len(old)

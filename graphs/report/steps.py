@@ -19,6 +19,7 @@ from scoregraph.graphs.analyst import agent as analyst
 from scoregraph.graphs.analyst.catalogue import Catalogue, definitions, file_doubts, open_catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import check_marked, privacy_for
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
+from scoregraph.graphs.analyst.catalogue.relevance import measure_for
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
 from scoregraph.graphs.analyst.investigate.briefing import schema_lines
 from scoregraph.graphs.analyst.present import figures
@@ -60,6 +61,7 @@ async def _opened(report: ReportState, context: Context) -> tuple[QuestionState,
     asked = asked.model_copy(
         update=await definitions.load(database, context.tenant, asked, profile)
     )
+    await in_thread(measure_for, asked)
     return asked, await in_thread(open_catalogue, asked)
 
 
