@@ -91,10 +91,16 @@ def test_no_route_shows_or_changes_another_tenants_things(service):
         assert "secretary" in send(route, ours).text and "secretary" not in send(route, theirs).text
     for route in ("GET /agents", "GET /health"):
         assert send(route, ours).json() == send(route, theirs).json()
+    # test_tuning_service.py tries these with a second tenant, on an agent that has tunables.
+    tried |= {f"GET /agents/{{name}}/{path}" for path in ("decisions", "values")}
+    tried |= {f"POST /agents/{{name}}/{p}" for p in ("tune", "values/apply", "values/rollback")}
     hidden = {
         "GET /runs/{run_id}": {},
         "GET /runs/{run_id}/explain": {},
         "GET /runs/{run_id}/events": {},
+        "POST /runs/{run_id}/labels": {"json": {"step": None, "at": 1}},
+        "GET /runs/{run_id}/labels": {},
+        "DELETE /runs/{run_id}/labels/{at}": {"ids": {"at": 1}},
         "GET /runs/{run_id}/files/{name}": {"ids": {"run_id": analysis, "name": "chart.png"}},
         "POST /runs/{run_id}/correct": {
             "ids": {"run_id": analysis},
