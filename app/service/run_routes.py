@@ -10,7 +10,7 @@ from fastapi import APIRouter, Header, HTTPException, Query
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, Field
 
-from scoregraph.app import api, canary, endings, tool_loading
+from scoregraph.app import api, canary, endings
 from scoregraph.app.corrections import save_correction
 from scoregraph.app.service import queue
 from scoregraph.app.service.request_context import (
@@ -25,14 +25,11 @@ from scoregraph.app.service.request_context import (
     User,
 )
 from scoregraph.core.agent import spec_of
-from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db import answers, audit, runs, signals
 from scoregraph.core.db.endings import tree
-from scoregraph.core.db.runs import Run, RunStatus
+from scoregraph.core.db.runs import RunStatus
 from scoregraph.core.runtime import timers
-from scoregraph.core.runtime.recovery import check_resumable
-from scoregraph.core.runtime.scope import NO_OBJECTS
 from scoregraph.tools.guard import approvals, edits
 
 router = APIRouter()
@@ -91,9 +88,8 @@ async def start_run(
     )
     origin |= {"at": timers.resolve(body.at, body.at).isoformat()} if body.at else {}
     origin |= {"on_behalf": True} if body.on_behalf else {}
-    return await _enqueue(
-        context, run_id, thread, agent.name, origin, fields, context.user(body.user)
-    )
+    run = await context.enqueue(run_id, thread, agent.name, origin, fields, context.user(body.user))
+    return context.view(run)
 
 
 @router.get("/runs")
@@ -168,7 +164,7 @@ async def resume_run(run_id: str, context: Reader, body: Resume | None = None) -
     """Answer a run's question, or resume it after a failure or an expired approval."""
     if not (context.caller.may_run or context.caller.may_approve):
         raise HTTPException(403, "A viewer's key can't resume a run.")
-    run = await _require_resumable(context, run_id)
+    run = await context.require_resumable(await context.run(run_id))
     if runs.is_driven_elsewhere(run):
         raise HTTPException(409, "Only the program that started this run can resume it.")
     if body and body.answer is not None:
@@ -229,16 +225,20 @@ async def correct_run(
     agent, origin = context.agent("analyst")
     origin["replaces"] = run.run_id
     fields = spec_of(agent).read_input(await save_correction(run, body.sql, settings))
-    return await _enqueue(
-        context, _run_id(context, idempotency_key), run.thread, agent.name, origin, fields, run.user
+    run = await context.enqueue(
+        _run_id(context, idempotency_key), run.thread, agent.name, origin, fields, run.user
     )
+    return context.view(run)
 
 
 @router.post("/approvals/{approval_id}", status_code=202)
 async def decide(approval_id: str, body: Verdict, context: Approver) -> RunView:
     """Approve, edit or reject a call, or say what became of a write. The first decision counts."""
     approval = await context.approval(approval_id)
-    run, settings = await _require_resumable(context, approval.run_id), context.service.settings
+    run, settings = (
+        await context.require_resumable(await context.run(approval.run_id)),
+        context.service.settings,
+    )
     is_for_undo = approval.is_for_undo and run.status not in runs.UNFINISHED
     stays = is_for_undo or runs.is_driven_elsewhere(run)
     try:
@@ -264,41 +264,3 @@ def _run_id(context: RequestContext, idempotency_key: str) -> str:
     caller = context.caller
     key = json.dumps([caller.tenant, caller.user, idempotency_key or uuid.uuid4().hex])
     return hashlib.sha256(key.encode()).hexdigest()[:16]
-
-
-async def _enqueue(
-    context: RequestContext,
-    run_id: str,
-    thread: str,
-    agent: str,
-    origin: Any,
-    fields: Any,
-    user: str | None,
-) -> RunView:
-    tenant, limit = context.caller.tenant, context.service.settings.service.queued_runs
-    backlog = (
-        "SELECT FROM scoregraph.runs WHERE tenant = %s AND status = 'queued' OFFSET %s LIMIT 1"
-    )
-    if (await context.database.fetch(f"SELECT EXISTS ({backlog})", (tenant, limit - 1)))[0][
-        "exists"
-    ]:
-        raise HTTPException(429, f"{limit} runs are queued already.", {"retry-after": "10"})
-    try:
-        run = await runs.create(
-            context.database, run_id, thread, agent, origin, fields, tenant, user, queued=True
-        )
-    except InputError as error:
-        raise HTTPException(409, str(error)) from None
-    return context.view(run)
-
-
-async def _require_resumable(context: RequestContext, run_id: str) -> Run:
-    """Return the run, or raise if a worker could not load its agent, or the agent has changed.
-
-    This is checked first, so that a run that can't be resumed here keeps its approval.
-    """
-    run = await context.run(run_id)
-    if not runs.is_driven_elsewhere(run) and run.status not in ("succeeded", "cancelled"):
-        agent, _ = await in_thread(tool_loading.agent_and_tools, run, None, None)
-        await check_resumable(spec_of(agent), run, context.service.settings, NO_OBJECTS)
-    return run
