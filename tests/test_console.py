@@ -293,7 +293,7 @@ def test_a_run_lights_its_graph_as_it_goes(page, service):
 def test_reasons_scores_subgoals_and_drafts_are_drawn(page, service):
     page.goto(f"{service.url}/#/run/{service.start('thinker', f'Look around, then say {EVIL}')}")
     expect(page.locator(".tree li")).to_have_count(2)
-    plan = page.locator(".decision", has_text="Chosen because there is no plan yet.")
+    plan = page.locator(".decision", has_text="there is no plan yet.")
     expect(part := plan.locator(".chosen .part", has_text="unplanned")).to_be_hidden()
     plan.get_by_text("Scores").click()
     expect(part).to_be_visible()
