@@ -45,7 +45,7 @@ function eventRow({ kind, data }) {
   if (["resume", "cancel"].includes(kind)) return line(kind === "cancel" ? "cancelled" : "resumed", by);
   if (["call", "plan", "draft", "token"].includes(kind)) return null;
   if (kind === "offer") return line("tools offered", listed(Object.keys(data.tools)));
-  if (kind === "recall") return line("recalled", data.memories.length ? listed(data.memories.map((memory) => `a ${memory.kind}`)) : "nothing");
+  if (kind === "recall") return line("recalled", listed(Object.entries(Object.groupBy(data.memories, (memory) => memory.kind)).map(([name, all]) => counted(all.length, name))) || "nothing");
   if (kind === "vote") return line("vote", listed(Object.entries(data.tally).map(([option, votes]) => `${brief(option, 80)}: ${votes}`)));
   const facts = Object.entries(data).filter(([name, value]) => value != null && value !== "" && !INTERNAL.includes(name));
   const plain = facts.filter(([, value]) => typeof value !== "object");
