@@ -50,6 +50,15 @@ class GraphSpec(AgentSpec[State]):
         )
 
     @functools.cached_property
+    def edges(self) -> dict[str, list[str]]:
+        """The nodes that may follow each node, and the start."""
+        edges: dict[str, list[str]] = {name: [] for name in self.graph.nodes}
+        with suppress(Exception):  # drawing runs the graph's reducers, on made-up values
+            for edge in self.graph.get_graph().edges:
+                edges[edge.source] += [edge.target] * (edge.target in edges)
+        return edges
+
+    @functools.cached_property
     def carried_fields(self) -> set[str]:
         return set(self.graph.stream_channels_list)
 
