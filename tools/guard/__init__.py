@@ -12,7 +12,7 @@ from scoregraph.core.runtime.scope import current_scope
 from scoregraph.core.runtime.undoing import undoers
 from scoregraph.tools.contract import Tool, by_name
 from scoregraph.tools.guard import checks
-from scoregraph.tools.guard.executor import CallExecutor, Proposal
+from scoregraph.tools.guard.executor import CallExecutor
 from scoregraph.tools.guard.outcomes import outcomes
 from scoregraph.tools.guard.undo import undo_writes
 from scoregraph.tools.results import ToolResult
@@ -157,10 +157,3 @@ class Guard:
         from scoregraph.tools.guard.middleware import GuardMiddleware
 
         return GuardMiddleware(self._executor, lambda: self.tools, self.corrections)
-
-
-async def run_calls(
-    guard: Guard, proposals: Sequence[Proposal], tools: Mapping[str, Tool]
-) -> list[ToolResult]:
-    """Like `guard.call_all`, but the calls have their own ids, and use the given `tools`."""
-    return await guard._executor.run(proposals, tools)  # noqa: SLF001
