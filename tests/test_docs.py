@@ -100,7 +100,9 @@ def test_the_examples_run(page, monkeypatch, new_database):
                 assert sg.Settings()
             elif kind == "python":
                 named = re.match(r"# file: (\S+)", block)
-                (file := Path(named[1] if named else f"example_{number}.py")).write_text(block)
+                (file := Path(named[1] if named else f"example_{number}.py")).write_text(
+                    block.replace("localhost:8000", f"localhost:{port}")
+                )
                 runpy.run_path(str(file), run_name="__main__")
             for line in re.findall(r"^(?:scoregraph|curl) .*", block, re.MULTILINE):
                 line = with_ids(re.sub(r"\b8000\b", port, line))
