@@ -68,6 +68,8 @@ async def replay(
     """
     database = await connect(settings := resolve_settings(settings))
     run, result = await runs.get(database, run_id), Replay(run_id=run_id)
+    if "plain" in run.origin:
+        return Replay(run_id=run_id, problem="It is a plain graph's, which has no scorers.")
     if not agent and "agent" not in run.origin:
         return Replay(run_id=run_id, problem="Its agent can't be found again. Name the agent.")
     agent = (await agents.locate(agent))[0] if agent else await in_thread(agents.find, run.origin)
@@ -151,6 +153,10 @@ async def fork(
     """
     database = await connect(settings := resolve_settings(settings))
     run = await runs.get(database, run_id)
+    if "plain" in run.origin:
+        raise InputError(
+            f"Run {run_id} is a plain graph's. Start from its checkpoint with the SDK."
+        )
     agent, given = await in_thread(tool_loading.agent_and_tools, run, agent, tools)
     states = await runner.states(run, settings)
     if step - 1 not in states:
