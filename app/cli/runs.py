@@ -243,6 +243,10 @@ def prune(
 
     count = with_database(lambda database: pruning.prune(database, days))
     print(f"Deleted {count} checkpoints.")
+    if (folder := Settings().home / "frames").exists():
+        from scoregraph.tools.data import frames
+
+        print(f"Deleted {frames.prune(folder, days)} saved DataFrames.")
     if audit_days := Settings().audit_days:
         count = with_database(lambda database: pruning.prune_logs(database, audit_days))
         print(f"Deleted the audit logs of {count} runs.")
