@@ -47,7 +47,7 @@ nav:
   - tutorial.md
   - checklists.md
   - Building agents: [agents.md, tools.md, workflows.md, streaming.md, memory.md, pictures.md, plugins.md, langgraph.md, mcp.md]
-  - Shipped agents: [analyst.md, definitions.md, files.md, reports.md, thinker.md, reflection.md, people.md]
+  - Shipped agents: [analyst.md, sources.md, definitions.md, files.md, reports.md, thinker.md, reflection.md, people.md]
   - Running agents: [runs.md, settings.md, service.md, console.md, production.md, monitoring.md]
   - Improving agents: [tuning.md, changing.md, benchmarks.md]
   - Reference:
