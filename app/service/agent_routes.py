@@ -7,11 +7,13 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
+from langgraph.constants import START
 from pydantic import BaseModel
 
 from scoregraph.app.service.request_context import Limit, Reader
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.db import runs
+from scoregraph.core.runtime.plain import GraphSpec
 
 router = APIRouter()
 
@@ -35,10 +37,7 @@ async def list_agents(context: Reader) -> list[dict[str, Any]]:
             "name": name,
             "inputs": spec_of(agent).input_fields,
             "conversational": bool(agent.keep),
-            "start": [step.name for step in spec_of(agent).successors(None)],
-            "steps": {
-                s.name: [n.name for n in spec_of(agent).successors(s.name)] for s in agent.steps
-            },
+            **_outline(agent),
             "scorers": {each.name: _describe_scorers(each) for each in _with_subgraphs(agent, [])},
         }
         for name, (agent, _) in context.service.agents.items()
@@ -57,6 +56,18 @@ async def list_threads(
     prefix = runs.tenant_thread(tenant, "")
     rows = await runs.threads(context.database, tenant, user, agent or [], limit, offset)
     return [Thread(**row | {"thread": row["thread"].removeprefix(prefix)}) for row in rows]
+
+
+def _outline(agent: Agent[Any]) -> dict[str, Any]:
+    """The steps that may come first, and those that may follow each."""
+    spec = spec_of(agent)
+    if not isinstance(spec, GraphSpec):
+        steps = {s.name: [n.name for n in spec.successors(s.name)] for s in agent.steps}
+        return {"start": [step.name for step in spec.successors(None)], "steps": steps}
+    return {
+        "start": spec.edges.get(START, []),
+        "steps": {k: v for k, v in spec.edges.items() if k != START},
+    }
 
 
 def _describe_scorers(agent: Agent[Any]) -> dict[str, str]:

@@ -63,6 +63,8 @@ export function decisions(owner, scorers, labelOf) {
   // What an item of an `each` step did is folded under that item's note, such as a report's question.
   const [items, titles, running] = [new Map(), new Map(), new Map()];
 
+  let isScored = false;
+
   function itemOf(execution) {
     const [, key, outer, place] = String(execution).match(/^((\d+:\w+)\/(\d+):item)\//) ?? [];
     if (key && !items.has(key)) {
@@ -82,6 +84,7 @@ export function decisions(owner, scorers, labelOf) {
     if (kind === "note" && agent === owner && Number.isInteger(data.item)) {
       titles.set(`${running.get(step)} ${data.item}`, data.message);
     } else if (kind === "decision") {
+      isScored ||= agent === owner;
       if (agent !== owner && !data.chosen && items.size) return; // an item's end says nothing new
       const steps = (data.parallel ?? [data.chosen]).map((name) => ({ name, status: h("span.row.small.quiet") }));
       const card = h(`article.card.decision.${agent === owner ? "" : "inner"}`,
@@ -94,6 +97,12 @@ export function decisions(owner, scorers, labelOf) {
       latest.set(agent, element.appendChild(card));
     } else if (kind === "step") {
       const key = data.execution ?? `${agent} ${step}`; // older logs have no executions
+      if (data.status === "running" && agent === owner && !isScored) { // a plain graph's node has no decision
+        const status = h("span.row.small.quiet");
+        const card = h("article.card", h(".row", h("h3.grow", step), status));
+        unstarted.push({ name: step, status, agent, card });
+        latest.set(agent, element.appendChild(card));
+      }
       const at = data.status === "running" ? unstarted.findIndex((each) => each.agent === agent && each.name === step) : -1;
       if (at >= 0) byExecution.set(key, ...unstarted.splice(at, 1));
       if (at >= 0) itemOf(key)?.append(byExecution.get(key).card);
