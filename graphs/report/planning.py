@@ -66,7 +66,7 @@ def check_period(
 ) -> str:
     """Raises InputError if there is nothing to report. Returns why nothing is compared, if so."""
     if not timeline.has_rows(span, filters):
-        what = " ".join(filter(None, [condition, span and f"in {span.name}"]))
+        what = " ".join(filter(None, [condition, f"in {span.name}" if span else ""]))
         raise InputError(f"Nothing to report: there are no rows {what}. {timeline.extent}")
     if not span or timeline.has_rows(span.back(1), filters):
         return ""

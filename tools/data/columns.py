@@ -188,12 +188,7 @@ class ColumnReader:
             # 9:30 must sort before 10:00.
             text = f"CASE WHEN {text} LIKE '_:__%' THEN '0' || {text} ELSE {text} END"
         if self._sampled:  # the file's own cells, which have not been trimmed
-            odd = f"{text} < '!' OR suffix({text}, ' ') OR strlen({text}) > length({text})"
-            odd += f" OR contains({text}, chr(0))"
-            pairs = sorted((not new, chr(old), new) for old, new in LOOKALIKES.items() if old)
-            old, new = (literal("".join(pair[at] for pair in pairs)) for at in (1, 2))
-            clean = f"nullif(trim(translate({text}, {old} || chr(0), {new}), ' \t'), '')"
-            text = f"CASE WHEN {odd} THEN {clean} ELSE {text} END"
+            text = _cleaned_sql(text)
         return f"{text} {COLLATION}"
 
     def _date_order(self, cells: _Cells, in_file: set[str]) -> str:
@@ -306,20 +301,31 @@ class ColumnReader:
         else:
             type_ = f"DECIMAL({18 if whole + scale < 10 else 38}, {scale})" if scale else "BIGINT"
         plain = mark == "." and all(number.plain for number in numbers)
-        sql = f"TRY_CAST({cells.cell if plain else digits_sql(cells.cell, mark)} AS {type_})"
-        if suffixes.factors:
+        if plain and exact and not (self._sampled or cells.blanks or cells.shapes[len(fitting) :]):
+            return f"TRY_CAST({cells.cell} AS {type_})"  # every cell is known to fit
+        return self._number_sql(cells, None if plain else mark, type_, fitting, suffixes.factors)
+
+    def _number_sql(
+        self,
+        cells: _Cells,
+        mark: str | None,
+        type_: str,
+        fitting: list[_Shape],
+        factors: dict[str, int],
+    ) -> str:
+        """SQL for the cells that have a `fitting` shape. With no `mark`, they are plain digits."""
+        sql = f"TRY_CAST({digits_sql(cells.cell, mark) if mark else cells.cell} AS {type_})"
+        if factors:
             cases = " ".join(
-                f"WHEN {literal(shape.shape)} THEN {suffixes.factors.get(shape.low, 1)}"
+                f"WHEN {literal(shape.shape)} THEN {factors.get(shape.low, 1)}"
                 for shape in cells.numbers
             )
             sql = f"{sql} * CASE {_shape_sql(cells.cell)} {cases} END"
-        if plain and self._sampled:
-            if _CODE_LABEL.search(column.label):  # a leading zero would make it text
+        if self._sampled and not mark:
+            if _CODE_LABEL.search(cells.column.label):  # a leading zero would make it text
                 sql = f"CASE WHEN NOT regexp_matches({cells.cell}, '^0\\d') THEN {sql} END"
             elif type_ == "DOUBLE":
                 self.types[cells.cell] = type_
-        elif plain and len(fitting) == len(cells.shapes) and not cells.blanks and exact:
-            return sql  # every cell is known to fit
         else:
             shapes = ", ".join(literal(shape.shape) for shape in fitting) or "NULL"
             sql = f"CASE WHEN {_shape_sql(cells.cell)} IN ({shapes}) THEN {sql} END"
@@ -389,6 +395,17 @@ class ColumnReader:
     def _fetch_row(self, select: str, where: str = "true") -> tuple[Any, ...]:
         query = f"SELECT {select} FROM {self._table} WHERE {where}"
         return self._connection.execute(query).fetchall()[0]
+
+
+def _cleaned_sql(cell: str) -> str:
+    """SQL that trims a cell and replaces its look-alike characters, as staging does."""
+    odd = f"{cell} < '!' OR suffix({cell}, ' ') OR strlen({cell}) > length({cell})"
+    # What has no replacement comes last, and is then deleted.
+    pairs = sorted((pair for pair in LOOKALIKES.items() if pair[0]), key=lambda pair: not pair[1])
+    old, new = "".join(chr(code) for code, _ in pairs), "".join(text for _, text in pairs)
+    replaced = f"translate({cell}, {literal(old)} || chr(0), {literal(new)})"
+    clean = f"nullif(trim({replaced}, ' \t'), '')"
+    return f"CASE WHEN {odd} OR contains({cell}, chr(0)) THEN {clean} ELSE {cell} END"
 
 
 def _shape_sql(cell: str) -> str:

@@ -84,7 +84,7 @@ def read_sample(path: Path, options: ReadOptions, files: int) -> Grid | None:
     """
     if options.encoding not in (None, "utf-8") or options.keep_rows or options.skip_rows:
         return None
-    size, lines, count = path.stat().st_size, [], max(_SAMPLE_CHUNKS // files, 1)
+    size, lines, count = path.stat().st_size, list[bytes](), max(_SAMPLE_CHUNKS // files, 1)
     with path.open("rb") as file:
         for index in range(count + 1):
             if (start := (size - _SAMPLE_BYTES) * index // count) > file.tell():
