@@ -56,7 +56,7 @@ class DuckdbEngine(DatabaseEngine[Connection]):
             ((zone,),) = self._fetch("SELECT current_setting('TimeZone')")
         groups = itertools.groupby(columns, key=lambda row: row[:2])
         self._add_tables(
-            [_table(*place, [row[2:] for row in rows], zone) for place, rows in groups],
+            [_table(s, name, [row[2:] for row in rows], zone) for (s, name), rows in groups],
             [((s, child), own, (s, parent), theirs) for s, child, own, parent, theirs in links],
         )
 

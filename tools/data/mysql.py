@@ -142,7 +142,7 @@ class MysqlEngine(DatabaseEngine["pymysql.Connection[Any]"]):
     def _execute(
         self, connection: "pymysql.Connection[Any]", sql: str, seconds: float
     ) -> Iterator[Rows]:
-        is_mariadb = "MariaDB" in connection.get_server_info()  # type: ignore[no-untyped-call]
+        is_mariadb = "MariaDB" in connection.get_server_info()
         limit = max(int(seconds * 1000), 1)
         limit_sql = f"max_statement_time = {limit / 1000}" if is_mariadb else ""
         cursor = _Cursor(connection)
@@ -165,15 +165,16 @@ class _Cursor(SSCursor):
 
     def abandon(self) -> None:
         """Leaves the remaining rows unread. `close` would read them all, however many."""
-        for result in (self._result, self.connection._result):  # type: ignore[attr-defined, union-attr]  # noqa: SLF001
+        for result in (self._result, self.connection._result):  # type: ignore[attr-defined]  # noqa: SLF001
             if result:
                 result.unbuffered_active = False
-        self.connection = None
+        self.connection = None  # type: ignore[assignment]
 
 
 def _rows(cursor: _Cursor, connection: "pymysql.Connection[Any]") -> Iterator[Sequence[Any]]:
     yield from fetch_rows(cursor)
-    for _, code, text in connection.show_warnings() if cursor.warning_count else ():
+    warnings = connection.show_warnings() if cursor.warning_count else ()  # type: ignore[no-untyped-call]
+    for _, code, text in warnings:
         if code in _CUT_SHORT:
             raise QueryError(f"The server cut the result short: {text}")
 

@@ -92,7 +92,10 @@ class PostgresEngine(DatabaseEngine[Connection]):
         except psycopg.Error as error:
             raise QueryError(str(error).partition("\n")[0]) from None
         groups = itertools.groupby(columns, key=lambda row: row[:4])
-        found = [self._table(*key, [row[4:] for row in rows], zone) for key, rows in groups]
+        found = [
+            self._table(schema, name, elsewhere, has_policy, [row[4:] for row in rows], zone)
+            for (schema, name, elsewhere, has_policy), rows in groups
+        ]
         self._add_tables(
             [pair for pair in found if pair[0].columns],
             [(tuple(child), own, tuple(parent), theirs) for child, own, parent, theirs in links],
