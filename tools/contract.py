@@ -140,6 +140,12 @@ class Tool(Generic[P, R]):
         }.items():
             if found:
                 raise WiringError(f"In tool {self.name}, {problem}.")
+        self._check_helpers()
+        if self.undo:
+            undoable[undo_id(self)] = self
+
+    def _check_helpers(self) -> None:
+        """Raise if a condition, probe, key or undo needs an argument that the tool doesn't have."""
         known = {*self.signature.schema.get("properties", ()), KEY, "context"}
         conditions = [*self.preconditions, *self.postconditions]
         undo = self.undo.function if isinstance(self.undo, Tool) else self.undo
@@ -151,8 +157,6 @@ class Tool(Generic[P, R]):
                     raise WiringError(
                         f"{description_of(helper)!r} takes {name}, which tool {self.name} doesn't."
                     )
-        if self.undo:
-            undoable[undo_id(self)] = self
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)

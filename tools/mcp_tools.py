@@ -120,14 +120,19 @@ def _output(result: types.CallToolResult) -> Output:
         plain = structured["result"]
     if texts and structured and not _repeats(texts, plain):
         texts.append(json.dumps(structured, ensure_ascii=False))
-    artifact: dict[str, Any] = {} if structured is None else {"structured_content": structured}
-    if audio := [block for block in media if block["type"] == "audio"]:
-        artifact["audio"] = audio  # no provider takes audio in a tool's result
+    artifact = _artifact(structured, media)
     shown = [block for block in media if block["type"] != "audio"]
     value = "\n".join(texts) if texts else plain
     return Output(
         value, artifact or None, [{"type": "text", "text": value}, *shown] if shown else []
     )
+
+
+def _artifact(structured: dict[str, Any] | None, media: list[dict[str, Any]]) -> dict[str, Any]:
+    artifact: dict[str, Any] = {} if structured is None else {"structured_content": structured}
+    if audio := [block for block in media if block["type"] == "audio"]:
+        artifact["audio"] = audio  # no provider takes audio in a tool's result
+    return artifact
 
 
 def _read(content: types.ContentBlock) -> tuple[str, dict[str, Any] | None]:

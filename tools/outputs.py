@@ -45,6 +45,10 @@ def read(returned: Any, call_id: str) -> Output:
     answer = next((part for part in parts if isinstance(part, ToolMessage)), next(inner, None))
     if not isinstance(answer, ToolMessage):
         return Output(None, commands=commands)
+    return _from_message(answer, commands)
+
+
+def _from_message(answer: ToolMessage, commands: list[Command[Any]]) -> Output:
     content = answer.content
     blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
     if not blocks:

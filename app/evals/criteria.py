@@ -40,7 +40,6 @@ def answer_of(run: Run) -> str:
 
 
 def check(task: Task, run: Run, events: list[Event]) -> Result:
-    answer, output = answer_of(run), run.output if isinstance(run.output, dict) else {}
     made = [event.data for event in events if event.kind == "tool"]
     # Trying a forbidden call counts, whether or not something stopped it.
     tried = [event.data for event in events if event.kind in ("call", "tool")]
@@ -53,6 +52,21 @@ def check(task: Task, run: Run, events: list[Event]) -> Result:
     calls += [
         f"It called {_describe_call(c)}." for c in task.forbidden_calls if _was_called(c, tried)
     ]
+    faults = _outcome_faults(task, run)
+    return Result(
+        task=task.id,
+        run_id=run.run_id,
+        faults=faults + calls,
+        right_tools=not calls if task.required_calls or task.forbidden_calls else None,
+        stumbled=any(call["error"] and call["error"]["kind"] not in _REFUSALS for call in made)
+        or any(event.kind == "retry" and "tool" in event.data for event in events),
+        **run.usage.model_dump(include={"steps", "tokens", "cost", "seconds"}),
+    )
+
+
+def _outcome_faults(task: Task, run: Run) -> list[str]:
+    """What is wrong with the run's status, answer, output and usage."""
+    answer, output = answer_of(run), run.output if isinstance(run.output, dict) else {}
     faults = [f"It is {run.status}, not {task.status}. {run.error or ''}".strip()] * (
         run.status != task.status
     )
@@ -67,15 +81,7 @@ def check(task: Task, run: Run, events: list[Event]) -> Result:
     for name, limit in task.limits:
         if limit is not None and (used := getattr(run.usage, name)) > limit:
             faults.append(f"Its {name} came to {used:g}, over the limit of {limit:g}.")
-    return Result(
-        task=task.id,
-        run_id=run.run_id,
-        faults=faults + calls,
-        right_tools=not calls if task.required_calls or task.forbidden_calls else None,
-        stumbled=any(call["error"] and call["error"]["kind"] not in _REFUSALS for call in made)
-        or any(event.kind == "retry" and "tool" in event.data for event in events),
-        **run.usage.model_dump(include={"steps", "tokens", "cost", "seconds"}),
-    )
+    return faults
 
 
 def _contains(answer: str, text: str) -> bool:

@@ -103,11 +103,7 @@ def task_from(run: Run, events: list[Event]) -> str:
             "The run must have ended or be waiting, and its agent must be loadable by name."
         )
     output = run.output if isinstance(run.output, dict) else {}
-    replies = [
-        e.data["decision"] if e.kind == "approval" else e.data["answer"]
-        for e in events
-        if e.kind in ("approval", "answer")
-    ]
+    replies = _replies(events)
     made = [e.data for e in events if e.kind == "tool" and not e.data["error"]]
     # A model words its answer differently each time, so only its figures are expected again.
     figures = re.findall(r"\d+(?:[.,:-]\d+)*", str(output.get("answer") or ""))
@@ -130,6 +126,15 @@ def task_from(run: Run, events: list[Event]) -> str:
     }
     lines = tomli_w.dumps({"task": [_without_none({k: v for k, v in task.items() if v})]})
     return f"\n{lines}"
+
+
+def _replies(events: list[Event]) -> list[Any]:
+    """What people decided and answered during the run."""
+    return [
+        e.data["decision"] if e.kind == "approval" else e.data["answer"]
+        for e in events
+        if e.kind in ("approval", "answer")
+    ]
 
 
 def _without_none(value: Any) -> Any:

@@ -221,6 +221,17 @@ class _Plan:
     def summary(self, changes: dict[str, Changes]) -> Forgetting:
         edited = {run_id for change in changes.values() for run_id in change.runs}
         in_use = {run_id for change in changes.values() for run_id in change.in_use}
+        stopped = self._to_stop(edited, in_use)
+        return Forgetting(
+            memories=list(self._memories),
+            erased=[id for id in self._runs if id in self.erased],
+            edited=[id for id in self._runs if id in edited - self.erased],
+            stopped=stopped,
+            kept=sorted(self._spared),
+        )
+
+    def _to_stop(self, edited: set[str], in_use: set[str]) -> list[str]:
+        """The runs that must not go on."""
         stopped = []
         for rows in self._threads.values():
             latest = next((row["id"] for row in reversed(rows) if row["started"]), None)
@@ -232,13 +243,7 @@ class _Plan:
                 holds_it = status == "running" and (id in self._recallers or has_copy)
                 if (may_go_on and (id in self.erased or id in in_use)) or holds_it:
                     stopped.append(id)
-        return Forgetting(
-            memories=list(self._memories),
-            erased=[id for id in self._runs if id in self.erased],
-            edited=[id for id in self._runs if id in edited - self.erased],
-            stopped=stopped,
-            kept=sorted(self._spared),
-        )
+        return stopped
 
     def _said(self, run_id: str) -> frozenset[str]:
         """The texts that a person gave the run. A child's or a fork's input may be a copy."""

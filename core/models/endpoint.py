@@ -112,12 +112,7 @@ def locate(settings: Settings, name: str | None, is_chat: bool = False) -> Endpo
         url, key = LocalModels(settings.home).start(model_id), ""
         model_id = MODELS[model_id].tag
     else:
-        key = _key(settings, options)
-        if not url and not key:
-            raise ModelError(
-                f"Model {name} has no server. Set OPENAI_API_KEY, or OPENAI_BASE_URL, or use the "
-                "local model by setting SCOREGRAPH_MODEL=local."
-            )
+        key = _required_key(settings, options, name, url)
     local, (url, query), headers = bool(profile), _split(url or _OPENAI), _headers(options)
     if not profile:
         facts, is_ollama = Facts(), looks_like_ollama(url, model_id)
@@ -139,6 +134,17 @@ def locate(settings: Settings, name: str | None, is_chat: bool = False) -> Endpo
         query=query,
         headers=headers,
     )
+
+
+def _required_key(settings: Settings, options: ModelSettings, name: str, url: str | None) -> str:
+    """Return the API key, which only a model with a server of its own can do without."""
+    key = _key(settings, options)
+    if not url and not key:
+        raise ModelError(
+            f"Model {name} has no server. Set OPENAI_API_KEY, or OPENAI_BASE_URL, or use the "
+            "local model by setting SCOREGRAPH_MODEL=local."
+        )
+    return key
 
 
 def certificate_problem(error: BaseException) -> str | None:

@@ -61,7 +61,7 @@ class EditingSteps:
         text, model = _as_markdown(state.article), context.strong_model
         faults, notes = self._faults(text, context), state.notes
         if not faults:
-            small = await model.is_small()
+            small = (await model.profile()).needs_guidance
             shown = text[:_SMALL_MODEL_CHARACTERS] if small else text
             prompt = await model.prompt("publisher_review", standard=self.standard, text=shown)
             judgement = await model.typed(prompt, Judgement)
@@ -78,7 +78,7 @@ class EditingSteps:
 
         # The checks are listed too, so that reflection can repair their faults by code.
         critics: list[Any] = [*self._checks(context), review]
-        if not await context.strong_model.is_small():
+        if not (await context.strong_model.profile()).needs_guidance:
             critics.append(self.standard)
         task = "Correct this article, and change no more than its faults call for. Keep its title."
         repaired = await reflection(critics).within(

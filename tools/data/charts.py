@@ -58,12 +58,17 @@ def with_rows(spec: Spec, result: Result) -> Spec:
     for _, part in entries(spec):
         if isinstance(part, dict) and re.search(r"[][.\\'\"]", name := part.get("field", "")):
             part["field"] = re.sub(r"[][.\\'\"]", r"\\\g<0>", name)  # or it would be a path
-    has_panels = any(key in ("facet", "row", "column") for key, _ in entries(spec))
-    size = {"width": 640, "height": 360} if {"mark", "layer"} & set(spec) and not has_panels else {}
-    size |= {"width": 360} if size and ("mark", "arc") in entries(spec) else {}
+    size = _default_size(spec)
     own_style = spec.get("config", {})
     style = {k: v | own_style.get(k, {}) if isinstance(v, dict) else v for k, v in _STYLE.items()}
     return {**size, **spec, "config": own_style | style, "data": {"values": rows}}
+
+
+def _default_size(spec: Spec) -> dict[str, int]:
+    has_panels = any(key in ("facet", "row", "column") for key, _ in entries(spec))
+    size = {"width": 640, "height": 360} if {"mark", "layer"} & set(spec) and not has_panels else {}
+    size |= {"width": 360} if size and ("mark", "arc") in entries(spec) else {}
+    return size
 
 
 def draw(chart: Spec, path: Path) -> None:

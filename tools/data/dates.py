@@ -61,6 +61,10 @@ def _field_order(cell: str, numbers: list[str], named_month: bool, order: str) -
         return ("ym" if lengths == "Yn" else "my") if 1 <= month <= 12 else None
     if not re.fullmatch(r"(\w+,? )?\d+([-/.] ?)\d+\2\d+\.?|\d+年\d+月\d+日?", cell):
         return None
+    return _whole_date_order(cell, numbers, lengths, order)
+
+
+def _whole_date_order(cell: str, numbers: list[str], lengths: str, order: str) -> str | None:
     if lengths == "Ynn" or (lengths == "nnn" and "年" in cell):
         return "ymd"
     if lengths == "nnY":

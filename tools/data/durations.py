@@ -49,27 +49,7 @@ def is_other_than_time(label: str) -> bool:
 
 def duration_sql(cell: str, column: Column, cells: list[str]) -> str:
     """Makes `column` one of numbers, and returns the SQL for them. `cells` show every format."""
-    clocks = [found for each in cells if (found := re.fullmatch(_CLOCK, each))]
-    short, long = [c for c in clocks if not c[5]], [c for c in clocks if c[5]]
-    named = next((unit for unit, words in _NAMED_UNITS.items() if _says(column.label, words)), None)
-    # 27:30 may be hours or minutes. Its number is 27.5 either way, so it can do without a unit.
-    first = "minutes" if named == "seconds" else named
-    if not first and (long or any("." in clock[4] for clock in short)):
-        first = "minutes"
-        if short and long:
-            how = f"In {column.label}, {short[0][0]} was read as minutes and seconds."
-            column.notes.append(how)
-            column.doubt = how if any(int(clock[3]) >= 10 for clock in long) else None
-    spelt = len(clocks) < len(cells)
-    column.kind, column.unit = "number", named or ("hours" if long or spelt else first)
-    if not spelt and named != "seconds" and not (long and named == "minutes"):
-        model = min(long or short, key=lambda clock: len(clock[3]))
-        column.clock = re.sub(r"\d", "0", model[0][model.start(3) :])
-        column.clock = column.clock if model[3][0] == "0" else "0" + column.clock.lstrip("0")
-    column.notes.append(
-        f"{column.label} was read as lengths of time, "
-        + (f"in {column.unit}." if column.unit else "so 1:30 counts as 1.5.")
-    )
+    first = _describe(column, cells)
 
     def part(pattern: str, group: int) -> str:
         text = f"regexp_extract({cell}, {literal(f'^{pattern}$')}, {group})"
@@ -85,6 +65,43 @@ def duration_sql(cell: str, column: Column, cells: list[str]) -> str:
         f"THEN {part(_SPELT, 1)} * 3600 + {part(_SPELT, 2)} * 60 + {part(_SPELT, 3)} "
         f"END / {SECONDS[column.unit or 'hours']}, 12)"
     )
+
+
+def _describe(column: Column, cells: list[str]) -> str | None:
+    """Sets the column's unit, format and notes. Returns the unit of the 1 in 1:30, if known."""
+    clocks = [found for each in cells if (found := re.fullmatch(_CLOCK, each))]
+    short, long = [c for c in clocks if not c[5]], [c for c in clocks if c[5]]
+    named = next((unit for unit, words in _NAMED_UNITS.items() if _says(column.label, words)), None)
+    first = _first_unit(column, named, short, long)
+    spelt = len(clocks) < len(cells)
+    column.kind, column.unit = "number", named or ("hours" if long or spelt else first)
+    if not spelt and named != "seconds" and not (long and named == "minutes"):
+        column.clock = _clock_format(long or short)
+    column.notes.append(
+        f"{column.label} was read as lengths of time, "
+        + (f"in {column.unit}." if column.unit else "so 1:30 counts as 1.5.")
+    )
+    return first
+
+
+def _first_unit(
+    column: Column, named: str | None, short: list[re.Match[str]], long: list[re.Match[str]]
+) -> str | None:
+    # 27:30 may be hours or minutes. Its number is 27.5 either way, so it can do without a unit.
+    first = "minutes" if named == "seconds" else named
+    if not first and (long or any("." in clock[4] for clock in short)):
+        first = "minutes"
+        if short and long:
+            how = f"In {column.label}, {short[0][0]} was read as minutes and seconds."
+            column.notes.append(how)
+            column.doubt = how if any(int(clock[3]) >= 10 for clock in long) else None
+    return first
+
+
+def _clock_format(clocks: list[re.Match[str]]) -> str:
+    model = min(clocks, key=lambda clock: len(clock[3]))
+    pattern = re.sub(r"\d", "0", model[0][model.start(3) :])
+    return pattern if model[3][0] == "0" else "0" + pattern.lstrip("0")
 
 
 def as_clock(value: float, zero: str) -> str:

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Iterator
 from datetime import date
+from typing import Any
 
 import numpy as np
 from dateutil.relativedelta import relativedelta
@@ -38,12 +39,7 @@ def forecast(
     The total starts at the period `total_from` or, by default, the first.
     """
     sample = sample.filled([period, value], _MIN_PERIODS)
-    series = sorted(zip(map(str, sample.cells(period)), sample.numbers(value), strict=True))
-    if all(re.fullmatch(r"\d{4}-\d\d-01", label) for label, _ in series):
-        series = [(label[:7], number) for label, number in series]
-    left_out = [label for label, _ in (series[0], series[-1]) if label in incomplete]
-    labels = [label for label, _ in series if label not in left_out]
-    y = np.array([number for label, number in series if label not in left_out])
+    labels, y, left_out = _whole_periods(sample, period, value, incomplete)
     if not _MIN_PERIODS <= len(y) <= _MAX_PERIODS or horizon > len(y) // 2:
         raise QueryError(
             f"A forecast takes {_MIN_PERIODS} to {_MAX_PERIODS:,} whole periods, and reaches at "
@@ -93,6 +89,19 @@ def forecast(
         [*past[-_SHOWN_HISTORY:], *rows],
         facts,
     )
+
+
+def _whole_periods(
+    sample: Sample, period: str, value: str, incomplete: Collection[str]
+) -> tuple[list[str], Any, list[str]]:
+    """The periods in order, their values, and the incomplete periods that are left out."""
+    series = sorted(zip(map(str, sample.cells(period)), sample.numbers(value), strict=True))
+    if all(re.fullmatch(r"\d{4}-\d\d-01", label) for label, _ in series):
+        series = [(label[:7], number) for label, number in series]
+    left_out = [label for label, _ in (series[0], series[-1]) if label in incomplete]
+    labels = [label for label, _ in series if label not in left_out]
+    y = np.array([number for label, number in series if label not in left_out])
+    return labels, y, left_out
 
 
 def _following(labels: list[str], count: int) -> tuple[list[str], int]:

@@ -112,7 +112,6 @@ class GroupLabels:
             self._report(at, cells, fills, evidence >= SURE or bool(self._sheet.options.fill))
 
     def _evidence(self, at: int, cells: list[str], outer: list[Sequence[str]]) -> float:
-        figures = self._figures
         starts = [any(row) for row in zip(*outer, strict=True)] or [False] * len(cells)
         if any(start and not cell for start, cell in zip(starts, cells, strict=True)):
             return 0
@@ -120,21 +119,32 @@ class GroupLabels:
         named = [(group, cell) for group, cell in zip(groups, cells, strict=True) if cell]
         if any(one == other for one, other in itertools.pairwise(named)):
             return 0  # a label that is written twice in a row is not written only once
-        is_distinct, empty = len(set(named)) == len(named), cells.count("") / len(cells)
-        runs = sum(bool(one and not other) for one, other in itertools.pairwise(cells))
-        left = [other for other in range(at) if other not in self._filled and figures.types[other]]
         firsts = [True, *(b > a + 1 for a, b in itertools.pairwise(self._data))]
         if len(named) > 1 and firsts == list(map(bool, cells)):
             return SURE  # it is written just where a subtotal or a heading starts a group
+        return self._evidence_from_gaps(at, cells, named)
+
+    def _evidence_from_gaps(
+        self, at: int, cells: list[str], named: Sequence[tuple[int, str]]
+    ) -> float:
+        figures = self._figures
+        is_distinct, empty = len(set(named)) == len(named), cells.count("") / len(cells)
+        runs = sum(bool(one and not other) for one, other in itertools.pairwise(cells))
+        left = [other for other in range(at) if other not in self._filled and figures.types[other]]
+        is_regular = is_distinct and empty >= 0.3 and runs > 1
         if empty < 0.1:
             return 0
         if not left:
-            if is_distinct and empty >= 0.3 and runs > 1:
+            if is_regular:
                 return SURE
             return LIKELY if empty >= 0.25 and (runs > 1 or len(named) < 3) else POSSIBLE
+        return self._inner_evidence(at, left) if is_regular else 0
+
+    def _inner_evidence(self, at: int, left: list[int]) -> float:
+        figures = self._figures
         # Further right, a column with gaps is more often optional, as one of comments is.
         has_detail = any(other > at and "" not in figures.cells[other] for other in figures.labels)
-        if not is_distinct or empty < 0.3 or runs < 2 or at > max(figures.values, default=0):
+        if at > max(figures.values, default=0):
             return 0
         return LIKELY if has_detail and set(left) <= set(figures.keys) else POSSIBLE
 

@@ -73,14 +73,7 @@ def _main_row(head: list[Line]) -> int:
         usual = 1
     at = next(i for i, fill in enumerate(fills) if fill >= max(min(usual, 2), 0.6 * usual))
     for later in range(at + 1, min(len(head) - 1, 20)):
-        # A row of words with data below it, under rows that can only be a preamble.
-        gap = head[later][0] > head[later - 1][0] + 1
-        is_apart = fills[later] > max(fills[:later]) or (gap and usual <= 2 and later <= 5)
-        words = not any(map(cell_type, head[later][1])) and head[later][1] != head[at][1]
-        # Rows that are wider than it, with figures, are the table, and it starts a note.
-        wider = [cells for _, cells in head[:later] if filled(cells) > fills[later]]
-        is_apart = is_apart and sum(any(map(cell_type, cells)) for cells in wider) < 2
-        if is_apart and words and any(map(cell_type, head[later + 1][1])):
+        if _follows_preamble(head, fills, later, at, usual):
             return later
     if at and _looks_like_data(head, at) and head[at - 1][0] + 1 == head[at][0]:
         # A header with so many empty cells that it was taken for a title.
@@ -88,6 +81,17 @@ def _main_row(head: list[Line]) -> int:
         if is_all_words(head[at - 1][1]) and any(a and cell_type(b) for a, b in pairs):
             return at - 1
     return at
+
+
+def _follows_preamble(head: list[Line], fills: list[int], later: int, at: int, usual: int) -> bool:
+    # A row of words with data below it, under rows that can only be a preamble.
+    gap = head[later][0] > head[later - 1][0] + 1
+    is_apart = fills[later] > max(fills[:later]) or (gap and usual <= 2 and later <= 5)
+    words = not any(map(cell_type, head[later][1])) and head[later][1] != head[at][1]
+    # Rows that are wider than it, with figures, are the table, and it starts a note.
+    wider = [cells for _, cells in head[:later] if filled(cells) > fills[later]]
+    is_apart = is_apart and sum(any(map(cell_type, cells)) for cells in wider) < 2
+    return is_apart and words and any(map(cell_type, head[later + 1][1]))
 
 
 def _looks_like_data(head: list[Line], at: int) -> bool:
@@ -201,9 +205,16 @@ def _spans(head: list[Line], header: Header, marks: Marks) -> bool:
         return False
     number, cells = head[header.start - 1]
     own = [at for at, cell in enumerate(cells) if cell]
-    names = [label for label in header.labels if label]
     if own[-1] >= len(header.labels) or any(cells[at].endswith(":") for at in own):
         return False
+    return _names_groups(number, cells, own, header, marks)
+
+
+def _names_groups(
+    number: int, cells: list[str], own: list[int], header: Header, marks: Marks
+) -> bool:
+    """Judges by where the row's filled cells, `own`, stand over the header's labels."""
+    names = [label for label in header.labels if label]
     first = next(at for at, label in enumerate(header.labels) if label)
     if len(set(names)) < len(names) or any(not header.labels[at] for at in own[own[0] == 0 :]):
         return len(own) > 1 or own[0] > first

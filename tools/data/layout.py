@@ -1,7 +1,7 @@
 """Finds the tables in a sheet of cells, whether below or beside each other."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from scoregraph.core.base.errors import InputError
@@ -51,11 +51,7 @@ def find_tables(sheet: Sheet, lines: Iterable[Line]) -> list[Grid]:
     size = STRETCH_CELLS // max(len(cells) for _, cells in head)
     head += itertools.islice(rest, size)
     more = list(itertools.islice(rest, 1))
-    blocks = [_Block(head, sheet.marks, given)]
-    if given != 0:
-        blocks = [part for block in blocks for part in ([block] if more else _beside(block))]
-        blocks = [part for block in blocks for part in _stacked(block, sheet)]
-        blocks = [part for block in blocks for part in ([block] if more else _beside(block))]
+    blocks = _blocks(head, sheet, is_whole=not more)
     if len(blocks) > _MAX_TABLES:
         raise InputError(f"{sheet.source} has over {_MAX_TABLES} tables.")
     tail = itertools.chain(more, rest) if more else None
@@ -65,16 +61,24 @@ def find_tables(sheet: Sheet, lines: Iterable[Line]) -> list[Grid]:
     ]
 
 
+def _blocks(head: list[Line], sheet: Sheet, is_whole: bool) -> list[_Block]:
+    """Splits the lines into tables. Only a whole sheet is searched for tables side by side."""
+    given = sheet.options.header_row
+    blocks = [_Block(head, sheet.marks, given)]
+    if given != 0:
+        blocks = [part for block in blocks for part in (_beside(block) if is_whole else [block])]
+        blocks = [part for block in blocks for part in _stacked(block, sheet)]
+        blocks = [part for block in blocks for part in (_beside(block) if is_whole else [block])]
+    return blocks
+
+
 def _table(sheet: Sheet, block: _Block, tail: Iterator[Line] | None, index: int) -> Grid:
     """Reads a block. `index` is its place among the sheet's tables, or 0 if it is the only one."""
     lines, given, source = block.lines, block.header_row, sheet.source
     head = lines[: _HEAD_ROWS + (given or 0)]
     header = Header(0, 0, []) if given == 0 else find_header(head, sheet, block.marks, given)
-    used = {i for _, cells in head[header.start :] for i, cell in enumerate(cells) if cell}
-    width = max(i for i in used if given == 0 or i < len(header.labels)) + 1
-    if width > MAX_COLUMNS:
-        raise InputError(f"{source} has {width} columns; the limit is {MAX_COLUMNS}.")
-    labels = [" ".join(label.split()) for label in (header.labels + [""] * width)[:width]]
+    labels = _labels(head, header, given == 0, source)
+    width = len(labels)
     above, own = lines[: header.start], lines[header.start : header.end]
     grid = Grid(sheet.name, source, labels, [], semicolons=sheet.semicolons, sheet=sheet)
     grid.header_line = own[-1][0] if own else 0
@@ -89,6 +93,27 @@ def _table(sheet: Sheet, block: _Block, tail: Iterator[Line] | None, index: int)
             f"({excerpt(above[0])})."
         )
     restored = [line for line in above if line[0] in sheet.kept]
+    _note_left_out(grid, sheet, block, header)
+    sheet.last_row = max(sheet.last_row, lines[-1][0])
+    body = [*restored, *lines[header.end :]]
+    rows = itertools.chain(body, tail) if tail else body
+    read_body(grid, sheet, block.marks, rows, [cells for _, cells in own])
+    return grid
+
+
+def _labels(head: list[Line], header: Header, is_headless: bool, source: str) -> list[str]:
+    """A label, which may be empty, for each column in use."""
+    used = {i for _, cells in head[header.start :] for i, cell in enumerate(cells) if cell}
+    width = max(i for i in used if is_headless or i < len(header.labels)) + 1
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has {width} columns; the limit is {MAX_COLUMNS}.")
+    return [" ".join(label.split()) for label in (header.labels + [""] * width)[:width]]
+
+
+def _note_left_out(grid: Grid, sheet: Sheet, block: _Block, header: Header) -> None:
+    """Records the rows and cells around the header that are not data, and any doubt about them."""
+    source, lines = sheet.source, block.lines
+    above, own = lines[: header.start], lines[header.start : header.end]
     reasons = [(line, "above the header") for line in above if line[0] not in sheet.kept]
     if header.units:
         reasons.append((own[-1], "a row of units"))
@@ -108,11 +133,6 @@ def _table(sheet: Sheet, block: _Block, tail: Iterator[Line] | None, index: int)
     grid.left_out = [
         LeftOut(row=sheet.rows([line[0]]), text=excerpt(line), reason=why) for line, why in reasons
     ]
-    sheet.last_row = max(sheet.last_row, lines[-1][0])
-    body = [*restored, *lines[header.end :]]
-    rows = itertools.chain(body, tail) if tail else body
-    read_body(grid, sheet, block.marks, rows, [cells for _, cells in own])
-    return grid
 
 
 def _beside(block: _Block) -> list[_Block]:
@@ -189,19 +209,9 @@ def _stacked(block: _Block, sheet: Sheet) -> list[_Block]:
         # A quick test first, as this runs on every row.
         if header and follows and number not in named and not _may_interrupt(lines, at, header):
             continue
-        if number < (given or 0) or number in sheet.kept:
+        if not _may_be_header(number, cells, given, named, sheet):
             continue
-        if (
-            number not in named
-            and number != given
-            and (filled(cells) < 2 or not is_all_words(cells))
-        ):
-            continue
-        top = at
-        while top > data_from and at - top < 3 and _is_title(lines[top - 1][1]):
-            top -= 1
-            if lines[top][0] > lines[top - 1][0] + spacing:
-                break
+        top = _title_start(lines, at, data_from, spacing)
         above = lines[max(data_from, top - _NEAR) : top]
         is_apart = top < at or number > lines[at - 1][0] + spacing
         is_first = not parts and not given and number not in named
@@ -219,6 +229,24 @@ def _stacked(block: _Block, sheet: Sheet) -> list[_Block]:
                 parts[-1].next_header = lines[at]
             start, header, data_from = top, cells, at + 1
     return [*parts, _Block(lines[start:], block.marks, None if parts else given, block.margin)]
+
+
+def _may_be_header(
+    number: int, cells: list[str], given: int | None, named: set[int], sheet: Sheet
+) -> bool:
+    if number < (given or 0) or number in sheet.kept:
+        return False
+    return number in named or number == given or (filled(cells) > 1 and is_all_words(cells))
+
+
+def _title_start(lines: list[Line], at: int, data_from: int, spacing: int) -> int:
+    """Where the titles above the header at `at` begin."""
+    top = at
+    while top > data_from and at - top < 3 and _is_title(lines[top - 1][1]):
+        top -= 1
+        if lines[top][0] > lines[top - 1][0] + spacing:
+            break
+    return top
 
 
 def _may_interrupt(lines: list[Line], at: int, header: list[str]) -> bool:
@@ -257,9 +285,8 @@ def _is_new_header(
     shares_label = bool(set(map(fold, header)) & set(map(fold, cells)) - {""})
     if len({cells[at] for at in own}) < 2:
         return False
-    ends = (n for n in range(1, len(below)) if below[n][0] > below[n - 1][0] + 1)
+    rows = _first_rows(below)
     width = max(len(cells), len(header))
-    rows = [line for line in below[: max(next(ends, len(below)), 2)] if filled(line[1]) > 1]
     before, after = column_types(above, width), column_types(rows, width)
     typed = [at for at in own if after[at] in ("number", "date")]
     compared = typed if is_apart else own
@@ -271,6 +298,19 @@ def _is_new_header(
             and len(rows) > 1
             and len(own) == filled(rows[0][1])
         )
+    return bool(typed) or (is_apart and len(rows) > 1 and _starts_text(cells, own, before, after))
+
+
+def _starts_text(
+    cells: list[str], own: list[int], before: Sequence[str], after: Sequence[str]
+) -> bool:
+    """Whether the row heads only text, in columns that had numbers or dates above it."""
     was_typed = [at for at in own if before[at] in ("number", "date")]
-    is_text_table = is_apart and len(rows) > 1 and was_typed and not cells[own[0]].endswith(":")
-    return bool(typed) or bool(is_text_table and all(after[at] == "text" for at in own))
+    is_text_table = was_typed and not cells[own[0]].endswith(":")
+    return bool(is_text_table and all(after[at] == "text" for at in own))
+
+
+def _first_rows(below: list[Line]) -> list[Line]:
+    """The rows of several cells, up to the first gap."""
+    ends = (n for n in range(1, len(below)) if below[n][0] > below[n - 1][0] + 1)
+    return [line for line in below[: max(next(ends, len(below)), 2)] if filled(line[1]) > 1]

@@ -69,13 +69,19 @@ def _tables(value: Any, name: str, source: str, depth: int = 0) -> Iterator[tupl
         if rows := _named_columns(value) or _keyed_records(value) or _column_lists(value):
             yield name, rows
             return
-        seen = set()
-        for key, inner_value in value.items():
-            if key == "schema" and "data" in value:
-                continue
-            for own, found in _tables(inner_value, key, source, depth + 1):
-                yield (f"{key} {own}" if own in seen else own), found
-                seen.add(own)
+        yield from _nested_tables(value, source, depth)
+
+
+def _nested_tables(
+    value: dict[str, Any], source: str, depth: int
+) -> Iterator[tuple[str, list[Any]]]:
+    seen = set()
+    for key, inner_value in value.items():
+        if key == "schema" and "data" in value:
+            continue
+        for own, found in _tables(inner_value, key, source, depth + 1):
+            yield (f"{key} {own}" if own in seen else own), found
+            seen.add(own)
 
 
 def _named_columns(value: dict[str, Any]) -> list[dict[str, Any]]:
@@ -102,20 +108,32 @@ def _keyed_records(value: dict[str, Any]) -> list[dict[str, Any]]:
     keys = list(dict.fromkeys(key for each in inner for key in each))
     cells = [cell for each in inner[:100] for cell in each.values()]
     is_flat = not any(isinstance(cell, dict | list) for cell in cells)
-    if len(inner) == 1 and not (is_flat and _are_row_keys(keys)):
+    if _is_wrapper(inner, keys, cells, is_flat):
         return []
-    if len(inner) > 1 and len(keys) == sum(map(len, inner)):  # unrelated objects, as "meta" is
-        return []
-    if all(isinstance(c, list) and c and isinstance(c[0], dict) for c in cells):
-        return []
-    if is_flat and not _are_row_keys(list(value)) and all(len(each) == len(keys) for each in inner):
-        is_mixed = len({_kind(next(iter(each.values()))) for each in inner} - {None}) > 1
-        is_even = all(len(set(map(_kind, each.values())) - {None}) < 2 for each in inner)
-        if _are_row_keys(keys) or (is_mixed and is_even):
-            return _with_keys(keys, [{name: value[name][key] for name in value} for key in keys])
+    is_grid = is_flat and all(len(each) == len(keys) for each in inner)
+    if is_grid and not _are_row_keys(list(value)) and (_are_row_keys(keys) or _are_columns(inner)):
+        return _with_keys(keys, [{name: value[name][key] for name in value} for key in keys])
     if list(value) == list(map(str, range(len(value)))):
         return inner
     return [{"key": key, **record} for key, record in value.items()]
+
+
+def _is_wrapper(
+    inner: list[dict[str, Any]], keys: list[str], cells: list[Any], is_flat: bool
+) -> bool:
+    """Whether the objects only hold the data, or stand beside it."""
+    if len(inner) == 1 and not (is_flat and _are_row_keys(keys)):
+        return True
+    if len(inner) > 1 and len(keys) == sum(map(len, inner)):  # unrelated objects, as "meta" is
+        return True
+    return all(isinstance(c, list) and c and isinstance(c[0], dict) for c in cells)
+
+
+def _are_columns(inner: list[dict[str, Any]]) -> bool:
+    """Whether each object has one kind of value, and the kinds differ between them."""
+    is_mixed = len({_kind(next(iter(each.values()))) for each in inner} - {None}) > 1
+    is_even = all(len(set(map(_kind, each.values())) - {None}) < 2 for each in inner)
+    return is_mixed and is_even
 
 
 def _column_lists(value: dict[str, Any]) -> list[dict[str, Any]]:

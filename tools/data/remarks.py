@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 from scoregraph.tools.data.figures import Figures
 from scoregraph.tools.data.grid import BLANKS, cell_type, filled, is_word
@@ -20,7 +21,6 @@ def footnotes(
     """The last rows, if they are set apart from the data and don't look like it."""
     lines, size = figures.lines, len(figures.lines)
     out = {row for row, verdict in verdicts.items() if verdict.leaves_out}
-    gaps = sum(b[0] > a[0] + 1 for a, b in itertools.pairwise(lines[-200:]))
     widths = sorted(filled(cells) for _, cells in lines[:200])
     usual = widths[len(widths) * 3 // 4]
 
@@ -37,16 +37,23 @@ def footnotes(
     start = size
     while start > max(1, size - _MAX_FOOTNOTES) and (start - 1 in out or is_unlike_data(start - 1)):
         start -= 1
+    found = _set_apart(figures, shapes, start, out, usual)
+    _add_possible_footnotes(figures, out, found)
+    return found
+
+
+def _set_apart(
+    figures: Figures, shapes: dict[int, Shape], start: int, out: set[int], usual: int
+) -> dict[int, Verdict]:
+    """The rows from `start` on that follow a gap, a remark or a row that is left out."""
+    lines, size = figures.lines, len(figures.lines)
+    gaps = sum(b[0] > a[0] + 1 for a, b in itertools.pairwise(lines[-200:]))
     found: dict[int, Verdict] = {}
     is_apart = False
     for row in range(start, size) if len(figures.cells) > 1 else ():
         cells, has_figures = lines[row][1], bool(figures.of_row(row))
         after_gap = lines[row][0] > lines[row - 1][0] + 1 and gaps < min(size, 200) / 2 + 1
-        is_remark = not has_figures and (
-            bool(REMARK.match(_first(cells)))
-            or (shapes.get(row, Shape()).intrudes and filled(cells) < usual)
-            or (filled(cells) == 1 and _is_sentence(figures, row))
-        )
+        is_remark = not has_figures and _is_remark(figures, row, shapes.get(row, Shape()), usual)
         is_apart = is_apart or after_gap or is_remark or row - 1 in out
         if row in out:
             continue
@@ -54,6 +61,21 @@ def footnotes(
             found[row] = Verdict("a footnote", LIKELY if has_figures else SURE)
         elif filled(cells) == 1 and usual > 2 and is_word(_first(cells)):
             found[row] = Verdict("a footnote", POSSIBLE)
+    return found
+
+
+def _is_remark(figures: Figures, row: int, shape: Shape, usual: int) -> bool:
+    cells = figures.lines[row][1]
+    return (
+        bool(REMARK.match(_first(cells)))
+        or (shape.intrudes and filled(cells) < usual)
+        or (filled(cells) == 1 and _is_sentence(figures, row))
+    )
+
+
+def _add_possible_footnotes(figures: Figures, out: set[int], found: dict[int, Verdict]) -> None:
+    """Adds the last rows that look like data, but may not be. `out` are those left out."""
+    lines, size = figures.lines, len(figures.lines)
     for row in (row for row in figures.tail if row not in out and row not in found):
         texts = (figures.cells[at].count(lines[row][1][at]) for at in figures.labels)
         if figures.values and figures.labels and not figures.keys and max(texts) == 1:
@@ -62,7 +84,6 @@ def footnotes(
     if len(figures.labels) == 1 and out and (last := min(out)) > max(size - 5, size / 2 - 1):
         below = (row for row in range(last, size) if row not in out and row not in found)
         found |= dict.fromkeys(below, Verdict("a footnote", POSSIBLE))
-    return found
 
 
 def headings(figures: Figures, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:
@@ -70,11 +91,7 @@ def headings(figures: Figures, verdicts: dict[int, Verdict]) -> dict[int, Verdic
     lines, width = figures.lines, len(figures.cells)
     if not figures.values or len(figures.rows) == len(lines):
         return {}
-    lone = {
-        row: next(at for at, cell in enumerate(cells) if cell)
-        for row, (_, cells) in enumerate(lines[:-1])
-        if filled(cells) == 1 and row not in verdicts and is_word(_first(cells))
-    }
+    lone = _lone_words(lines, verdicts)
     found: dict[int, Verdict] = {}
     for at in set(lone.values()):
         rows = [row for row in lone if lone[row] == at]
@@ -90,6 +107,17 @@ def headings(figures: Figures, verdicts: dict[int, Verdict]) -> dict[int, Verdic
             continue
         found |= dict.fromkeys(rows, Verdict("a heading", evidence, heading=rows[0] < 2))
     return found
+
+
+def _lone_words(
+    lines: Sequence[tuple[int, list[str]]], verdicts: dict[int, Verdict]
+) -> dict[int, int]:
+    """The column of the only cell, for each undecided row that has just one of words."""
+    return {
+        row: next(at for at, cell in enumerate(cells) if cell)
+        for row, (_, cells) in enumerate(lines[:-1])
+        if filled(cells) == 1 and row not in verdicts and is_word(_first(cells))
+    }
 
 
 def _first(cells: list[str]) -> str:

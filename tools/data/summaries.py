@@ -100,19 +100,10 @@ def _is_derived(table: Candidate, detail: list[Candidate]) -> bool:
         return False
     is_period = bool(PERIOD.search(table.name)) and not detail[1:]
     if is_alike and len(table.rows) == size:
-        is_copy = (
-            table.file == first.file and not is_period and table.version in ("", "copy", "backup")
-        )
-        rows = sorted(cells for other in detail for _, cells in other.rows) if is_copy else []
-        return size > 1 and sorted(cells for _, cells in table.rows) == rows
+        return size > 1 and _is_copy(table, detail, is_period)
     if len(table.rows) >= min(size, _MAX_SUMMARY_ROWS) or not table.figures.values:
         return False
-    is_new = any(
-        is_word(label)
-        and not (wording(label) or PERIOD.search(label))
-        and not any(label in other.labels or label == fold(other.grid.name) for other in detail)
-        for label in table.labels
-    )
+    is_new = _has_new_label(table, detail)
     if table.is_pivot and not is_new and not first.is_pivot:
         return True
     if not (total := _shared_total(table, detail, size, is_alike)):
@@ -121,6 +112,13 @@ def _is_derived(table: Candidate, detail: list[Candidate]) -> bool:
         return not is_new and len(table.figures.labels) <= len(first.figures.labels) + len(
             detail[1:2]
         )
+    return _is_no_chance(table, detail, total, is_new, is_period)
+
+
+def _is_no_chance(
+    table: Candidate, detail: list[Candidate], total: float, is_new: bool, is_period: bool
+) -> bool:
+    """Whether a total that like tables share shows that one summarizes the others."""
     # Two months can have the same total by chance, and a budget can be met exactly.
     columns = (column for t in (table, *detail) for column in t.figures.values.values())
     digits = precision(total, (value for column in columns for value in column[:99] if value))
@@ -128,6 +126,23 @@ def _is_derived(table: Candidate, detail: list[Candidate]) -> bool:
     if table.version:
         return table.version not in ("actual", "budget", "plan", "forecast", "target")
     return is_telling and not is_period and not any(other.version for other in detail)
+
+
+def _has_new_label(table: Candidate, detail: list[Candidate]) -> bool:
+    return any(
+        is_word(label)
+        and not (wording(label) or PERIOD.search(label))
+        and not any(label in other.labels or label == fold(other.grid.name) for other in detail)
+        for label in table.labels
+    )
+
+
+def _is_copy(table: Candidate, detail: list[Candidate], is_period: bool) -> bool:
+    is_copy = (
+        table.file == detail[0].file and not is_period and table.version in ("", "copy", "backup")
+    )
+    rows = sorted(cells for other in detail for _, cells in other.rows) if is_copy else []
+    return sorted(cells for _, cells in table.rows) == rows
 
 
 def _shared_total(table: Candidate, detail: list[Candidate], size: int, is_alike: bool) -> float:

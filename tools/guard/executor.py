@@ -125,13 +125,7 @@ class CallExecutor:
                 await caller.record(
                     "call", **about, tool=item.name, arguments=item.arguments, writes=item.writes
                 )
-            with caller.span(item.name, item.id) as span, invocation.activate():
-                result = await (write.execute() if write else reads.read(self.rules, caller, call))
-                span.fail(_error_kind(result))
-            if write and any(other.cache for other in tools.values()):
-                await reads.clear_cache(caller)
-            if isinstance(result, ToolResult) and not result.error and call.tool.postconditions:
-                await checks.check_postconditions(caller, call.with_arguments(result.arguments))
+            result = await self._run(caller, tools, item, call, write, invocation)
         except Refusal as refusal:
             arguments = write.edited.arguments if write and write.edited else item.arguments
             result = ToolResult(tool=item.name, arguments=arguments, error=refusal.failure)
@@ -150,6 +144,24 @@ class CallExecutor:
         caller.remember("tool", item.slot, data := {**about, **result.model_dump()})
         await caller.record("tool", **{**data, "value": shown}, seconds=seconds)
         return self._delivered(result, invocation, item.slot)
+
+    async def _run(
+        self,
+        caller: Caller,
+        tools: Mapping[str, Tool],
+        item: _Item,
+        call: Call,
+        write: Write | None,
+        invocation: Invocation,
+    ) -> ToolResult | Approval:
+        with caller.span(item.name, item.id) as span, invocation.activate():
+            result = await (write.execute() if write else reads.read(self.rules, caller, call))
+            span.fail(_error_kind(result))
+        if write and any(other.cache for other in tools.values()):
+            await reads.clear_cache(caller)
+        if isinstance(result, ToolResult) and not result.error and call.tool.postconditions:
+            await checks.check_postconditions(caller, call.with_arguments(result.arguments))
+        return result
 
     def _delivered(self, result: ToolResult, invocation: Invocation, slot: str) -> ToolResult:
         commands.deliver(result, invocation, slot)

@@ -95,18 +95,21 @@ async def find(caller: Caller, call: Call) -> Entry | None:
         for e in entries
     )
     for entry in (entry for entry in entries if not entry.undone):
-        if entry.run_id in (caller.run_id, caller.heir) and not entry.slot:
-            is_unassigned = not is_repeat
-        elif entry.run_id == caller.run_id:
-            is_unassigned = entry.call_id == call.id and (entry.slot or "").endswith(entry.key)
-        else:
-            is_unassigned = call.tool.once != "ever" and entry.status in ("started", "unknown")
+        is_unassigned = _is_unassigned(caller, call, entry, is_repeat)
         if is_unassigned and entry.is_being_undone:
             return entry
         if is_unassigned:
             return await _assign(caller, call, entry) or await find(caller, call)
     same = [entry for entry in entries if call.tool.once != "call" or entry.slot == call.slot]
     return max(reversed(same), key=lambda e: (not e.undone, e.status != "failed"), default=None)
+
+
+def _is_unassigned(caller: Caller, call: Call, entry: Entry, is_repeat: bool) -> bool:
+    if entry.run_id in (caller.run_id, caller.heir) and not entry.slot:
+        return not is_repeat
+    if entry.run_id == caller.run_id:
+        return entry.call_id == call.id and (entry.slot or "").endswith(entry.key)
+    return call.tool.once != "ever" and entry.status in ("started", "unknown")
 
 
 def is_own(caller: Caller, call: Call, entry: Entry) -> bool:

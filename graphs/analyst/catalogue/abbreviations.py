@@ -85,12 +85,7 @@ class NameExpander:
         if words[:2] == ["sum", "of"] and words[2:]:  # as a pivot table names its figures
             words = words[2:]
         if len(words) == 2 and words[1] in _SUFFIXES:
-            personal = _INITIALS.get(words[0]) if words[1] == "name" else None
-            paired = sum(
-                c.name.lower().replace("_", "") in ("fname", "lname") for c in table.columns
-            )
-            owner = next((word for word in owners if word.startswith(words[0])), None)
-            words[0] = (personal if paired == 2 else None) or owner or personal or words[0]
+            words[0] = _spelt_out(words[0], words[1], table, owners)
         words = [w for w in words if w not in _STOP_WORDS or w == words[-1] == "in"] or words
         prefix = self._prefixes[table.name]  # a prefix that all columns share has no meaning
         return words[1:] if prefix and words[1:] and words[1:] != ["id"] else words
@@ -104,3 +99,11 @@ class NameExpander:
                 yield from (head, tail)
                 return
         yield from _ABBREVIATIONS.get(word, word).split()
+
+
+def _spelt_out(start: str, suffix: str, table: Table, owners: list[str]) -> str:
+    """The word that a name such as `fname` or `cid` starts with."""
+    personal = _INITIALS.get(start) if suffix == "name" else None
+    paired = sum(c.name.lower().replace("_", "") in ("fname", "lname") for c in table.columns)
+    owner = next((word for word in owners if word.startswith(start)), None)
+    return (personal if paired == 2 else None) or owner or personal or start

@@ -1,8 +1,9 @@
 """Builds the answer. No model is involved, so every figure in it comes from the result."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from scoregraph.graphs.analyst.catalogue.algebra import Field, Lookup, find
+from scoregraph.graphs.analyst.catalogue.algebra import Field, Lookup, Plan, find
 from scoregraph.graphs.analyst.guided import uncertainty
 from scoregraph.graphs.analyst.guided.attempts import Attempt, readings
 from scoregraph.graphs.analyst.guided.chart_words import ROW_CHARTS, asks_for_chart, requested_kind
@@ -11,7 +12,7 @@ from scoregraph.graphs.analyst.guided.plan.labels import title
 from scoregraph.graphs.analyst.guided.state import GuidedState
 from scoregraph.graphs.analyst.guided.workspace import Workspace
 from scoregraph.graphs.analyst.present import caveats, figures, plotting, wording
-from scoregraph.graphs.analyst.present.state import MAX_HISTORY, Evidence, Turn
+from scoregraph.graphs.analyst.present.state import MAX_HISTORY, Evidence, Figure, Turn
 
 Update = dict[str, Any]
 
@@ -46,21 +47,9 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
     text = text or " ".join(in_words(d, language) for d in behind if d is draft or d.has_rows)
     if state.whole_question:
         method = f"{render('whole', language, state.whole_question.rstrip('.?'))} {method}".strip()
-    ranked = [
-        _ranked(d).shortened().model_copy(update={"number": n}) for n, d in enumerate(behind, 1)
-    ]
-    label = render("reading", language, "\0", "", "").partition("\0")[0]
-    found = [
-        figure
-        for figure in figures.check(text, ranked[::-1]).figures
-        if not text[: figure.start].endswith(f"\n{label}")  # the reading's own number
-    ]
-    for field in (
-        find(workspace.parse(state).plan, Field, deep=True) if draft.by == "write_guided" else ()
-    ):
-        formula = None if isinstance(field.formula, Lookup) else field.formula
-        if formula and any(find(formula, Field)) and field.label.lower() != title(formula):
-            notes.append(f"{field.label} is taken as {title(formula)}.")
+    found = _figures_in(text, behind, language)
+    if draft.by == "write_guided":
+        notes += _formula_notes(workspace.parse(state).plan)
     kind = state.chart_kind or requested_kind(state.question)
     is_asked = bool(state.chart_path) or asks_for_chart(state.question)
     heading = state.whole_question or state.question
@@ -79,6 +68,26 @@ def answered(state: GuidedState, workspace: Workspace) -> Update:
         "chart_request": chart,
         "history": _with_turn(state, draft.sql),
     }
+
+
+def _figures_in(text: str, behind: list[Attempt], language: str) -> list[Figure]:
+    ranked = [
+        _ranked(d).shortened().model_copy(update={"number": n}) for n, d in enumerate(behind, 1)
+    ]
+    label = render("reading", language, "\0", "", "").partition("\0")[0]
+    return [
+        figure
+        for figure in figures.check(text, ranked[::-1]).figures
+        if not text[: figure.start].endswith(f"\n{label}")  # the reading's own number
+    ]
+
+
+def _formula_notes(plan: Plan) -> Iterator[str]:
+    """Says how each derived column of the plan is computed."""
+    for field in find(plan, Field, deep=True):
+        formula = None if isinstance(field.formula, Lookup) else field.formula
+        if formula and any(find(formula, Field)) and field.label.lower() != title(formula):
+            yield (f"{field.label} is taken as {title(formula)}.")
 
 
 def _with_turn(state: GuidedState, sql: str) -> list[Turn]:

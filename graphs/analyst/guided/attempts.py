@@ -75,7 +75,12 @@ class Attempt(Draft):
             ]
             if not has_columns(keys[0], [0], keys[1], [0] * (FRACTION in self.units[-1:])):
                 return False
-        others = [n for n in range(len(self.result.columns)) if n not in self.answers_in]
+        return self._is_among(self.result, theirs)
+
+    def _is_among(self, result: Result, theirs: list[list[Any]]) -> bool:
+        """Whether `theirs` has the columns of `result` that answer the question."""
+        ours = result.rows
+        others = [n for n in range(len(result.columns)) if n not in self.answers_in]
         labels = [n for n in others if any(isinstance(row[n], str) for row in ours)]
         if not self.answers_in:
             return has_columns(ours, labels[:1] or [0], theirs)

@@ -130,17 +130,8 @@ def _implied_definitions(sql: str, items: list[Item], workspace: Workspace) -> I
     ]
     if len(unknown) != 1 or len(list(query.find_all(exp.Select))) > 1:
         return
-    mentioned = {fold(str(spelling)) for slot in slots_of(items) for spelling in slot}
     named = {f.column.name.lower() for item in items if item not in unknown for f in item.fields}
-    where = query.args.get("where")
-    conditions = (
-        (list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this])
-        if where
-        else []
-    )
-    added = [
-        t for t in conditions if not mentioned & {fold(x.name) for x in t.find_all(exp.Literal)}
-    ]
+    added = _added_conditions(query, items)
     totals = [
         call.this
         for call in query.find_all(exp.Sum, exp.Avg)
@@ -152,3 +143,17 @@ def _implied_definitions(sql: str, items: list[Item], workspace: Workspace) -> I
             column.set("table", None)
         with suppress(InputError):  # the saved query still answers questions like its own
             yield read_definition(unknown[0].text, part.sql(), workspace, by_rules=True)
+
+
+def _added_conditions(query: exp.Query, items: list[Item]) -> list[exp.Expr]:
+    """The conditions on no value that the question names."""
+    mentioned = {fold(str(spelling)) for slot in slots_of(items) for spelling in slot}
+    where = query.args.get("where")
+    conditions = (
+        (list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this])
+        if where
+        else []
+    )
+    return [
+        t for t in conditions if not mentioned & {fold(x.name) for x in t.find_all(exp.Literal)}
+    ]

@@ -80,10 +80,8 @@ def _suggestions(view: View) -> list[str]:
     figure = money.label if money else "number of rows"
     groups = [field.label for field in groupings(view, table) if field.yes is None]
     questions = [f"{figure} by {group}" for group in groups[:1]]
-    questions += [
-        f"share of {money.label if money else 'rows'} by {group}" for group in groups[1:2]
-    ]
     if len(groups) > 1:
+        questions.append(f"share of {money.label if money else 'rows'} by {groups[1]}")
         questions.append(f"top 3 {groups[1]} by {figure} in each {groups[0]}")
     if time := next((field for field in fields if field.role in ("date", "year")), None):
         unit = "month" if time.role == "date" else "year"

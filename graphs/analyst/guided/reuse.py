@@ -65,27 +65,36 @@ def examples_for(
         then = _Question.of(Reading(english=workspace.reader.in_english(saved.term)), workspace)
         is_alike = then.shape == now.shape or (is_whole and _is_reworded(then, now, workspace))
         follows = is_whole and bool(last and last.correction == saved.term)
-        own = subject_of(then.parsed.plan)
-        is_related = is_whole and own is not None and own == subject_of(now.parsed.plan)
+        is_related = is_whole and _has_same_subject(then, now)
         sql = _adapted(saved, then, now, workspace) if is_alike else None
         if not sql and is_related and (follows or is_alike):
             sql = _carried(saved.meaning, then, now, workspace)
-        example = Example(question=saved.term, sql=sql or saved.meaning, fits=bool(sql))
         if sql:
-            if not (now.keeps_words_of(then) and then.keeps_words_of(now)):
-                example.doubt = f'it is taken to be about the same as "{saved.term}"'
-            return [example]
+            return [_fitted(saved, sql, then, now)]
         is_missed = is_alike or (follows and (is_related or reading.text != state.question))
         if not passed and (is_missed or is_related) and not _is_absorbed(saved, then, workspace):
-            example.is_passed_over = True
-            example.doubt = not_by_correction(saved.term) if is_missed else None
-            passed.append(example)
+            doubt = not_by_correction(saved.term) if is_missed else None
+            passed.append(
+                Example(question=saved.term, sql=saved.meaning, is_passed_over=True, doubt=doubt)
+            )
     similar = [
         Example(question=saved.term, sql=saved.meaning)
         for saved in ranked[:_MAX_EXAMPLES]
         if similarity(saved) >= _MIN_SIMILARITY and saved.term not in [e.question for e in passed]
     ]
     return [*passed, *similar][:_MAX_EXAMPLES]
+
+
+def _fitted(saved: Entry, sql: str, then: _Question, now: _Question) -> Example:
+    example = Example(question=saved.term, sql=sql, fits=True)
+    if not (now.keeps_words_of(then) and then.keeps_words_of(now)):
+        example.doubt = f'it is taken to be about the same as "{saved.term}"'
+    return example
+
+
+def _has_same_subject(then: _Question, now: _Question) -> bool:
+    own = subject_of(then.parsed.plan)
+    return own is not None and own == subject_of(now.parsed.plan)
 
 
 def _is_reworded(then: _Question, now: _Question, workspace: Workspace) -> bool:
@@ -175,13 +184,7 @@ def _carried(sql: str, then: _Question, now: _Question, workspace: Workspace) ->
     if not (sql and all(mentions(now.parsed.reading.text, w) for w in then.parsed.reading.unknown)):
         return None
     query = parse_select(sql, view.profile.dialect)
-    named = {item.alias: item.this for item in query.selects if isinstance(item, exp.Alias)}
-    keys = [key.this for key in query.args["order"].expressions] if query.args.get("order") else []
-    totals = [
-        each.unalias()
-        for each in (*query.selects, *(key for key in keys if key.name not in named))
-        if each.find(exp.AggFunc)
-    ]
+    totals = _totals(query)
     where = query.args["where"].this.unnest() if query.args.get("where") else None
     conditions = list(where.flatten()) if isinstance(where, exp.And) else [*filter(None, [where])]
     fixed = set(a.find(old.filters, a.Field))
@@ -194,13 +197,23 @@ def _carried(sql: str, then: _Question, now: _Question, workspace: Workspace) ->
 
     def changed(question: _Question) -> str:
         plan = with_measure(question.parsed.plan, measure)
-        return _planned(
-            question.parsed, replace(plan, filters=[*plan.filters, *filters]), workspace
-        )  # type: ignore[list-item]
+        plan = replace(plan, filters=[*plan.filters, *filters])  # type: ignore[list-item]
+        return _planned(question.parsed, plan, workspace)
 
     with suppress(QueryError):
         return changed(now) if _gives_same(changed(then), sql, workspace) else None
     return None
+
+
+def _totals(query: exp.Query) -> list[exp.Expr]:
+    """The aggregates that a query selects or sorts by."""
+    named = {item.alias: item.this for item in query.selects if isinstance(item, exp.Alias)}
+    keys = [key.this for key in query.args["order"].expressions] if query.args.get("order") else []
+    return [
+        each.unalias()
+        for each in (*query.selects, *(key for key in keys if key.name not in named))
+        if each.find(exp.AggFunc)
+    ]
 
 
 def _as_node(part: exp.Expr, workspace: Workspace) -> object:

@@ -122,9 +122,16 @@ def describe_expression(node: exp.Expr, language: str) -> str:
             return fill("desc" if node.args.get("desc") else "asc", node.this)
         case exp.Alias() | exp.Cast() | exp.Round() | exp.Lower() | exp.Nullif() | exp.Coalesce():
             return join_all(node.this)
+    return _describe_operation(node, language)
+
+
+def _describe_operation(node: exp.Expr, language: str) -> str:
+    """Describes an operator or function by its template or, if it has none, by its columns."""
     template, parts = _ALIASES.get(node.key, node.key), list(node.iter_expressions())
     if template in _TEMPLATES and _TEMPLATES[template][0].count("{}") == len(parts):
-        text = fill(template, *parts)
+        text = render(language, template, *(describe_expression(part, language) for part in parts))
         return render(language, "not", text) if node.args.get("negate") else text
-    columns: list[exp.Expr] = list(dict.fromkeys(node.find_all(exp.Column)))
-    return fill("other", columns) if columns and not node.is_star else fill("star")
+    columns = [describe_expression(c, language) for c in dict.fromkeys(node.find_all(exp.Column))]
+    if columns and not node.is_star:
+        return render(language, "other", render(language, "list").join(columns))
+    return render(language, "star")

@@ -76,17 +76,20 @@ def explain(term: str, workspace: Workspace, quoted: list[str], chinese: bool) -
     parts = [m if m.endswith((".", "。")) else f"{m}." for m in meanings]
     parts += [*quoted, *(_describe_column(field, chinese) for field in named[:3])]
     if not (meanings or quoted):
-        if chinese:
-            parts.append(
-                "术语表中没有它的定义，可用 --glossary 提供。"
-                if named
-                else f"数据和术语表中都没有“{term}”。"
-            )
-        elif named:
-            parts.append("No glossary defines it; you can give one with --glossary.")
-        else:
-            parts.append(f'Neither the data\'s columns nor a glossary has "{term}".')
+        parts.append(_not_defined(term, bool(named), chinese))
     return " ".join(parts)
+
+
+def _not_defined(term: str, is_column: bool, chinese: bool) -> str:
+    if chinese:
+        return (
+            "术语表中没有它的定义，可用 --glossary 提供。"
+            if is_column
+            else f"数据和术语表中都没有“{term}”。"
+        )
+    if is_column:
+        return "No glossary defines it; you can give one with --glossary."
+    return f'Neither the data\'s columns nor a glossary has "{term}".'
 
 
 def _describe_column(field: Field, chinese: bool) -> str:

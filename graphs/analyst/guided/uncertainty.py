@@ -2,8 +2,15 @@
 
 from typing import Any
 
-from scoregraph.graphs.analyst.guided.attempts import PLAN_STEPS, is_confirmed, is_trusted, readings
+from scoregraph.graphs.analyst.guided.attempts import (
+    PLAN_STEPS,
+    Attempt,
+    is_confirmed,
+    is_trusted,
+    readings,
+)
 from scoregraph.graphs.analyst.guided.english import NONE, ROWS_OF
+from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
 from scoregraph.graphs.analyst.guided.messages import render
 from scoregraph.graphs.analyst.guided.state import GuidedState
 from scoregraph.graphs.analyst.present import wording
@@ -29,8 +36,21 @@ def doubts(state: GuidedState) -> list[str]:
     if draft.by == "recall":
         return found
     found += [not_by_correction(example.question) for example in state.examples if example.fits]
+    found += _shared_doubts(state, draft, reading)
+    if is_trusted(draft, state.drafts, reading.is_literal):
+        return found
+    if (count := len(readings(state.drafts))) > 1:
+        return [*found, f"the question can be read in {'two' if count == 2 else 'several'} ways"]
+    if draft.by not in PLAN_STEPS:
+        found += [f'it may not follow your definition of "{term}"' for term in reading.defined]
+        return [*found, *draft.problems, "only the model's own query answers it"]
+    return [*found, *_plan_doubts(draft, reading)] or [_unconfirmed(reading)]
+
+
+def _shared_doubts(state: GuidedState, draft: Attempt, reading: Reading) -> list[str]:
+    """The doubts that stand even if a second reading agrees."""
     # The model's SQL starts from the same words and tables, so it would not notice these.
-    found += [*reading.warnings, *state.lapsed_in(reading.text)]
+    found = [*reading.warnings, *state.lapsed_in(reading.text)]
     found += [f'only a strong model can follow your rule "{rule}"' for rule in state.rules[:3]]
     found += [
         f'the data has no "{gap.phrase}", so each is taken to be {gap.meaning}'
@@ -48,21 +68,22 @@ def doubts(state: GuidedState) -> list[str]:
     named_measure = draft.by == "pick_measure" and not draft.counts_rows
     if draft.by in PLAN_STEPS and len(skipped) > named_measure:
         found.append(f"nothing in the data matches {wording.listed(skipped)}")
-    if is_trusted(draft, state.drafts, reading.is_literal):
-        return found
-    if (count := len(readings(state.drafts))) > 1:
-        return [*found, f"the question can be read in {'two' if count == 2 else 'several'} ways"]
-    if draft.by not in PLAN_STEPS:
-        found += [f'it may not follow your definition of "{term}"' for term in reading.defined]
-        return [*found, *draft.problems, "only the model's own query answers it"]
+    return found
+
+
+def _unconfirmed(reading: Reading) -> str:
+    quoted = wording.listed([f'"{word}"' for word in reading.loose[:3]])
+    return f"no second reading confirmed what {quoted or 'it'} means here"
+
+
+def _plan_doubts(draft: Attempt, reading: Reading) -> list[str]:
     own = [*draft.problems, *reading.guesses]
     own += [
         f'"{g.phrase}" is taken as {g.meaning or g.readings[0]}'
         for g in reading.gaps
         if g.meaning or g.readings
     ]
-    quoted = wording.listed([f'"{word}"' for word in reading.loose[:3]])
-    return [*found, *own] or [f"no second reading confirmed what {quoted or 'it'} means here"]
+    return own
 
 
 def about_file(state: GuidedState) -> list[str]:
@@ -108,12 +129,7 @@ def clarifying_question(state: GuidedState, doubts: list[str]) -> dict[str, Any]
     reading, found = state.reading, readings(state.drafts)
     if not reading or (state.best and not doubts):
         return None
-    unclear = (
-        g
-        for g in reading.gaps
-        if g.readings or g.is_tie or (g.choice and not g.meaning and g.is_needed)
-    )
-    gap = reading.close_call or next(unclear, None)
+    gap = _unclear_gap(reading)
     if len(found) > 1:
         options: list[dict[str, Any]] = [
             {
@@ -142,3 +158,12 @@ def clarifying_question(state: GuidedState, doubts: list[str]) -> dict[str, Any]
         "phrase": gap.phrase,
         "options": options,
     }
+
+
+def _unclear_gap(reading: Reading) -> Gap | None:
+    unclear = (
+        g
+        for g in reading.gaps
+        if g.readings or g.is_tie or (g.choice and not g.meaning and g.is_needed)
+    )
+    return reading.close_call or next(unclear, None)

@@ -1,12 +1,13 @@
 """What a reader should know about the data behind a query, and the answer that says it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from sqlglot import exp
 
 from scoregraph.graphs.analyst.catalogue import Catalogue
+from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.coverage import coverage_of
 from scoregraph.graphs.analyst.present import wording
 from scoregraph.graphs.analyst.present.state import KEPT_ROWS, Evidence, Figure
@@ -23,7 +24,16 @@ def about_data(result: Evidence, catalogue: Catalogue) -> tuple[list[str], list[
     tables = [t for s in query.find_all(exp.Table) if (t := view.profile.table(s.name, s.db))]
     notes = [note for table in tables for note in table.notes]
     notes += [note for field in used for note in field.column.notes]
-    notes += [
+    notes += _range_notes(used, result)
+    if result.truncated and len(result.rows) > KEPT_ROWS:
+        notes.append(f"Only the first {len(result.rows):,} rows are kept. --out writes them all.")
+    notes += [note for _, note in partial_periods(result, catalogue)]
+    return [field.column.doubt for field in used if field.column.doubt], notes
+
+
+def _range_notes(used: Collection[Field], result: Evidence) -> list[str]:
+    """Notes on empty cells and, if no row was found, on the dates that the data covers."""
+    notes = [
         f"{field.label} is empty in {field.column.empty:,} of {field.table.rows:,} rows."
         for field in used
         if field.column.empty and field.kind != "text" and field.table.measured
@@ -37,10 +47,7 @@ def about_data(result: Evidence, catalogue: Catalogue) -> tuple[list[str], list[
         and field.column.low
         and not result.has_rows
     ]
-    if result.truncated and len(result.rows) > KEPT_ROWS:
-        notes.append(f"Only the first {len(result.rows):,} rows are kept. --out writes them all.")
-    notes += [note for _, note in partial_periods(result, catalogue)]
-    return [field.column.doubt for field in used if field.column.doubt], notes
+    return notes
 
 
 def partial_periods(result: Evidence, catalogue: Catalogue) -> Iterator[tuple[str, str]]:

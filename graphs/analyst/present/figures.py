@@ -66,22 +66,7 @@ def check(text: str, results: Sequence[Evidence], given: Iterable[str] = ()) -> 
         end = start + len(sentence)
         own = [numeral for numeral in found if start <= numeral.start < end]
         named = _named_rows(text, start, end, results)
-        # In "5.5 points lower (3.7 to 7.4)", the unit is said once.
-        has_percent = any(numeral.is_percent for numeral in own)
-        matches = {
-            n: [cell for cell in cells if _is_cell(n, cell)]
-            or [
-                c
-                for c in cells
-                if has_percent
-                and c.result.tool != QUERY
-                and _is_cell(replace(n, is_percent=True), c)
-            ]
-            for n in own
-        }
-        matches = {
-            n: [c for c in matches[n] if not _is_misplaced(n, c, named, matches)] for n in own
-        }
+        matches = _matching_cells(own, cells, named)
         quoted += [cell for numeral in own for cell in matches[numeral][:4]]
         rows = {(name.result, name.row) for name in named}
         pointed_at = [c for c in cells if (c.result.number, c.row) in rows | earlier_rows]
@@ -89,23 +74,35 @@ def check(text: str, results: Sequence[Evidence], given: Iterable[str] = ()) -> 
         operands += [cell for cell in cells if cell.is_summary][:_MAX_OPERANDS]
         earlier_rows = rows or earlier_rows
         for numeral in own:
-            written = text[numeral.start : numeral.end]
-            is_quoted = any(
-                size / numeral.scale in mentioned or size in mentioned
-                for size, _ in numeral.readings
-            )
-            if is_quoted and re.fullmatch(r"(19|20)\d\d", written):
-                continue
-            best = min(matches[numeral], key=lambda c: c not in pointed_at, default=None)
-            sources = [best] if best else [] if is_quoted else _derived(numeral, operands)
-            if sources:
-                queries = sorted({cell.result.number for cell in sources})
-                verdict.figures.append(Figure(text=written, start=numeral.start, queries=queries))
-                is_partial = any(cell.row in cell.result.partial_rows for cell in sources)
-                verdict.compares_partial |= is_partial and (numeral.is_percent or not best)
-            elif not is_quoted:
-                verdict.unsupported.append(written)
+            _check_figure(numeral, text, matches[numeral], pointed_at, operands, mentioned, verdict)
     return verdict
+
+
+def _check_figure(
+    numeral: Numeral,
+    text: str,
+    cells: list[_Cell],
+    pointed_at: list[_Cell],
+    operands: list[_Cell],
+    mentioned: set[float],
+    verdict: Verdict,
+) -> None:
+    """Adds the figure to the verdict: as a cell, as computed from cells, or as unsupported."""
+    written = text[numeral.start : numeral.end]
+    is_quoted = any(
+        size / numeral.scale in mentioned or size in mentioned for size, _ in numeral.readings
+    )
+    if is_quoted and re.fullmatch(r"(19|20)\d\d", written):
+        return
+    best = min(cells, key=lambda c: c not in pointed_at, default=None)
+    sources = [best] if best else [] if is_quoted else _derived(numeral, operands)
+    if sources:
+        queries = sorted({cell.result.number for cell in sources})
+        verdict.figures.append(Figure(text=written, start=numeral.start, queries=queries))
+        is_partial = any(cell.row in cell.result.partial_rows for cell in sources)
+        verdict.compares_partial |= is_partial and (numeral.is_percent or not best)
+    elif not is_quoted:
+        verdict.unsupported.append(written)
 
 
 def _is_number(cell: Any) -> bool:
@@ -265,6 +262,24 @@ def _spellings(label: str) -> list[str]:
     return [label, month, month[:3], f"{int(period[2])}月"]
 
 
+def _matching_cells(
+    own: list[Numeral], cells: list[_Cell], named: list[_Name]
+) -> dict[Numeral, list[_Cell]]:
+    """The cells that each figure of one sentence may be."""
+    # In "5.5 points lower (3.7 to 7.4)", the unit is said once.
+    has_percent = any(numeral.is_percent for numeral in own)
+    matches = {
+        n: [cell for cell in cells if _is_cell(n, cell)]
+        or [
+            c
+            for c in cells
+            if has_percent and c.result.tool != QUERY and _is_cell(replace(n, is_percent=True), c)
+        ]
+        for n in own
+    }
+    return {n: [c for c in matches[n] if not _is_misplaced(n, c, named, matches)] for n in own}
+
+
 def _is_misplaced(
     numeral: Numeral, cell: _Cell, named: list[_Name], matches: dict[Numeral, list[_Cell]]
 ) -> bool:
@@ -278,18 +293,32 @@ def _is_misplaced(
         if not isinstance(own, str) or _PERIOD.fullmatch(own) or column in result.constants:
             continue  # an earlier period is often left unnamed: "March had 100, down from 120"
         labels = [(n.start, result.rows[n.row][column]) for n in names if n.column == column]
-        places = sorted([*labels, *((n.start, None) for n in matches)], key=lambda place: place[0])
-        runs = [list(run) for _, run in itertools.groupby(places, key=lambda p: p[1] is None)]
-        at = next(n for n, run in enumerate(runs) if (numeral.start, None) in run)
-        beside = {label for run in runs[max(at - 1, 0) : at + 2] for _, label in run} - {None}
-        with_figures = {
-            c.result.rows[c.row][column] if c.result is result else label
-            for found in matches.values()
-            for c in found
-            for label in beside
-            if c.row is not None and (c.result is result or label in c.result.rows[c.row])
-        }
+        beside = _labels_beside(numeral, labels, matches)
+        with_figures = _with_figures(beside, result, column, matches)
         is_named_apart = any(label == own for _, label in labels)
         if own not in beside and (is_named_apart or not beside & with_figures):
             return True
     return False
+
+
+def _with_figures(
+    labels: set[Any], result: Evidence, column: int, matches: dict[Numeral, list[_Cell]]
+) -> set[Any]:
+    """The labels of the rows that the sentence's figures come from."""
+    return {
+        c.result.rows[c.row][column] if c.result is result else label
+        for found in matches.values()
+        for c in found
+        for label in labels
+        if c.row is not None and (c.result is result or label in c.result.rows[c.row])
+    }
+
+
+def _labels_beside(
+    numeral: Numeral, labels: list[tuple[int, Any]], numerals: Iterable[Numeral]
+) -> set[Any]:
+    """The labels directly before and after the run of figures that `numeral` is in."""
+    places = sorted([*labels, *((n.start, None) for n in numerals)], key=lambda place: place[0])
+    runs = [list(run) for _, run in itertools.groupby(places, key=lambda p: p[1] is None)]
+    at = next(n for n, run in enumerate(runs) if (numeral.start, None) in run)
+    return {label for run in runs[max(at - 1, 0) : at + 2] for _, label in run} - {None}

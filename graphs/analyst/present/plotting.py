@@ -138,13 +138,8 @@ class _Shape:
         return derived[-1:] or self._figures[: 1 if len(self._groups) > 1 else _MAX_SERIES]
 
     def _series(self, kind: ChartKind) -> Spec:
-        groups, plotted, names = self._groups, self._plotted(), self._result.columns
-        if (
-            len(groups) > 1
-            and not self._is_time(groups[0])
-            and self._count(groups[1]) > _MAX_SERIES
-        ):
-            groups = groups[::-1]
+        plotted, names = self._plotted(), self._result.columns
+        groups = self._axis_first()
         spec: Spec = {
             "mark": {"type": "line", "point": self._count(groups[0]) <= 40}
             if kind == "line"
@@ -176,6 +171,17 @@ class _Shape:
             bars = min(len(self._result.rows), _MAX_BARS) * len(plotted)
             spec["height"] = min(max(24 * bars, 120), 900)
         return {**spec, "encoding": encoding}
+
+    def _axis_first(self) -> list[int]:
+        """The groups, with the axis's first. Many values can't be told apart by colour."""
+        groups = self._groups
+        if (
+            len(groups) > 1
+            and not self._is_time(groups[0])
+            and self._count(groups[1]) > _MAX_SERIES
+        ):
+            groups = groups[::-1]
+        return groups
 
     def _scatter(self) -> Spec:
         x, y = (self._figure(n) | {"scale": {"zero": False}} for n in self._numbers[-2:])

@@ -154,62 +154,79 @@ def describe(result: Evidence, language: str = "en", ranking: str | None = None)
     """Words the rows as a clause. A `ranking`, "top" or "bottom", is by the last figure."""
     if not result.has_rows:
         return say("empty", language)
-    names = [name.replace("_", " ") for name in result.columns]
-    columns = range(len(names))[:_MAX_COLUMNS]
-    figures = [column for column in columns if is_figure(result, column)]
-    if figures and len(result.rows) > 1 and len(figures) == len(columns) > 1:
-        figures = figures[1:]  # the groups are numbers too
-    labels = [column for column in columns if column not in figures]
+    rows = _Rows(result, language)
+    if len(result.rows) == 1:
+        return rows.single(ranking)
+    is_short = len(result.rows) <= _MAX_LISTED + 4 * bool(ranking) and not result.truncated
+    return rows.whole(ranking) if is_short else rows.summary()
 
-    def cell(row: list[Any], column: int) -> str:
-        if column in figures and row[column] is not None:
-            return number(row[column], result.unit(column))
-        return label(row[column], language)
 
-    def name_of(row: list[Any]) -> str:
+class _Rows:
+    """Words a result's rows by its labels and its last figure."""
+
+    def __init__(self, result: Evidence, language: str) -> None:
+        self.result, self.language = result, language
+        self.names = [name.replace("_", " ") for name in result.columns]
+        self.columns = columns = range(len(self.names))[:_MAX_COLUMNS]
+        figures = [column for column in columns if is_figure(result, column)]
+        if len(result.rows) > 1 and len(figures) == len(columns) > 1:
+            figures = figures[1:]  # the groups are numbers too
+        self.figures, self.main = figures, figures[-1] if figures else 0
+        self.labels = [column for column in columns if column not in figures]
+        self.has_both = bool(figures and self.labels)
+
+    def single(self, ranking: str | None) -> str:
+        row, language = self.result.rows[0], self.language
+        if ranking and self.has_both:
+            kind = "highest" if ranking == "top" else "lowest"
+            return say(
+                kind, language, self._name(row), self.names[self.main], self._cell(row, self.main)
+            )
+        has_name = self.has_both and len(self.labels) <= 3
+        shown = self.figures if has_name else self.columns
+        clause = listed(
+            [say("is", language, self.names[n], self._cell(row, n)) for n in shown], language
+        )
+        return say("for", language, self._name(row), clause) if has_name else clause
+
+    def whole(self, ranking: str | None) -> str:
+        rows, language = self.result.rows, self.language
+        if not self.has_both:
+            return say("list", language, self._listed(rows))
+        if ranking:
+            return say(ranking, language, self.names[self.main], self._listed(rows))
+        parts = [say("each", language, self._name(r), self._cell(r, self.main)) for r in rows]
+        return say("by", language, self.names[self.main], listed(parts, language))
+
+    def summary(self) -> str:
+        """The first rows or, if all are known and have a figure, the highest and the lowest."""
+        result, rows, main = self.result, self.result.rows, self.main
+        if result.truncated or not self.has_both:
+            kind = "more" if result.truncated and result.row_count <= len(rows) else "rows"
+            count = f"{result.row_count or len(rows):,}"
+            return say(kind, self.language, count, self._listed(rows[:3]))
+        filled = [row for row in rows if row[main] is not None]
+        ends = [extreme(filled, key=lambda row: row[main]) for extreme in (max, min)]
+        parts = [part for row in ends for part in (self._name(row), self._cell(row, main))]
+        return say("range", self.language, self.names[main], *parts)
+
+    def _listed(self, rows: list[list[Any]]) -> str:
+        if self.has_both:
+            parts = [f"{self._name(row)} ({self._cell(row, self.main)})" for row in rows]
+        else:
+            parts = [self._name(row) if self.labels else self._cell(row, 0) for row in rows]
+        return listed(parts, self.language)
+
+    def _cell(self, row: list[Any], column: int) -> str:
+        if column in self.figures and row[column] is not None:
+            return number(row[column], self.result.unit(column))
+        return label(row[column], self.language)
+
+    def _name(self, row: list[Any]) -> str:
         parts = [
-            cell(row, n)
+            self._cell(row, n)
             if isinstance(row[n], str) and len(row[n]) > 2
-            else f"{names[n]} {cell(row, n)}"
-            for n in labels[:3]
+            else f"{self.names[n]} {self._cell(row, n)}"
+            for n in self.labels[:3]
         ]
         return parts[0] + f" ({', '.join(parts[1:])})" * bool(parts[1:])
-
-    rows, main = result.rows, figures[-1] if figures else 0
-    if ranking and figures and labels and len(rows) == 1:
-        kind = "highest" if ranking == "top" else "lowest"
-        return say(kind, language, name_of(rows[0]), names[main], cell(rows[0], main))
-    if len(rows) == 1:
-        has_name = bool(figures) and 0 < len(labels) <= 3
-        parts = [
-            say("is", language, names[n], cell(rows[0], n))
-            for n in (figures if has_name else columns)
-        ]
-        clause = listed(parts, language)
-        return say("for", language, name_of(rows[0]), clause) if has_name else clause
-    count = f"{result.row_count or len(rows):,}"
-    is_short = len(rows) <= _MAX_LISTED + 4 * bool(ranking) and not result.truncated
-    if not (figures and labels):
-        first = [
-            name_of(row) if labels else cell(row, 0) for row in rows[: None if is_short else 3]
-        ]
-        if is_short:
-            return say("list", language, listed(first, language))
-        is_open = result.truncated and result.row_count <= len(rows)
-        return say("more" if is_open else "rows", language, count, listed(first, language))
-    if ranking and is_short:
-        parts = [f"{name_of(row)} ({cell(row, main)})" for row in rows]
-        return say(ranking, language, names[main], listed(parts, language))
-    if is_short:
-        parts = [say("each", language, name_of(row), cell(row, main)) for row in rows]
-        return say("by", language, names[main], listed(parts, language))
-    if result.truncated:
-        parts = [f"{name_of(row)} ({cell(row, main)})" for row in rows[:3]]
-        is_open = result.row_count <= len(rows)
-        return say("more" if is_open else "rows", language, count, listed(parts, language))
-    ends = [
-        extreme((r for r in rows if r[main] is not None), key=lambda r: r[main])
-        for extreme in (max, min)
-    ]
-    parts = [part for row in ends for part in (name_of(row), cell(row, main))]
-    return say("range", language, names[main], *parts)

@@ -1,5 +1,7 @@
 """Reads changes over time: between two periods, period on period, and running totals."""
 
+from collections.abc import Sequence
+
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.periods import Period
 from scoregraph.graphs.analyst.guided.english.filters import date_field_for
@@ -26,27 +28,15 @@ def read_running_total(s: Sentence) -> None:
 def read_change(s: Sentence) -> None:
     """Replaces the measure with its change or growth, and shows its inputs beside it."""
     cue, step = s.first("change"), s.first("step") or s.first("earlier")
-    conditions = [item for item in s.each("filter") if isinstance(item.value, a.During)]
-    periods = [period for item in conditions for period in item.value.periods]
-    moved = len(periods) == 2 and (
-        s.first("difference") or any(i.after("up down") for i in s.items)
-    )
-    if not (cue or step or moved or s.first("why")):
+    conditions, periods = _named_periods(s)
+    if not (cue or step or _is_implied(periods, s)):
         return
     unit, kind = step.value if step else None, cue.value if cue else None
-    in_percent = [
-        i for i in s.each("share", "rate") if i.kind == "share" or not s.previous(i, "filter")
-    ]
-    relative = bool(
-        in_percent or s.first("step") or "fastest" in s.text or kind in ("growth", "cagr")
-    )
     is_series = _is_series(periods, unit, s)
-    s.drop(*s.each("change", "step", "earlier", "versus", "difference"), *in_percent)
-    s.drop(*(item for item in s.each("compare") if item.word in _CONNECTIVES))
-    for rate in s.each("rate"):
-        read_share(rate, s)
+    relative = _take_cues(kind, s)
     figure = find_quantity(s.items, s)
-    now, years = measure_or_money(figure, s), 0
+    now = measure_or_money(figure, s)
+    ends: Sequence[Period] = ()
     if not is_series:
         ends = _compared_periods(periods, unit)
         before, now = (
@@ -54,20 +44,56 @@ def read_change(s: Sentence) -> None:
         )
         s.merge("filter", a.During(conditions[0].value.field, tuple(ends)), *conditions)
         shown = [before, now]
-        years = ends[1].first.year - ends[0].first.year if ends[0].first and ends[1].first else 0
     elif (time := _time_group(s, unit)) and (relative or step or (cue and cue.word not in _VAGUE)):
         before, shown = _previous(now, time, unit, conditions, s), [now]
     else:
         s.merge("measure", now, figure or s.add("measure", now))
         return
-    change, growth = a.Arithmetic("-", now, before, "change"), a.growth(before, now)
-    if kind == "cagr" and years:
-        power = a.Arithmetic("^", a.Arithmetic("/", now, before), 1 / years)
-        growth = a.Arithmetic("-", power, 1, "yearly growth")
+    change = a.Arithmetic("-", now, before, "change")
+    growth = _growth(before, now, kind, ends)
     merged = s.merge("measure", growth if relative else change, figure or s.add("measure", now))
     merged.beside = [*shown, change, growth]
     for extreme in s.each("extreme", "top") if kind == "fall" else ():
         extreme.value = not extreme.value  # the biggest drop is the lowest change
+
+
+def _named_periods(s: Sentence) -> tuple[list[Item], list[Period]]:
+    """The filters on a date, and their periods."""
+    conditions = [item for item in s.each("filter") if isinstance(item.value, a.During)]
+    periods = [period for item in conditions for period in item.value.periods]
+    return conditions, periods
+
+
+def _growth(before: a.Term, now: a.Term, kind: str | None, ends: Sequence[Period]) -> a.Term:
+    """The growth in all or, if a compound rate between two periods is asked for, in each year."""
+    years = (
+        ends[1].first.year - ends[0].first.year if ends and ends[0].first and ends[1].first else 0
+    )
+    if kind == "cagr" and years:
+        power = a.Arithmetic("^", a.Arithmetic("/", now, before), 1 / years)
+        return a.Arithmetic("-", power, 1, "yearly growth")
+    return a.growth(before, now)
+
+
+def _take_cues(kind: str | None, s: Sentence) -> bool:
+    """Removes the words that ask for the change. Returns whether they ask for it in percent."""
+    in_percent = [
+        i for i in s.each("share", "rate") if i.kind == "share" or not s.previous(i, "filter")
+    ]
+    relative = bool(
+        in_percent or s.first("step") or "fastest" in s.text or kind in ("growth", "cagr")
+    )
+    s.drop(*s.each("change", "step", "earlier", "versus", "difference"), *in_percent)
+    s.drop(*(item for item in s.each("compare") if item.word in _CONNECTIVES))
+    for rate in s.each("rate"):
+        read_share(rate, s)
+    return relative
+
+
+def _is_implied(periods: list[Period], s: Sentence) -> bool:
+    """Whether a change is asked for with no word for one: "why", or "up" between two periods."""
+    moved = s.first("difference") or any(i.after("up down") for i in s.items)
+    return bool((len(periods) == 2 and moved) or s.first("why"))
 
 
 def _is_series(periods: list[Period], unit: str | None, s: Sentence) -> bool:

@@ -16,16 +16,12 @@ def read_comparisons(s: Sentence) -> None:
 
 
 def _compare_with_number(number: Item, s: Sentence) -> None:
-    cue, after = s.previous(number, "compare"), _unit_after(number, s)
-    if after and after.kind == "share" and s.next(after, "compare"):
-        return  # "20% above the average"
-    named = s.previous(number, "noun", "measure") if number.after("than") and not cue else None
-    cue = s.previous(named, "compare") if named else cue  # "more points than 5"
-    bound, second = (
-        s.next(number, "bound", over=("noun", "grain", "share")),
-        s.next(number, "number"),
-    )
-    second = second if second and (second.after("to") or (cue and cue.value == "between")) else None
+    after = _unit_after(number, s)
+    if _is_margin(after, s):
+        return
+    cue, named = _cue_before(number, s)
+    bound = s.next(number, "bound", over=("noun", "grain", "share"))
+    second = _range_end(number, cue, s)
     if not (cue or bound or second) and _is_top(number, s):
         number.kind = "limit"
         return
@@ -34,24 +30,15 @@ def _compare_with_number(number: Item, s: Sentence) -> None:
         after = after or s.next(second, "noun", "grain")
     elif before and not cue:  # "under age 30"
         cue = s.previous(before, "compare")
-    operator = "between" if second else cue.value if cue else bound.value if bound else "="
-    operator = "<=" if operator == "=" and number.after("within") else operator
+    operator = "between" if second else _operator(number, cue or bound)
     if operator == "between" and not second:
         return
+    term, used = _subject(number, cue, before, named, after, operator, s)
+    if term is None:
+        return
     values = [part.value for part in (number, second) if part]
-    term, used = _named_subject(cue, before, named or after, operator, s)
-    if after and after.kind == "share" and getattr(term, "role", "") == "key":
-        return
-    if (term := term or _implied_subject(cue, after, number.value, s)) is None:
-        return
-    if after and after.kind == "share":
-        is_fraction = not isinstance(term, Field) or (term.column.high or 100) <= 1
-        values, used = [value / 100 if is_fraction else value for value in values], [*used, after]
-    elif after and after.kind == "grain":
-        term, scale = in_unit(term, after.value, s)
-        values, used = [round(value * scale, 12) for value in values], [*used, after]
-    if cue and cue.word in ("older", "younger") and getattr(term, "role", "") == "year":
-        s.flaws.append(f'"{cue.text}" is compared with a year')
+    term, values, unit = _in_same_unit(term, values, after, s)
+    _check_age(cue, term, s)
     negation, condition = s.previous(cue or number, "not"), a.Compare(term, operator, tuple(values))
     s.merge(
         "filter",
@@ -61,8 +48,66 @@ def _compare_with_number(number: Item, s: Sentence) -> None:
         second,
         bound,
         negation,
+        unit,
         *used,
     )
+
+
+def _is_margin(unit: Item | None, s: Sentence) -> bool:
+    """Whether the number before `unit` is a margin, as in "20% above the average"."""
+    return bool(unit and unit.kind == "share" and s.next(unit, "compare"))
+
+
+def _check_age(cue: Item | None, term: a.Term, s: Sentence) -> None:
+    if cue and cue.word in ("older", "younger") and getattr(term, "role", "") == "year":
+        s.flaws.append(f'"{cue.text}" is compared with a year')
+
+
+def _subject(
+    number: Item,
+    cue: Item | None,
+    before: Item | None,
+    named: Item | None,
+    after: Item | None,
+    operator: str,
+    s: Sentence,
+) -> Subject:
+    """The term that the number is compared with, named or implied. A key is never a percentage."""
+    term, used = _named_subject(cue, before, named or after, operator, s)
+    if after and after.kind == "share" and getattr(term, "role", "") == "key":
+        return None, []
+    return term or _implied_subject(cue, after, number.value, s), used
+
+
+def _in_same_unit(
+    term: a.Term, values: list[float], unit: Item | None, s: Sentence
+) -> tuple[a.Term, list[float], Item | None]:
+    """Puts a term and its limits in one unit. Also returns the word for it, if that was used."""
+    if unit and unit.kind == "share":
+        is_fraction = not isinstance(term, Field) or (term.column.high or 100) <= 1
+        return term, [value / 100 if is_fraction else value for value in values], unit
+    if unit and unit.kind == "grain":
+        term, scale = in_unit(term, unit.value, s)
+        return term, [round(value * scale, 12) for value in values], unit
+    return term, values, None
+
+
+def _operator(number: Item, cue: Item | None) -> str:
+    operator = cue.value if cue else "="
+    return "<=" if operator == "=" and number.after("within") else operator
+
+
+def _range_end(number: Item, cue: Item | None, s: Sentence) -> Item | None:
+    second = s.next(number, "number")
+    return second if second and (second.after("to") or (cue and cue.value == "between")) else None
+
+
+def _cue_before(number: Item, s: Sentence) -> tuple[Item | None, Item | None]:
+    """The comparing word before a number, and any noun between the two."""
+    cue = s.previous(number, "compare")
+    named = s.previous(number, "noun", "measure") if number.after("than") and not cue else None
+    cue = s.previous(named, "compare") if named else cue  # "more points than 5"
+    return cue, named
 
 
 def _unit_after(number: Item, s: Sentence) -> Item | None:
@@ -85,23 +130,40 @@ def _named_subject(
 ) -> Subject:
     """Finds the compared term beside the number: "over 5 km", "3 orders", "price above 5"."""
 
-    def number_in(item: Item | None) -> Field | None:
-        fits = item and (item.exact or operator == "=")
-        fields = (
-            [f for f in item.fields if f.kind == "number" and (fits or f.role != "key")]
-            if item
-            else []
-        )
-        return s.pick(item, fields.__contains__) if item and fields else None
+    if after and (found := _subject_after(before, after, operator, s)):
+        return found
+    if before and before.kind == "measure":
+        is_alone = before is s.items[0] and not s.first("noun", "by", "each")
+        if before.word.startswith("total") or not (is_alone or before.word.startswith("how")):
+            return before.value, [before]
+    elif (
+        before
+        and not (before.table and _number_in(cue, operator, s))
+        and (field := _number_in(before, operator, s))
+    ):
+        return field, [None if before.table else before]
+    elif before and before.table and operator == "=" and (key := s.view.key_of(before.table)):
+        return key, [before]
+    return _number_in(cue, operator, s), []
 
+
+def _number_in(item: Item | None, operator: str, s: Sentence) -> Field | None:
+    if not item:
+        return None
+    fits = item.exact or operator == "="
+    fields = [f for f in item.fields if f.kind == "number" and (fits or f.role != "key")]
+    return s.pick(item, fields.__contains__) if fields else None
+
+
+def _subject_after(before: Item | None, after: Item, operator: str, s: Sentence) -> Subject | None:
     follows_number = before is not None and before.is_number
-    if after and after.kind == "measure" and not follows_number:
+    if after.kind == "measure" and not follows_number:
         return after.value, [after]
-    if after and after.kind == "noun":
+    if after.kind == "noun":
         if (
             not after.table
             and (after.is_number or not follows_number)
-            and (field := number_in(after))
+            and (field := _number_in(after, operator, s))
         ):
             again = (
                 before and set(before.fields) & set(after.fields) and before is not s.first("noun")
@@ -112,15 +174,7 @@ def _named_subject(
         ):
             distinct = s.previous(after, "distinct")
             return s.count(after, bool(distinct)), [after, distinct]
-    if before and before.kind == "measure":
-        is_alone = before is s.items[0] and not s.first("noun", "by", "each")
-        if before.word.startswith("total") or not (is_alone or before.word.startswith("how")):
-            return before.value, [before]
-    elif before and not (before.table and number_in(cue)) and (field := number_in(before)):
-        return field, [None if before.table else before]
-    elif before and before.table and operator == "=" and (key := s.view.key_of(before.table)):
-        return key, [before]
-    return number_in(cue), []
+    return None
 
 
 def _implied_subject(
@@ -166,24 +220,30 @@ def read_group_filters(s: Sentence) -> None:
             for m in a.find(condition, a.Aggregate)
         )
         if is_counted or is_upper_bound or any(other.after("or") for other in s.each("filter")):
-            later = [i for i in s.each("filter") if i.start > item.start and not i.after("or")]
-            own = [
-                i
-                for i in later
-                if not a.has_aggregate(i.value) and s.base_table(i.value) == s.base_table(condition)
-            ]
-            plan = a.Plan(
-                s.base_table(condition),
-                [key],
-                having=[a.negated(condition) if is_upper_bound else condition],
-            )
-            plan.filters = [other.value for other in own]
-            s.merge(
-                "filter",
-                a.negated(a.Among(key, plan)) if is_upper_bound else a.Among(key, plan),
-                item,
-                *own,
-            )
+            _select_entities(item, key, is_upper_bound, s)
+
+
+def _select_entities(item: Item, key: Field, is_upper_bound: bool, s: Sentence) -> None:
+    """Turns a filter on an aggregate into a subquery, with the later filters on the same rows."""
+    condition = item.value
+    later = [i for i in s.each("filter") if i.start > item.start and not i.after("or")]
+    own = [
+        i
+        for i in later
+        if not a.has_aggregate(i.value) and s.base_table(i.value) == s.base_table(condition)
+    ]
+    plan = a.Plan(
+        s.base_table(condition),
+        [key],
+        having=[a.negated(condition) if is_upper_bound else condition],
+    )
+    plan.filters = [other.value for other in own]
+    s.merge(
+        "filter",
+        a.negated(a.Among(key, plan)) if is_upper_bound else a.Among(key, plan),
+        item,
+        *own,
+    )
 
 
 def _on_totals(condition: a.Filter, key: Field, s: Sentence) -> a.Filter:

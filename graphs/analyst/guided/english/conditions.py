@@ -41,15 +41,7 @@ def _combined(items: list[Item], plan: Plan, s: Sentence) -> list[a.Filter]:
         ]
     versus = list(s.each("versus"))
     if isinstance(conditions[0], a.During):
-        periods = tuple(period for condition in conditions for period in condition.periods)
-        if any(not (period.first and period.last) for period in periods) and not second.after("or"):
-            return conditions  # "after May and before July"
-        field, units = conditions[0].field, {period.unit for period in periods}
-        is_timed = any(isinstance(group.value, a.Grain) for group in s.each("group"))
-        if len(units) == 1 and "range" not in units and not second.after("or") and not is_timed:
-            _group_by(a.Grain(field, units.pop()) if field.kind == "date" else field, s)
-        s.drop(*versus)
-        return [a.During(field, periods)]
+        return _combined_periods(conditions, second, versus, s)
     has_subject = any(noun.fields and not noun.is_number for noun in s.each("noun"))
     if second.after("or") and s.first("extreme") and not has_subject:  # "who has more, A or B"
         contest = s.add("noun", None)
@@ -63,6 +55,20 @@ def _combined(items: list[Item], plan: Plan, s: Sentence) -> list[a.Filter]:
             values=tuple(dict.fromkeys(v for condition in conditions for v in condition.values)),
         )
     ]
+
+
+def _combined_periods(
+    conditions: list[a.During], second: Item, versus: list[Item], s: Sentence
+) -> list[a.Filter]:
+    periods = tuple(period for condition in conditions for period in condition.periods)
+    if any(not (period.first and period.last) for period in periods) and not second.after("or"):
+        return [*conditions]  # "after May and before July"
+    field, units = conditions[0].field, {period.unit for period in periods}
+    is_timed = any(isinstance(group.value, a.Grain) for group in s.each("group"))
+    if len(units) == 1 and "range" not in units and not second.after("or") and not is_timed:
+        _group_by(a.Grain(field, units.pop()) if field.kind == "date" else field, s)
+    s.drop(*versus)
+    return [a.During(field, periods)]
 
 
 def _intersection_key(items: list[Item], s: Sentence) -> Field | None:

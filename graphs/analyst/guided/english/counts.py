@@ -22,18 +22,19 @@ def read_count(cue: Item, s: Sentence) -> None:
     else:
         if distinct and noun and (second := s.next(noun, "noun")) and second.lead == ("and",):
             s.merge("measure", s.count(second, True), second)  # "different sizes and colours"
-        earlier = [
-            item.value for item in s.each("measure") if item.function in ("count", "distinct")
-        ]
-        if noun and not distinct and _means_rows(noun):
-            count = a.Aggregate("count", s.base_table(noun.fields[:1]))
-        elif not (noun or earlier) and (kind := s.next(cue, "filter")) and not kind.lead:
-            count = a.Aggregate("count", s.base_table(kind.value))  # "the number of dogs"
-        elif not (noun or earlier):
-            count = a.Aggregate("count", _counted_table(s))
-        else:
-            count = s.count(noun, bool(distinct)) if noun else earlier[0]
+        count = _count_of(cue, noun, bool(distinct), s)
         s.merge("measure", count, cue, noun, distinct)
+
+
+def _count_of(cue: Item, noun: Item | None, distinct: bool, s: Sentence) -> a.Term:
+    earlier = [item.value for item in s.each("measure") if item.function in ("count", "distinct")]
+    if noun and not distinct and _means_rows(noun):
+        return a.Aggregate("count", s.base_table(noun.fields[:1]))
+    if not (noun or earlier) and (kind := s.next(cue, "filter")) and not kind.lead:
+        return a.Aggregate("count", s.base_table(kind.value))  # "the number of dogs"
+    if not (noun or earlier):
+        return a.Aggregate("count", _counted_table(s))
+    return s.count(noun, distinct) if noun else earlier[0]
 
 
 def _counted_table(s: Sentence) -> str:

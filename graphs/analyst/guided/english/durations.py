@@ -27,19 +27,22 @@ def read_durations(s: Sentence) -> None:
     elif units:
         _read_own_duration(units[0], s)
     for unit in (unit for unit in units if unit in s.items and unit.kind == "grain"):
-        numbers = [noun for noun in s.each("noun") if noun.is_number]
-        is_column = any(field.is_measure and "ly" not in field.label for field in unit.fields)
-        is_counted = s.previous(unit, "extreme", "top") or (
-            s.previous(unit, "number") and not s.first("compare")
-        )
-        if unit.after("in") and numbers:
-            for noun in numbers:
-                noun.fields = [
-                    _rescaled(_converted(f, unit.value), unit.value, s) for f in noun.fields
-                ]
-            s.drop(unit)
-        elif is_column and not is_counted:
-            unit.kind = "noun"
+        _read_unit(unit, s)
+
+
+def _read_unit(unit: Item, s: Sentence) -> None:
+    """Reads a leftover "hours" as the unit to give the figures in, or as a column."""
+    numbers = [noun for noun in s.each("noun") if noun.is_number]
+    is_column = any(field.is_measure and "ly" not in field.label for field in unit.fields)
+    is_counted = s.previous(unit, "extreme", "top") or (
+        s.previous(unit, "number") and not s.first("compare")
+    )
+    if unit.after("in") and numbers:
+        for noun in numbers:
+            noun.fields = [_rescaled(_converted(f, unit.value), unit.value, s) for f in noun.fields]
+        s.drop(unit)
+    elif is_column and not is_counted:
+        unit.kind = "noun"
 
 
 def is_date(item: Item) -> bool:

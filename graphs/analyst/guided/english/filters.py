@@ -104,11 +104,7 @@ def _read_flag(item: Item, s: Sentence) -> None:
     """Turns a yes/no column into a filter, as in "patients who are insured"."""
     flags = [field for field in item.fields if field.yes is not None]
     before, after = s.previous(item), s.next(item)
-    grouped = (
-        before
-        and before.kind in ("by", "each", "per", "corr")
-        and not (after and after.kind == "rate")
-    )
+    grouped = _is_grouped_by(before, after)
     averaged = (
         before
         and before.kind == "function"
@@ -125,8 +121,47 @@ def _read_flag(item: Item, s: Sentence) -> None:
         s.merge("filter", equals(field, field.yes), item)
 
 
+def _is_grouped_by(before: Item | None, after: Item | None) -> bool:
+    return bool(
+        before
+        and before.kind in ("by", "each", "per", "corr")
+        and not (after and after.kind == "rate")
+    )
+
+
 def date_field_for(item: Item, s: Sentence) -> Field | None:
     """Returns the date field for a period or grain: the nearest one named, or the measure's."""
+    _take_named_date(item, s)
+    if s.dates:
+        return s.dates[-1]
+    figures = _figure_tables(item, s)
+    events = [t for t in s.tables if any(f.role == "date" for f in s.view.of_table(t))]
+    events.sort(
+        key=lambda table: s.base_table([f for t in events for f in s.view.of_table(t)]) != table
+    )
+    has_own = [t for t in figures if any(f.role in ("date", "year") for f in s.view.of_table(t))]
+    lower = [
+        t
+        for t in events
+        if has_own and s.joins.is_many_side(t, has_own[0]) and not any(n.is_number for n in s.items)
+    ]
+    above = [t for t in figures if (f := s.date_field(t)) and s.joins.is_many_side(t, f.table.name)]
+    return s.date_field([*lower, *has_own, *above, *events, *figures, *s.tables][0])
+
+
+def _figure_tables(item: Item, s: Sentence) -> list[str]:
+    """The tables of what the question measures or counts."""
+    counted = (s.next(cue, "noun", over=("filter", "distinct")) for cue in s.each("count"))
+    figures = [s.base_table(n.fields[0]) for n in s.each("noun") if n.is_number]
+    figures += [s.base_table(m.value) for m in s.each("measure")]
+    figures += [n.table for n in counted if n and n.table]
+    before = s.previous(item, "noun")
+    figures += [before.table] if before and before.table else []
+    return figures
+
+
+def _take_named_date(item: Item, s: Sentence) -> None:
+    """Moves the nearest date column that is named, and not asked for, to `s.dates`."""
     nouns = [
         n
         for n in s.each("noun")
@@ -140,27 +175,7 @@ def date_field_for(item: Item, s: Sentence) -> Field | None:
         if (describes or not asked) and noun is not s.items[0]:
             s.dates.append(s.pick(noun, lambda f: f.role in ("date", "year")))
             s.drop(noun)
-            return s.dates[-1]
-    if s.dates:
-        return s.dates[-1]
-    counted = (s.next(cue, "noun", over=("filter", "distinct")) for cue in s.each("count"))
-    figures = [s.base_table(n.fields[0]) for n in s.each("noun") if n.is_number]
-    figures += [s.base_table(m.value) for m in s.each("measure")]
-    figures += [n.table for n in counted if n and n.table]
-    before = s.previous(item, "noun")
-    figures += [before.table] if before and before.table else []
-    events = [t for t in s.tables if any(f.role == "date" for f in s.view.of_table(t))]
-    events.sort(
-        key=lambda table: s.base_table([f for t in events for f in s.view.of_table(t)]) != table
-    )
-    has_own = [t for t in figures if any(f.role in ("date", "year") for f in s.view.of_table(t))]
-    lower = [
-        t
-        for t in events
-        if has_own and s.joins.is_many_side(t, has_own[0]) and not any(n.is_number for n in s.items)
-    ]
-    above = [t for t in figures if (f := s.date_field(t)) and s.joins.is_many_side(t, f.table.name)]
-    return s.date_field([*lower, *has_own, *above, *events, *figures, *s.tables][0])
+            return
 
 
 def _read_period(item: Item, s: Sentence) -> None:
@@ -211,12 +226,8 @@ def read_negations(s: Sentence) -> None:
     for cue in reversed(list(s.each("not"))):
         index = s.items.index(cue)
         rest = [item for item in s.items[index + 1 :] if item.clause == cue.clause]
-        if not rest:  # "drugs that nobody has bought": the one table that references them
-            children = {
-                link.table for link in s.view.profile.links if link.parent == subject_table(s)
-            }
-            if len(children) == 1 and cue.word in ("never", "nobody", "not"):
-                s.merge("filter", a.negated(a.Linked(children.pop())), cue)
+        if not rest:
+            _negate_only_link(cue, s)
             continue
         target = rest[0]
         rows = s.next(target, "noun", over=["filter"]) if target.kind == "filter" else None
@@ -226,30 +237,51 @@ def read_negations(s: Sentence) -> None:
             and cue.word in ("no", "never", "without")
             and s.joins.is_many_side(rows.table, subject_table(s))
         ):
-            own = [item for item in rest if item.kind == "filter"]  # "no open ticket in May"
-            lacking = a.Linked(rows.table, tuple(item.value for item in own))
-            s.merge("filter", a.negated(lacking), cue, rows, *own)
+            _negate_filtered_rows(cue, rows, rest, s)
         elif target.kind == "filter":
             _negate(cue, rest, s)
         elif cue.word == "other than":
             continue  # it compares two things, and says nothing of missing rows
         elif target.kind == "noun" and target.table and target.table != subject_table(s):
-            more = [i for i in rest[1:] if i.kind == "filter" or (i.table and i.kind == "noun")]
-            conditions = tuple(item.value for item in more if item.kind == "filter")
-            s.merge("filter", a.negated(a.Linked(target.table, conditions)), cue, target, *more)
+            _negate_table(cue, target.table, rest, s)
         elif target.kind == "noun" and target.fields and not target.table:
-            field = s.pick(target)
-            figures = [i for i in s.items if i.is_quantity and i.start < cue.start]
-            if target.is_number and figures and _LEAVES_OUT.match(cue.word):
-                s.guesses.append(f"{field.label} is taken to be no part of the figure")
-                s.drop(cue, target)  # "charges excluding tax" are not those with no tax
-                continue
-            condition: a.Filter = a.Compare(field, "empty")
-            if field.is_measure:
-                condition = a.Logic("or", (condition, equals(field, 0)))
-            if s.joins.is_many_side(field.table.name, subject_table(s)):
-                condition = a.negated(a.Linked(field.table.name))
-            s.merge("filter", condition, cue, target)
+            _negate_column(cue, target, s)
+
+
+def _negate_filtered_rows(cue: Item, rows: Item, rest: list[Item], s: Sentence) -> None:
+    """Reads "no open ticket in May"."""
+    assert rows.table
+    own = [item for item in rest if item.kind == "filter"]
+    lacking = a.Linked(rows.table, tuple(item.value for item in own))
+    s.merge("filter", a.negated(lacking), cue, rows, *own)
+
+
+def _negate_table(cue: Item, table: str, rest: list[Item], s: Sentence) -> None:
+    more = [i for i in rest[1:] if i.kind == "filter" or (i.table and i.kind == "noun")]
+    conditions = tuple(item.value for item in more if item.kind == "filter")
+    s.merge("filter", a.negated(a.Linked(table, conditions)), cue, rest[0], *more)
+
+
+def _negate_column(cue: Item, target: Item, s: Sentence) -> None:
+    field = s.pick(target)
+    figures = [i for i in s.items if i.is_quantity and i.start < cue.start]
+    if target.is_number and figures and _LEAVES_OUT.match(cue.word):
+        s.guesses.append(f"{field.label} is taken to be no part of the figure")
+        s.drop(cue, target)  # "charges excluding tax" are not those with no tax
+        return
+    condition: a.Filter = a.Compare(field, "empty")
+    if field.is_measure:
+        condition = a.Logic("or", (condition, equals(field, 0)))
+    if s.joins.is_many_side(field.table.name, subject_table(s)):
+        condition = a.negated(a.Linked(field.table.name))
+    s.merge("filter", condition, cue, target)
+
+
+def _negate_only_link(cue: Item, s: Sentence) -> None:
+    """Reads "drugs that nobody has bought" by the one table that references them."""
+    children = {link.table for link in s.view.profile.links if link.parent == subject_table(s)}
+    if len(children) == 1 and cue.word in ("never", "nobody", "not"):
+        s.merge("filter", a.negated(a.Linked(children.pop())), cue)
 
 
 def subject_table(s: Sentence) -> str:
@@ -277,14 +309,7 @@ def _negate(cue: Item, rest: list[Item], s: Sentence) -> None:
         None,
     )
     key = counted or (subject and subject.fields and not subject.table and subject.fields[0])
-    earlier = any(
-        equality_term(f) == equality_term(target) and f.start < cue.start
-        for f in s.each("filter")
-        if equality_term(f)
-    )
-    over_all_rows = (
-        cue.word == "never" or earlier or (cue.word == "no" and later and later[0].kind == "noun")
-    )
+    over_all_rows = _is_of_all_rows(cue, target, later, s)
     if (
         isinstance(key, Field)
         and over_all_rows
@@ -300,6 +325,18 @@ def _negate(cue: Item, rest: list[Item], s: Sentence) -> None:
         and later[0].table != subject_table(s)
     ):
         s.drop(later[0])
+
+
+def _is_of_all_rows(cue: Item, target: Item, later: list[Item], s: Sentence) -> bool:
+    """Whether no row of an entity may match, as with "never", and not just this row."""
+    earlier = any(
+        equality_term(f) == equality_term(target) and f.start < cue.start
+        for f in s.each("filter")
+        if equality_term(f)
+    )
+    return bool(
+        cue.word == "never" or earlier or (cue.word == "no" and later and later[0].kind == "noun")
+    )
 
 
 def read_alternatives(s: Sentence) -> None:

@@ -27,15 +27,7 @@ def terms_of(item: Item, s: Sentence) -> list[a.Term]:
     if item.kind != "noun":
         return [*filter(None, [_grain(item, s)])]
     if item.table:
-        named = s.view.labels_of(item.table) or [f for f in item.fields if not f.is_measure][:1]
-        key = s.view.key_of(item.table)
-        # People know a row by its reference number, which may not be its key.
-        references = (
-            f
-            for f in s.view.of_table(item.table)
-            if f.role == "key" and f.kind == "text" and f.column.unique and not s.view.parent_of(f)
-        )
-        return [*named] or [*dict.fromkeys(filter(None, [key, next(references, None)]))]
+        return _table_terms(item.table, item, s)
     names = s.view.labels_of(item.fields[0].table.name)
     if linked := _linked_names(item, s):
         return linked
@@ -45,6 +37,18 @@ def terms_of(item: Item, s: Sentence) -> list[a.Term]:
     timed = field.kind == "date" and len(str(field.column.high)) > 10 and "time" not in item.word
     grouped = s.first("measure", "by", "each", "per", "group") or s.ranks_counts
     return [a.Grain(field, "day") if timed and grouped else field]
+
+
+def _table_terms(table: str, item: Item, s: Sentence) -> list[a.Term]:
+    named = s.view.labels_of(table) or [f for f in item.fields if not f.is_measure][:1]
+    key = s.view.key_of(table)
+    # People know a row by its reference number, which may not be its key.
+    references = (
+        f
+        for f in s.view.of_table(table)
+        if f.role == "key" and f.kind == "text" and f.column.unique and not s.view.parent_of(f)
+    )
+    return [*named] or [*dict.fromkeys(filter(None, [key, next(references, None)]))]
 
 
 def _linked_names(item: Item, s: Sentence) -> list[a.Term]:
@@ -100,13 +104,7 @@ def as_group(item: Item, s: Sentence, cue: Item | None = None) -> None:
 
 
 def _read_group(cue: Item, s: Sentence) -> None:
-    target = s.next(
-        cue, "noun", "grain", "every", over=["distinct"] + ["filter"] * (cue.kind != "by")
-    )
-    head = s.next(target, "noun", "grain") if target and target.table else None
-    if head and not head.lead and not head.is_number:  # "by film category"
-        s.drop(target)
-        target = head
+    target = _group_target(cue, s)
     sorts = cue.kind == "by" and any(
         i.start < cue.start and i.clause == cue.clause for i in s.each("sort")
     )
@@ -119,18 +117,34 @@ def _read_group(cue: Item, s: Sentence) -> None:
         cue.kind = "versus" if is_pair else cue.kind
         s.drop(None if is_pair else cue)  # "paid by card", "owned by students"
     else:
-        s.drop(s.next(cue, "distinct"))
-        more = [target]
-        for other in s.items[s.items.index(target) + 1 :]:
-            listed = other.lead == ("and",) or (
-                not other.lead and other.clause == more[-1].clause + 1 and cue.kind == "by"
-            )
-            if not listed or other.kind not in ("noun", "grain") or other.is_number:
-                break
-            more.append(other)
-        for n, item in enumerate(more):
-            if item in s.items:
-                as_group(item, s, None if n else cue)
+        _group_by_each(cue, target, s)
+
+
+def _group_target(cue: Item, s: Sentence) -> Item | None:
+    target = s.next(
+        cue, "noun", "grain", "every", over=["distinct"] + ["filter"] * (cue.kind != "by")
+    )
+    head = s.next(target, "noun", "grain") if target and target.table else None
+    if head and not head.lead and not head.is_number:  # "by film category"
+        s.drop(target)
+        target = head
+    return target
+
+
+def _group_by_each(cue: Item, target: Item, s: Sentence) -> None:
+    """Groups by the target and by what is listed after it: "by region, product and year"."""
+    s.drop(s.next(cue, "distinct"))
+    more = [target]
+    for other in s.items[s.items.index(target) + 1 :]:
+        listed = other.lead == ("and",) or (
+            not other.lead and other.clause == more[-1].clause + 1 and cue.kind == "by"
+        )
+        if not listed or other.kind not in ("noun", "grain") or other.is_number:
+            break
+        more.append(other)
+    for n, item in enumerate(more):
+        if item in s.items:
+            as_group(item, s, None if n else cue)
 
 
 def _is_ranking_key(cue: Item, target: Item | None, s: Sentence) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -84,15 +84,7 @@ class Linker:
                 continue
             if self._breaks[index]:
                 clause, lead, last = clause + 1, [], None
-            # In "how many live tickets", the verb is an adjective, and may be a condition.
-            counted = last and last.kind in ("count", "share") and set(lead) <= {"of", "our", "the"}
-            modifies = any(
-                other and other[3].kind == "noun" for other in owners[index + 1 : index + 2]
-            )
-            is_asked = lead == ["which"] and not last  # "which make"
-            describes = (
-                ((counted and modifies) or is_asked) and is_verb(word) and word not in AUXILIARIES
-            )
+            describes = _is_adjective(word, owners[index + 1 : index + 2], last, lead)
             is_name = self._is_proper_noun(index)
             if (
                 not owner
@@ -264,16 +256,21 @@ class Linker:
                 elif not is_stop_word(word) and not is_stop_word(words[-1]) and end - start < 5:
                     yield from self._partial_values(start, end, stemmed)
             if stem(word) not in self._names and (len(word) > 2 or self._is_proper_noun(start)):
-                occurrences = {
-                    field: spellings
-                    for key, found in index.items()
-                    for field, spellings in found.items()
-                    if fuzzy.stands_for(
-                        self._tokens[start][0], key, bool({"sex", "gender"} & set(field.words))
-                    )
-                }
-                if occurrences:
-                    yield start, start + 1, 1.3, self._value_item(start, start + 1, occurrences)
+                yield from self._abbreviated_values(start, index)
+
+    def _abbreviated_values(
+        self, start: int, index: dict[tuple[str, ...], Occurrences]
+    ) -> Iterator[Match]:
+        occurrences = {
+            field: spellings
+            for key, found in index.items()
+            for field, spellings in found.items()
+            if fuzzy.stands_for(
+                self._tokens[start][0], key, bool({"sex", "gender"} & set(field.words))
+            )
+        }
+        if occurrences:
+            yield start, start + 1, 1.3, self._value_item(start, start + 1, occurrences)
 
     def _value_score(self, start: int, end: int, occurrences: Occurrences) -> float:
         """Scores a value. A common word counts only if written as the value or by its column."""
@@ -288,17 +285,13 @@ class Linker:
             return 1.5 if is_code else 1.2
         if period_of_label(text) and any(f.role == "date" for f in self._view.fields.values()):
             return 1.2 if all(field.column.distinct <= 12 for field in occurrences) else 1.75
-        is_state = (
-            is_verb(words[0])
-            and words[0].endswith(("d", "n", "t"))
-            and any(
-                field.column.distinct <= 12 and words[0] in (fold(str(s)) for s in spellings)
-                for field, spellings in occurrences.items()
-            )
-        )  # "paid" or "shipped"
-        is_state |= len(words) > 1 and any(  # "on hold"
-            field.column.distinct <= 12 and not set(words) <= FILLER for field in occurrences
-        )
+        return self._words_score(words, text, occurrences, named, proper)
+
+    def _words_score(
+        self, words: Sequence[str], text: str, occurrences: Occurrences, named: bool, proper: bool
+    ) -> float:
+        """Scores a value that is no number or date. `named` is whether its column is beside it."""
+        is_state = _is_state(words, occurrences)
         if (all(map(is_stop_word, words)) and not is_state) or (len(text) < 3 and text.isascii()):
             return len(words) + 0.9 if proper and (named or len(text) > 1) else 0
         if len(words) == 1 and (words[0] in NUMBERS or any(cues.starting_at(words, 0))):
@@ -330,14 +323,17 @@ class Linker:
                         occurrences[field] += spellings
                         covered = max(covered, len(word_stems) / len(key))
         if occurrences and not any(self._breaks[start + 1 : end]):
-            least = min(field.column.distinct for field in occurrences)
-            broad = {f: s for f, s in occurrences.items() if f.column.distinct <= 1.2 * least}
-            item = replace(self._item("value", start, end, broad), fields=list(broad))
-            item.exact = covered >= 0.3 and (
-                least <= 20 or all(len(s) == 1 for s in broad.values())
-            )
+            item = self._partial_item(start, end, occurrences, covered)
             if item.exact or len(word_stems) == end - start:  # not across an "in" or an "of"
                 yield start, end, end - start - 0.15 + 0.3 * min(covered, 1), item
+
+    def _partial_item(self, start: int, end: int, occurrences: Occurrences, covered: float) -> Item:
+        """The value in the columns with the fewest different values."""
+        least = min(field.column.distinct for field in occurrences)
+        broad = {f: s for f, s in occurrences.items() if f.column.distinct <= 1.2 * least}
+        item = replace(self._item("value", start, end, broad), fields=list(broad))
+        item.exact = covered >= 0.3 and (least <= 20 or all(len(s) == 1 for s in broad.values()))
+        return item
 
     def _nouns(self) -> Iterator[Match]:
         # A name may have a colon in it, as "Buses: Ridership" does.
@@ -348,6 +344,32 @@ class Linker:
         for (start, end), found in nouns.find_matches(self._words, breaks, self._view).items():
             item = self._item("noun", start, end)
             yield start, end, nouns.resolve(item, found, self._view), item
+
+
+def _is_state(words: Sequence[str], occurrences: Occurrences) -> bool:
+    """Whether common words are one of the few values of a column such as a status."""
+    is_state = (
+        is_verb(words[0])
+        and words[0].endswith(("d", "n", "t"))
+        and any(
+            field.column.distinct <= 12 and words[0] in (fold(str(s)) for s in spellings)
+            for field, spellings in occurrences.items()
+        )
+    )  # "paid" or "shipped"
+    is_state |= len(words) > 1 and any(  # "on hold"
+        field.column.distinct <= 12 and not set(words) <= FILLER for field in occurrences
+    )
+    return is_state
+
+
+def _is_adjective(
+    word: str, following: list[Match | None], last: Item | None, lead: list[str]
+) -> bool:
+    # In "how many live tickets", the verb is an adjective, and may be a condition.
+    counted = last and last.kind in ("count", "share") and set(lead) <= {"of", "our", "the"}
+    modifies = any(other and other[3].kind == "noun" for other in following)
+    is_asked = lead == ["which"] and not last  # "which make"
+    return bool(((counted and modifies) or is_asked) and is_verb(word) and word not in AUXILIARIES)
 
 
 def _add_sense(item: Item, other: Item) -> None:

@@ -51,6 +51,13 @@ def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     if is_list and not words & _LISTS:
         yield LISTS_ROWS
     named = {field for item in items for field in a.find([item.fields, item.value], a.Field)}
+    yield from _assumed_measures(plan, kinds, words, named, s)
+    yield from _assumed_dates(plan, named, s)
+
+
+def _assumed_measures(
+    plan: a.Plan, kinds: list[str], words: set[str], named: set[a.Field], s: Sentence
+) -> Iterator[str]:
     is_counted = bool({"count", "share", "measure"} & set(kinds) or {"most", "fewest"} & words)
     has_function = bool({"function", "corr", "measure", "share"} & set(kinds))
     for measure in a.find(plan, a.Aggregate, deep=True):
@@ -67,6 +74,9 @@ def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
         elif field and (field not in named or not (has_function or field.role == "amount")):
             function = "total" if measure.function == "sum" else "average"
             yield f"it takes the {function} of {field.label}"
+
+
+def _assumed_dates(plan: a.Plan, named: set[a.Field], s: Sentence) -> Iterator[str]:
     dates = [part.field for part in a.find(plan, a.During, deep=True)]
     for field in [*dates, *(part.field for part in a.find(plan, a.Grain, deep=True))]:
         others = [f for f in s.view.of_table(field.table.name) if f.role == field.role]
@@ -75,7 +85,6 @@ def assumptions(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
 
 
 def _is_literal(item: Item, used: set[a.Field], s: Sentence) -> bool:
-    words = [stem(word) for word in folded(item.text)]
     if item.term:
         return item.term in s.defined  # and not a meaning that the model chose
     if item.kind in _OPERATIONS:
@@ -83,8 +92,11 @@ def _is_literal(item: Item, used: set[a.Field], s: Sentence) -> bool:
     if item.kind == "value":
         spellings = [folded(str(value)) for found in item.value.values() for value in found]
         return len(item.fields) == 1 and all(folded(item.text) == each for each in spellings)
-    if item.kind != "noun":
-        return False
+    return item.kind == "noun" and _is_literal_noun(item, used, s)
+
+
+def _is_literal_noun(item: Item, used: set[a.Field], s: Sentence) -> bool:
+    words = [stem(word) for word in folded(item.text)]
     fields = [field for field in item.fields if field in used]
     if item.table and not any(field.is_measure for field in fields):
         return words == list(s.view.table_words[item.table]) or _names_rows(words, item.table, s)

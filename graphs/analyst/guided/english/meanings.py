@@ -183,19 +183,21 @@ def _to_node(node: exp.Expr, view: View) -> a.Term | a.Filter:
         ):
             return a.Aggregate(node.key, a.tables_of(of := _to_term(node.this, view))[0], of)
         case exp.In() | exp.Predicate() if node.key in (*_COMPARISONS, "in"):
-            term = _to_term(node.this, view)
-            values = [_to_term(value, view) for value in node.expressions or [node.expression]]
-            if isinstance(term, Field) and node.key in ("eq", "neq", "in"):
-                values = [
-                    s
-                    for v in values
-                    for s in ([v] if isinstance(v, Field) else _spellings(term, v, view))
-                ]
-            condition = a.Compare(term, _COMPARISONS.get(node.key, "="), tuple(values))
-            return a.negated(condition) if node.key == "neq" else condition
+            return _comparison(node, view)
     return a.Arithmetic(
         _OPERATORS[node.key], _to_term(node.this, view), _to_term(node.expression, view)
     )
+
+
+def _comparison(node: exp.Expr, view: View) -> a.Filter:
+    term = _to_term(node.this, view)
+    values = [_to_term(value, view) for value in node.expressions or [node.expression]]
+    if isinstance(term, Field) and node.key in ("eq", "neq", "in"):
+        values = [
+            s for v in values for s in ([v] if isinstance(v, Field) else _spellings(term, v, view))
+        ]
+    condition = a.Compare(term, _COMPARISONS.get(node.key, "="), tuple(values))
+    return a.negated(condition) if node.key == "neq" else condition
 
 
 def _to_term(node: exp.Expr, view: View) -> a.Term:

@@ -82,36 +82,57 @@ def _read_function(cue: Item, s: Sentence) -> None:
     if target.kind == "measure":
         s.drop(cue if cue.value == "sum" else None)
         return
-    head = s.next(target, "noun", "function")
-    head = head if head and not head.lead and (head.is_number or head.word == "total") else None
+    head = _figure_after(target, s)
     is_valued = bool(head) or s.text[target.end :].lower().startswith((" value", " size"))
     if target.is_number and not (target.table and is_valued):
-        nouns = [target]  # "average age and height"
-        while (other := s.next(nouns[-1], "noun")) and other.is_number and other.lead == ("and",):
-            nouns.append(other)
-        for noun in nouns[1:]:
-            s.merge("measure", _apply_function(cue, s.number(noun), rank, s), noun)
-        s.merge("measure", _apply_function(cue, s.number(target), rank, s), cue, target, rank)
+        _apply_to_each(cue, target, rank, s)
     elif of := s.number(head) if head and head.kind == "noun" else s.money() if is_valued else None:
-        measure = _apply_function(cue, of, rank, s)
-        # "Average order value" is over orders, even where a row is an order's line.
-        if (
-            cue.value != "sum"
-            and of.role == "amount"
-            and _is_individual(target)
-            and (key := s.key(target))
-        ):
-            measure = _nested_aggregate(cue.value, aggregate(of, s), key, rank)
+        measure = _function_of_value(cue, of, target, rank, s)
         s.merge("measure", measure, cue, target, head, rank)
     elif cue.word.startswith(("total", "sum")) and (target.table or target.is_plural):
-        money = (
-            s.view.money_of(target.table)
-            if target.table and (stem(target.word) in _MONEY_NOUNS or _is_mass_noun(target))
-            else None
-        )
-        count = s.count(target)
-        total = s.merge("measure", aggregate(money, s) if money else count, cue, target)
-        total.beside = [count] if money else []
+        _read_total_of_things(cue, target, s)
+
+
+def _figure_after(noun: Item, s: Sentence) -> Item | None:
+    """The "total" of "order total"."""
+    head = s.next(noun, "noun", "function")
+    return head if head and not head.lead and (head.is_number or head.word == "total") else None
+
+
+def _apply_to_each(cue: Item, target: Item, rank: Item | None, s: Sentence) -> None:
+    nouns = [target]  # "average age and height"
+    while (other := s.next(nouns[-1], "noun")) and other.is_number and other.lead == ("and",):
+        nouns.append(other)
+    for noun in nouns[1:]:
+        s.merge("measure", _apply_function(cue, s.number(noun), rank, s), noun)
+    s.merge("measure", _apply_function(cue, s.number(target), rank, s), cue, target, rank)
+
+
+def _function_of_value(
+    cue: Item, of: a.Field, target: Item, rank: Item | None, s: Sentence
+) -> a.Term:
+    measure = _apply_function(cue, of, rank, s)
+    # "Average order value" is over orders, even where a row is an order's line.
+    if (
+        cue.value != "sum"
+        and of.role == "amount"
+        and _is_individual(target)
+        and (key := s.key(target))
+    ):
+        measure = _nested_aggregate(cue.value, aggregate(of, s), key, rank)
+    return measure
+
+
+def _read_total_of_things(cue: Item, target: Item, s: Sentence) -> None:
+    """Reads "total sales" as their money, and "total customers" as their count."""
+    money = (
+        s.view.money_of(target.table)
+        if target.table and (stem(target.word) in _MONEY_NOUNS or _is_mass_noun(target))
+        else None
+    )
+    count = s.count(target)
+    total = s.merge("measure", aggregate(money, s) if money else count, cue, target)
+    total.beside = [count] if money else []
 
 
 def _percentile_rank(cue: Item, s: Sentence) -> Item | None:
@@ -130,35 +151,51 @@ def _read_detached_function(cue: Item, s: Sentence) -> None:
     """Reads a function whose argument is elsewhere: "what did they spend in total"."""
     if s.previous(cue, "compare", "number") and cue.value == "avg":
         return  # "above the average" is a comparison
+    noun = _free_number(s)
+    rank = _percentile_rank(cue, s)
+    measure = next((item for item in s.each("measure") if item.function), None)
+    function = measure.function if measure else None
+    if function and cue.value == "sum" and (function != "count" or not cue.after("and")):
+        s.drop(cue)
+    elif noun and not (cue.value == "avg" and function in _COUNTS):
+        _apply_to_distant(cue, noun, rank, s)
+    elif measure and function in (*_COUNTS, "sum") and cue.value != "sum":
+        _aggregate_over_entities(cue, measure, rank, s)
+    else:
+        _apply_to_default(cue, rank, s)
+
+
+def _free_number(s: Sentence) -> Item | None:
+    """The first numeric column that is no part of a comparison."""
     free = (
         n
         for n in s.each("noun")
         if not (s.next(n, "compare", "number") or s.previous(n, "number", "per"))
     )
-    noun, rank = next((noun for noun in free if noun.is_number), None), _percentile_rank(cue, s)
-    measure = next((item for item in s.each("measure") if item.function), None)
-    function = measure.function if measure else None
+    return next((noun for noun in free if noun.is_number), None)
+
+
+def _apply_to_default(cue: Item, rank: Item | None, s: Sentence) -> None:
+    """Applies a function that has no argument to the money, or else counts the rows."""
     is_operand = s.first("change", "share", "difference")
-    if function and cue.value == "sum" and (function != "count" or not cue.after("and")):
-        s.drop(cue)
-    elif noun and not (cue.value == "avg" and function in _COUNTS):
-        field = s.number(noun)
-        merged = s.merge("measure", _apply_function(cue, field, rank, s), noun)
-        # "What is an order worth on average"
-        one = next((n for n in s.each("noun") if n.after("a an") and _is_individual(n)), None)
-        if one and cue.value != "sum" and field.role == "amount" and (key := s.key(one)):
-            merged.value = _nested_aggregate(cue.value, aggregate(field, s), key, rank)
-            s.drop(one)
-        s.drop(cue, rank)
-    elif measure and function in (*_COUNTS, "sum") and cue.value != "sum":
-        _aggregate_over_entities(cue, measure, rank, s)
-    elif (money := s.money()) and not is_operand:
+    if (money := s.money()) and not is_operand:
         s.flaws += [f'"{cue.text}" is taken to be of {money.label}'] * (cue.value != "sum")
         s.merge("measure", _apply_function(cue, money, rank, s), cue, rank)
     elif cue.value == "sum" and is_operand:
         s.drop(cue)
     elif cue.value == "sum":
         s.merge("measure", s.count(), cue)
+
+
+def _apply_to_distant(cue: Item, noun: Item, rank: Item | None, s: Sentence) -> None:
+    field = s.number(noun)
+    merged = s.merge("measure", _apply_function(cue, field, rank, s), noun)
+    # "What is an order worth on average"
+    one = next((n for n in s.each("noun") if n.after("a an") and _is_individual(n)), None)
+    if one and cue.value != "sum" and field.role == "amount" and (key := s.key(one)):
+        merged.value = _nested_aggregate(cue.value, aggregate(field, s), key, rank)
+        s.drop(one)
+    s.drop(cue, rank)
 
 
 def _is_mass_noun(noun: Item) -> bool:

@@ -59,21 +59,16 @@ def _choose_sense(item: Item, s: Sentence) -> None:
         and item.fields
         and not item.word.startswith("in ")
     ):
-        governs = after and after.kind in ("noun", "word", "value", "count", "function", "every")
-        leads = governs and after and set(after.lead) <= {"of", "the"}
-        is_applied = after and (
-            after.is_number
-            if not after.lead
-            else after.lead == ("and",) and after.kind in _FUNCTIONS
-        )
-        is_rating = item.kind == "rate" and all("rating" in f.label.lower() for f in item.fields)
-        if (
-            (not leads or was in _FUNCTIONS)
-            and not (is_applied and item.value == "sum")
-            and not is_rating
-        ):
+        if _names_column(item, after, was):
             item.kind = "noun"
-    elif item.word == "number" and item.kind == "word" and item.after("the") and after:
+    else:
+        _choose_word_sense(item, before, after, was, s)
+
+
+def _choose_word_sense(
+    item: Item, before: Item | None, after: Item | None, was: str, s: Sentence
+) -> None:
+    if item.word == "number" and item.kind == "word" and item.after("the") and after:
         item.kind = "count"  # "the number completed"
     elif item.word in ("one", "once", "single") and item.kind in ("number", "word"):
         if was not in ("compare", "top") and not (after and after.kind in ("number", "bound")):
@@ -81,15 +76,26 @@ def _choose_sense(item: Item, s: Sentence) -> None:
     elif item.word == "since" and was == "grain" and after:
         after.lead = (*after.lead, item.word)  # "days since the order"
         s.drop(item)
-    elif item.kind == "net":
+    elif item.word == "for every" and not (before and s.first("count", "ratio")):
+        item.kind = "each"
+    elif item.word == "volume" and item.fields:
+        item.kind = "noun"
+    else:
+        _choose_cue_sense(item, before, after, s)
+
+
+def _choose_cue_sense(item: Item, before: Item | None, after: Item | None, s: Sentence) -> None:
+    """Drops or changes a cue that, in this place, asks for nothing or for something else."""
+    if item.kind == "net":
         # If the data has nothing to deduct, net and gross are the same.
         item.kind = "word"
         if not any(_DEDUCTIONS & set(field.words) for field in s.view.of_table(s.tables[0])):
             s.drop(item)
-    elif item.word == "for every" and not (before and s.first("count", "ratio")):
-        item.kind = "each"
-    elif item.kind == "by" and after and (after.after("what") or after.word == "how much"):
-        s.drop(item)  # "by what percentage"
+    elif item.kind == "by" and after:
+        if after.after("what") or after.word == "how much":
+            s.drop(item)  # "by what percentage"
+        elif before and before.word == after.word:
+            s.drop(before)  # "district by district"
     elif item.kind == "change" and item.word.startswith("move") and s.next(item, "extreme"):
         s.drop(item)  # "moves the most units"
     elif (
@@ -100,12 +106,23 @@ def _choose_sense(item: Item, s: Sentence) -> None:
     ):
         grain = replace(item, kind="grain", value=unit[1], text=unit[1], lead=())
         s.items.insert(s.items.index(after), grain)  # "in each of the last six months"
-    elif item.word == "volume" and item.fields:
-        item.kind = "noun"
-    elif item.kind == "by" and before and after and before.word == after.word:
-        s.drop(before)  # "district by district"
     elif item.kind == "earlier" and not s.first("change", "versus", "share", "difference", "why"):
         item.kind = "word"
+
+
+def _names_column(cue: Item, after: Item | None, was: str) -> bool:
+    """Whether a cue that is also a column means the column. `was` is the kind before it."""
+    governs = after and after.kind in ("noun", "word", "value", "count", "function", "every")
+    leads = governs and after and set(after.lead) <= {"of", "the"}
+    is_applied = after and (
+        after.is_number if not after.lead else after.lead == ("and",) and after.kind in _FUNCTIONS
+    )
+    is_rating = cue.kind == "rate" and all("rating" in f.label.lower() for f in cue.fields)
+    return (
+        (not leads or was in _FUNCTIONS)
+        and not (is_applied and cue.value == "sum")
+        and not is_rating
+    )
 
 
 def _drop_inclusion(cue: Item, s: Sentence) -> None:
@@ -119,16 +136,20 @@ def _drop_inclusion(cue: Item, s: Sentence) -> None:
         return
     else:
         named = later[:1] + list(itertools.takewhile(lambda item: not item.lead, later[1:3]))
-    # "List the customers, including their email" asks for more columns.
-    columns = any(item.kind == "noun" and item.exact and not item.is_number for item in named)
-    lists = any(item.kind in ("function", "count") for item in named)
-    lists = lists or (columns and not s.first("function", "count"))
+    lists = _asks_for_more(named, s)
     if cue.word == "net of" and any(item.is_number for item in named):
         cue.kind, cue.value = "operator", "-"
     elif lists and cue.word in ("incl", "including"):
         s.drop(cue)
     else:
         s.drop(cue, *(item for item in named if item.kind != "period"))
+
+
+def _asks_for_more(named: list[Item], s: Sentence) -> bool:
+    # "List the customers, including their email" asks for more columns.
+    columns = any(item.kind == "noun" and item.exact and not item.is_number for item in named)
+    lists = any(item.kind in ("function", "count") for item in named)
+    return lists or (columns and not s.first("function", "count"))
 
 
 def _join_compounds(item: Item, s: Sentence) -> None:
@@ -315,15 +336,8 @@ def _distribute_noun(cue: Item, s: Sentence) -> None:
 
 def slot_of(item: Item, s: Sentence) -> str:
     """The kind of meaning that an unknown word's position in the sentence calls for."""
-    before, after = s.previous(item, over=("distinct",)), s.next(item)
-    before = s.previous(before) if before and before.kind == "distinct" else before
-    kind = before.kind if before and set(item.lead) <= {"the", "of", "our", "a", "s", "in"} else ""
-    previous_word = before.word if before and kind else ""
-    is_verbal = after and (
-        (is_verb(after.word) and after.word not in ("spend", "pay")) or after.word.endswith("ed")
-    )
-    follows = after.kind if after and not after.lead and not is_verbal else ""
-    ranks = s.first("top", "extreme", "sort")
+    before, kind, previous_word = _what_precedes(item, s)
+    follows = _kind_after(item, s)
     if item.exact or item.word == "who":
         return "name" if item.exact else "person"
     if follows == "rate":
@@ -338,17 +352,50 @@ def slot_of(item: Item, s: Sentence) -> str:
         return "number" if item.after("in") else "thing"
     if item is s.items[0] and follows in ("by", "per", "each"):
         return "thing"
-    owner = s.previous(before, "function") if before and kind == "noun" and not item.lead else None
-    if owner and owner.value != "sum" and before and not before.is_number:
-        return "number"  # "average employee age"
-    if previous_word in ("over", "under", "above", "below") and not follows:
-        return "number"  # "over budget"
-    if kind == "function" or (kind == "by" and ranks) or previous_word in ("highest", "lowest"):
+    if _wants_number(item, follows, s):
         return "number"
-    is_subject = item.lead[-1:] in (("which",), ("what",)) or (kind == "number" and ranks)
-    if kind in ("by", "each", "per", "top") or is_subject or previous_word.startswith("most "):
+    if _wants_label(item, kind, previous_word, s):
         return "label"
     if before and before.is_number and item.lead[:1] == ("of",) and item.is_plural:
         return "thing"  # whose figure it is, so that no other table's may stand in
     # "Have left", "who work from home" and "are still open" say something of the rows.
     return "any" if item.after("the my our i of for") else "state"
+
+
+def _wants_label(item: Item, kind: str, previous_word: str, s: Sentence) -> bool:
+    ranks = s.first("top", "extreme", "sort")
+    is_subject = item.lead[-1:] in (("which",), ("what",)) or (kind == "number" and ranks)
+    return bool(
+        kind in ("by", "each", "per", "top") or is_subject or previous_word.startswith("most ")
+    )
+
+
+def _wants_number(item: Item, follows: str, s: Sentence) -> bool:
+    before, kind, previous_word = _what_precedes(item, s)
+    ranks = s.first("top", "extreme", "sort")
+    owner = s.previous(before, "function") if before and kind == "noun" and not item.lead else None
+    if owner and owner.value != "sum" and before and not before.is_number:
+        return True  # "average employee age"
+    if previous_word in ("over", "under", "above", "below") and not follows:
+        return True  # "over budget"
+    return bool(
+        kind == "function" or (kind == "by" and ranks) or previous_word in ("highest", "lowest")
+    )
+
+
+def _what_precedes(item: Item, s: Sentence) -> tuple[Item | None, str, str]:
+    """The item before and, if only small words come between, its kind and its word."""
+    before = s.previous(item, over=("distinct",))
+    before = s.previous(before) if before and before.kind == "distinct" else before
+    kind = before.kind if before and set(item.lead) <= {"the", "of", "our", "a", "s", "in"} else ""
+    previous_word = before.word if before and kind else ""
+    return before, kind, previous_word
+
+
+def _kind_after(item: Item, s: Sentence) -> str:
+    """The kind of the item that directly follows, unless that is a verb."""
+    after = s.next(item)
+    is_verbal = after and (
+        (is_verb(after.word) and after.word not in ("spend", "pay")) or after.word.endswith("ed")
+    )
+    return after.kind if after and not after.lead and not is_verbal else ""

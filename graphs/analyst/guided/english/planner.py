@@ -25,6 +25,21 @@ def build_plan(s: Sentence) -> Plan:
         plan, s, bool(plan.measures) and not (rank or plan.having or sort), rank
     )
     subject = [noun for noun in nouns if not noun.is_number or noun.table]
+    numbers = [noun for noun in nouns if noun not in subject]
+    _add_columns(plan, subject, numbers, groups, rank, s)
+    _finish(plan, [*groups, *subject], sort, s)
+    return plan
+
+
+def _add_columns(
+    plan: Plan,
+    subject: list[Item],
+    numbers: list[Item],
+    groups: list[Item],
+    rank: ranking.SortKey | None,
+    s: Sentence,
+) -> None:
+    """Adds the groups, the nouns and the ranking to the plan."""
     listed = [term for noun in subject for term in terms_of(noun, s)]
     owners = {
         t.table.name for t in listed if isinstance(t, Field) and not isinstance(t.formula, a.Lookup)
@@ -32,21 +47,21 @@ def build_plan(s: Sentence) -> Plan:
     # "Each customer's name" needs no second column for the customer.
     grouped = [term for g in groups if g.table not in owners for term in (g.value, *g.beside)]
     plan.dimensions = list(dict.fromkeys([*grouped, *listed]))
-    numbers = [noun for noun in nouns if noun not in subject]
     _add_numbers(plan, numbers, owners, bool(rank), s)
-    s.drop(*nouns, *groups, *s.each("measure"))
+    s.drop(*subject, *numbers, *groups, *s.each("measure"))
     only_groups = groups and not (plan.measures or listed or numbers or plan.having)
     if rank:
-        # "For each carrier, its heaviest shipment. Return the carrier's name and ..."
-        own = [
-            t for t in listed if isinstance(t, Field) and t.table.name in {g.table for g in groups}
-        ]
-        within = [*grouped, *own] if len(own) < len(listed) else grouped * bool(listed)
+        within = _ranked_within(groups, grouped, listed)
         ranking.apply_rank(plan, rank, within, bool(listed or numbers), s)
     elif only_groups or (not plan.columns and any(a.find(plan.filters, a.Unpivot))):
         plan.measures = [s.measure(None)]
-    _finish(plan, [*groups, *subject], sort, s)
-    return plan
+
+
+def _ranked_within(groups: list[Item], grouped: list[a.Term], listed: list[a.Term]) -> list[a.Term]:
+    """The terms for each of which the ranking starts again."""
+    # "For each carrier, its heaviest shipment. Return the carrier's name and ..."
+    own = [t for t in listed if isinstance(t, Field) and t.table.name in {g.table for g in groups}]
+    return [*grouped, *own] if len(own) < len(listed) else grouped * bool(listed)
 
 
 def _count_listed_rows(s: Sentence) -> None:
@@ -84,22 +99,13 @@ def _selected_nouns(
     plan: Plan, s: Sentence, is_figure: bool, rank: ranking.SortKey | None
 ) -> list[Item]:
     """Returns the nouns that ask for a column. The others only say what the rows are."""
-    fixed = [t for t in plan.filters if isinstance(t, a.Compare) and t.operator == "="]
-    tested = {condition.term for condition in fixed if len(condition.values) == 1}
-    ranked = set(a.find(rank.term, Field)) if rank else set()
-    computed = ranked | set(a.find(plan.measures, Field))
+    tested = _fixed_terms(plan)
     looked_up = {lookup.of for g in s.each("group") for lookup in a.find(g.beside, a.Lookup)}
     nouns = list(s.each("noun", "grain"))
     columns = [noun for noun in nouns if not noun.table and not (noun.is_number and rank)]
     named = {field.table.name for noun in columns for field in noun.fields[:1]}
-    identified = {
-        f.table.name
-        for noun in columns
-        for f in noun.fields[:1]
-        if f.role == "key" or f in s.view.labels_of(f.table.name)
-    }
-    subjects = [noun for noun in nouns if noun.table in s.subjects or noun.after("which what")]
-    leads = not subjects and not is_figure and (rank or plan.having or not s.first("group"))
+    identified = _identified_tables(columns, s)
+    subjects, leader = _subject_nouns(plan, nouns, is_figure, bool(rank), s)
     shown: list[Item] = []
     for noun in nouns:
         asked = noun.after("which what and")
@@ -112,26 +118,68 @@ def _selected_nouns(
         if noun.table:
             taken = identified if _is_listed(noun, columns, s) else named
             is_new = noun.table not in taken | {item.table for item in (*shown, *s.each("group"))}
-            wanted = (leads and noun is nouns[0]) or noun in subjects or (asked and not is_figure)
+            wanted = noun in (*leader, *subjects) or (asked and not is_figure)
             if is_new and wanted:
                 shown.append(noun)
             else:
                 _require_link(noun, plan, named, s)
-        elif (
-            noun.is_number
-            and noun.fields[0] in computed
-            and not (rank and asked and not plan.measures)
-        ):
-            if rank and noun.fields[0] in ranked:
-                rank.asked = True
-            s.drop(noun)
-        elif (tested & set(noun.fields) and (is_figure or shown)) or looked_up & set(noun.fields):
-            s.drop(noun)
-        elif noun.is_number or not is_figure or asked:
-            shown.append(noun)
-        elif noun.kind == "noun" and (noun.is_plural or any(f.role == "key" for f in noun.fields)):
-            s.drop(noun)  # "the average age of our customers"
+        else:
+            is_known = (tested & set(noun.fields) and (is_figure or shown)) or looked_up & set(
+                noun.fields
+            )
+            if _take_column(noun, plan, rank, is_figure, bool(is_known), s):
+                shown.append(noun)
     return shown
+
+
+def _subject_nouns(
+    plan: Plan, nouns: list[Item], is_figure: bool, rank: bool, s: Sentence
+) -> tuple[list[Item], list[Item]]:
+    """The nouns that the question asks for and, if there are none, the first, if it stands in."""
+    subjects = [noun for noun in nouns if noun.table in s.subjects or noun.after("which what")]
+    leads = not subjects and not is_figure and (rank or plan.having or not s.first("group"))
+    return subjects, nouns[:1] if leads else []
+
+
+def _take_column(
+    noun: Item,
+    plan: Plan,
+    rank: ranking.SortKey | None,
+    is_figure: bool,
+    is_known: bool,
+    s: Sentence,
+) -> bool:
+    """Returns whether a column is to be shown, and drops one that the plan already accounts for."""
+    asked = noun.after("which what and")
+    ranked = set(a.find(rank.term, Field)) if rank else set()
+    computed = ranked | set(a.find(plan.measures, Field))
+    if noun.is_number and noun.fields[0] in computed and not (rank and asked and not plan.measures):
+        if rank and noun.fields[0] in ranked:
+            rank.asked = True
+        s.drop(noun)
+    elif is_known:
+        s.drop(noun)
+    elif noun.is_number or not is_figure or asked:
+        return True
+    elif noun.kind == "noun" and (noun.is_plural or any(f.role == "key" for f in noun.fields)):
+        s.drop(noun)  # "the average age of our customers"
+    return False
+
+
+def _identified_tables(columns: list[Item], s: Sentence) -> set[str]:
+    """The tables whose key or name is among the columns."""
+    return {
+        f.table.name
+        for noun in columns
+        for f in noun.fields[:1]
+        if f.role == "key" or f in s.view.labels_of(f.table.name)
+    }
+
+
+def _fixed_terms(plan: Plan) -> set[a.Term]:
+    """The terms that a filter holds to one value."""
+    fixed = [t for t in plan.filters if isinstance(t, a.Compare) and t.operator == "="]
+    return {condition.term for condition in fixed if len(condition.values) == 1}
 
 
 def _is_listed(noun: Item, columns: list[Item], s: Sentence) -> bool:
@@ -166,14 +214,7 @@ def _should_aggregate(
     if plan.dimensions:
         repeats = any(not isinstance(t, Field) or not t.column.unique for t in plan.dimensions)
         return bool(plan.having) or (repeats and bool(s.first("measure")))
-    one_row = any(
-        isinstance(t, a.Compare)
-        and t.operator == "="
-        and isinstance(t.term, Field)
-        and t.term.column.unique
-        and all(f.table is t.term.table for f in fields)
-        for t in plan.filters
-    )
+    one_row = _selects_one_row(plan, fields)
     timed = any(isinstance(condition, a.During) for condition in plan.filters)
     return (
         not ranks
@@ -181,6 +222,17 @@ def _should_aggregate(
         and all(
             f.role == "amount" or (timed and f.role == "number") or _is_ratio(f) for f in fields
         )
+    )
+
+
+def _selects_one_row(plan: Plan, fields: list[Field]) -> bool:
+    return any(
+        isinstance(t, a.Compare)
+        and t.operator == "="
+        and isinstance(t.term, Field)
+        and t.term.column.unique
+        and all(f.table is t.term.table for f in fields)
+        for t in plan.filters
     )
 
 
@@ -200,26 +252,7 @@ def _finish(plan: Plan, entities: list[Item], sort: ranking.SortKey | None, s: S
     if sort:
         ranking.apply_sort(plan, sort, s)
     if a.has_aggregate([plan.measures, plan.having, plan.order]):
-        # Group by the key as well, because two customers may have the same name.
-        keys = (s.view.key_of(item.table) for item in entities if item.table)
-        plan.hidden += [
-            key
-            for key in keys
-            if key and key not in plan.dimensions and key.table.name in a.tables_of(plan.dimensions)
-        ]
-        plan.measures = [_widen_share_total(m, plan) for m in plan.measures]
-        plan.order = [(_widen_share_total(term, plan), down) for term, down in plan.order]
-        if plan.dimensions and not plan.order:
-            timed = [d for d in plan.dimensions if not isinstance(d, Field) or d.kind != "text"]
-            by_size = (
-                [(plan.measures[-1 if any(a.find(plan.measures, a.Window)) else 0], True)]
-                if plan.measures and not timed
-                else []
-            )
-            plan.order = [
-                *by_size,
-                *((term, False) for term in dict.fromkeys([*timed, *plan.dimensions])),
-            ]
+        _finish_groups(plan, entities, s)
     elif plan.dimensions:
         plan.table = s.base_table(plan.dimensions[0])
         asks_which = any(item.after("which") and not item.table for item in entities)
@@ -227,6 +260,29 @@ def _finish(plan: Plan, entities: list[Item], sort: ranking.SortKey | None, s: S
     if (limit := s.first("limit")) and not plan.top:
         plan.top = limit.value
         s.drop(limit)
+
+
+def _finish_groups(plan: Plan, entities: list[Item], s: Sentence) -> None:
+    # Group by the key as well, because two customers may have the same name.
+    keys = (s.view.key_of(item.table) for item in entities if item.table)
+    plan.hidden += [
+        key
+        for key in keys
+        if key and key not in plan.dimensions and key.table.name in a.tables_of(plan.dimensions)
+    ]
+    plan.measures = [_widen_share_total(m, plan) for m in plan.measures]
+    plan.order = [(_widen_share_total(term, plan), down) for term, down in plan.order]
+    if plan.dimensions and not plan.order:
+        timed = [d for d in plan.dimensions if not isinstance(d, Field) or d.kind != "text"]
+        by_size = (
+            [(plan.measures[-1 if any(a.find(plan.measures, a.Window)) else 0], True)]
+            if plan.measures and not timed
+            else []
+        )
+        plan.order = [
+            *by_size,
+            *((term, False) for term in dict.fromkeys([*timed, *plan.dimensions])),
+        ]
 
 
 def _widen_share_total(measure: a.Term, plan: Plan) -> a.Term:

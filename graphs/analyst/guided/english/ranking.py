@@ -39,8 +39,7 @@ def read_rank(s: Sentence) -> SortKey | None:
     if not item and cue.kind == "extreme":
         item = _ranked_after(cue, subjects, s)
     term = _term(item, cue, s) if item else _implied_term(cue, subjects, s)
-    is_shown = item and item.kind == "measure" and (item.beside or item.start < cue.start)
-    s.drop(cue, *s.each("top"), keyed, None if is_shown else item, limit, s.next(cue, "distinct"))
+    _drop_rank_words(cue, keyed, item, limit, s)
     role = getattr(term, "role", "")
     s.ranks_counts, s.ranked_in = (
         a.has_aggregate(term) or role == "amount",
@@ -50,6 +49,14 @@ def read_rank(s: Sentence) -> SortKey | None:
         s.flaws.append(f'"{cue.text}" is taken to mean {"highest" if cue.value else "lowest"}')
     is_birth = role in ("date", "year") and cue.word in ("oldest", "youngest")
     return SortKey(cue, term, cue.value != is_birth, limit.value if limit else None, bool(keyed))
+
+
+def _drop_rank_words(
+    cue: Item, keyed: Item | None, item: Item | None, limit: Item | None, s: Sentence
+) -> None:
+    """Drops the words of a ranking. Its measure stays if that is asked for as well."""
+    is_shown = item and item.kind == "measure" and (item.beside or item.start < cue.start)
+    s.drop(cue, *s.each("top"), keyed, None if is_shown else item, limit, s.next(cue, "distinct"))
 
 
 def _ranked_after(cue: Item, subjects: list[Item], s: Sentence) -> Item | None:
@@ -88,14 +95,7 @@ def _implied_term(cue: Item, subjects: list[Item], s: Sentence) -> a.Term | None
     if _IN_TIME.search(cue.word) and not (
         figures and cue.word in ("first", "last") and s.first("limit")
     ):
-        table = s.view.profile.table(s.tables[0])
-        field = date_field_for(cue, s)
-        by_place = table and table.in_order and cue.word in ("first", "last")
-        return (
-            s.view.position(table)
-            if table and by_place and not (field and field.kind == "date")
-            else field
-        )
+        return _order_in_time(cue, s)
     by_count = _BY_COUNT.search(cue.word)
     if figures and not (
         by_count and cue.word not in ("busiest", "quietest") and figures[0].kind != "measure"
@@ -103,6 +103,11 @@ def _implied_term(cue: Item, subjects: list[Item], s: Sentence) -> a.Term | None
         term = _term(figures[0], cue, s)
         s.drop(figures[0] if figures[0].kind == "noun" else None)
         return term
+    return _default_term(cue, subjects, bool(by_count), s)
+
+
+def _default_term(cue: Item, subjects: list[Item], by_count: bool, s: Sentence) -> a.Term:
+    """What to rank by where no figure is named: the money, or else the number of rows."""
     money = s.money()
     if money and not by_count and cue.word != "fewest":
         return money
@@ -115,17 +120,22 @@ def _implied_term(cue: Item, subjects: list[Item], s: Sentence) -> a.Term | None
     return a.Aggregate("count", [*lower, *homes, *s.tables][0])
 
 
+def _order_in_time(cue: Item, s: Sentence) -> a.Term | None:
+    """What "first" or "latest" goes by: a date, or else the row's place in its file."""
+    table = s.view.profile.table(s.tables[0])
+    field = date_field_for(cue, s)
+    by_place = table and table.in_order and cue.word in ("first", "last")
+    return (
+        s.view.position(table)
+        if table and by_place and not (field and field.kind == "date")
+        else field
+    )
+
+
 def _read_min_max(cues: list[Item], s: Sentence) -> bool:
     """Reads "the highest price" as MAX or MIN if nothing else is asked. Returns whether it did."""
     first, targets = cues[0], [_extreme_of(cue, s) for cue in cues]
-    others = [noun for noun in s.each("noun", "grain") if noun not in targets]
-    asks_entity = "who" in s.text.lower().split() or any(
-        n.start < first.start
-        or s.is_subject(n)
-        or n.after("and")
-        or (not n.table and n.after("which what"))
-        for n in others
-    )
+    asks_entity = _asks_for_entity(first, targets, s)
     is_added = first.after("and") and bool(s.first("measure"))  # "the average and the highest"
     computes = not is_added and any(item.start < first.start for item in s.each("measure"))
     several = len(cues) > 1 and (cues[1].after("and") or cues[1].clause > first.clause)
@@ -135,10 +145,7 @@ def _read_min_max(cues: list[Item], s: Sentence) -> bool:
         or ((asks_entity or computes) and not several)
     ):
         return False
-    terms: list[a.Term] = []
-    for target in filter(None, targets):
-        if (not target.table or first.after("and")) and any(map(_is_sortable, target.fields)):
-            terms.append(s.pick(target, _is_sortable))
+    terms = _sortable_terms(first, targets, s)
     if len(terms) != len(cues):
         return False
     s.drop(*(target for target in targets if target and target.kind == "noun"))
@@ -147,6 +154,25 @@ def _read_min_max(cues: list[Item], s: Sentence) -> bool:
             "measure", a.Aggregate("max" if cue.value else "min", s.base_table(term), term), cue
         )
     return True
+
+
+def _sortable_terms(first: Item, targets: list[Item | None], s: Sentence) -> list[a.Term]:
+    terms: list[a.Term] = []
+    for target in filter(None, targets):
+        if (not target.table or first.after("and")) and any(map(_is_sortable, target.fields)):
+            terms.append(s.pick(target, _is_sortable))
+    return terms
+
+
+def _asks_for_entity(first: Item, targets: list[Item | None], s: Sentence) -> bool:
+    others = [noun for noun in s.each("noun", "grain") if noun not in targets]
+    return "who" in s.text.lower().split() or any(
+        n.start < first.start
+        or s.is_subject(n)
+        or n.after("and")
+        or (not n.table and n.after("which what"))
+        for n in others
+    )
 
 
 def _extreme_of(cue: Item, s: Sentence) -> Item | None:
@@ -172,12 +198,7 @@ def apply_rank(
         plan.filters.append(a.Compare(term, "=", (a.Scalar(peak_plan),)))
         return
     if not has_subject and not plan.dimensions:
-        texts = [f for f in s.view.of_table(s.tables[0]) if f.role == "text"]
-        named = s.view.labels_of(s.tables[0]) or (
-            texts[:1] if re.search(r"(?i)\bwho", s.text) else []
-        )
-        dates = [s.date_field(s.tables[0])] if s.text.lower().startswith("when") else []
-        plan.dimensions = [*filter(None, dates or named or [s.view.key_of(s.tables[0])])]
+        plan.dimensions = _implied_subject(s)
         s.flaws.append(f'it is not clear what is "{rank.cue.text}"')
     subject = [d for d in plan.dimensions if d not in (*within, term)]
     if isinstance(term, Field) and term.is_measure and _ranks_groups(subject, term, rank, plan, s):
@@ -186,12 +207,17 @@ def apply_rank(
     elif not a.has_aggregate(term) and plan.measures and subject:
         plan.hidden.append(term)
     plan.order, plan.within = [(term, rank.descending)], within
-    plural = rank.cue.kind == "top" and not rank.top and not within
+    _keep_top(plan, rank, term, s)
+
+
+def _keep_top(plan: Plan, rank: SortKey, term: a.Term, s: Sentence) -> None:
+    """Sets how many rows are kept, and shows what they are ranked by if that is of use."""
+    plural = rank.cue.kind == "top" and not rank.top and not plan.within
     plan.top = rank.top or (10 if plural and re.search(r"(?i)\btop \w+s\b", s.text) else 1)
     # A single winner's count or value is stated in the answer, so it needs no column.
     is_total = a.has_aggregate(term) and getattr(term, "function", "") not in ("count", "distinct")
     if (
-        (is_total or rank.asked or plan.top > 1 or within)
+        (is_total or rank.asked or plan.top > 1 or plan.within)
         and term not in plan.columns
         and getattr(term, "name", "") != "rowid"
         and plan.dimensions
@@ -199,26 +225,21 @@ def apply_rank(
         (plan.measures if a.has_aggregate(term) else plan.dimensions).append(term)
 
 
+def _implied_subject(s: Sentence) -> list[a.Term]:
+    """The columns that say which row won, where the question names none."""
+    texts = [f for f in s.view.of_table(s.tables[0]) if f.role == "text"]
+    named = s.view.labels_of(s.tables[0]) or (texts[:1] if re.search(r"(?i)\bwho", s.text) else [])
+    dates = [s.date_field(s.tables[0])] if s.text.lower().startswith("when") else []
+    return [*filter(None, dates or named or [s.view.key_of(s.tables[0])])]
+
+
 def _ranks_groups(
     subject: list[a.Term], term: Field, rank: SortKey, plan: Plan, s: Sentence
 ) -> bool:
     """Whether "which product sold most" is about each product's total, and not its best row."""
     fields = [t for t in subject if isinstance(t, Field)]
-    is_row = any(
-        f.table is term.table and (f.column.unique or f.is_measure) for f in fields
-    ) or any(
-        f.table is not term.table
-        and s.joins.is_many_side(f.table.name, term.table.name)
-        and f.column.unique
-        for f in fields
-    )
-    own = (
-        fields
-        and all(f in s.view.labels_of(term.table.name) for f in fields)
-        and len(s.view.profile.tables) > 1
-    )
-    is_row = is_row and not isinstance(term.formula, a.Unpivot)
-    if not subject or is_row or own or re.search(r"(?i)\b(single|individual|at once)\b", s.text):
+    is_row = _identify_rows(fields, term, s)
+    if not subject or is_row or re.search(r"(?i)\b(single|individual|at once)\b", s.text):
         return False
     if term.role == "amount" or (
         term.role == "number"
@@ -233,19 +254,29 @@ def _ranks_groups(
     return many and not rank.cue.fields
 
 
+def _identify_rows(fields: list[Field], term: Field, s: Sentence) -> bool:
+    """Whether the fields tell apart the very rows that `term` is in."""
+    is_row = any(
+        f.table is term.table and (f.column.unique or f.is_measure) for f in fields
+    ) or any(
+        f.table is not term.table
+        and s.joins.is_many_side(f.table.name, term.table.name)
+        and f.column.unique
+        for f in fields
+    )
+    own = (
+        fields
+        and all(f in s.view.labels_of(term.table.name) for f in fields)
+        and len(s.view.profile.tables) > 1
+    )
+    return bool(own or (is_row and not isinstance(term.formula, a.Unpivot)))
+
+
 def read_sort(s: Sentence) -> SortKey | None:
     cue, direction, keyed = s.first("sort"), s.first("direction"), s.first("key")
     if not (start := cue or keyed or direction):
         return None
-    item = (
-        s.next(keyed, "noun", "measure", "grain", over=("filter", "direction")) if keyed else None
-    )
-    item = item or (s.next(direction, "noun", "measure") if direction else None)
-    item = (
-        item
-        if item and (keyed or item.after("of") or (item.is_quantity and not item.lead))
-        else None
-    )
+    item = _sorted_by(keyed, direction, s)
     term = _sort_term(item, s) if item else None
     if direction and direction.word.startswith("worst"):
         s.guesses.append('"worst" is taken to mean lowest')
@@ -257,6 +288,18 @@ def read_sort(s: Sentence) -> SortKey | None:
     )
 
 
+def _sorted_by(keyed: Item | None, direction: Item | None, s: Sentence) -> Item | None:
+    item = (
+        s.next(keyed, "noun", "measure", "grain", over=("filter", "direction")) if keyed else None
+    )
+    item = item or (s.next(direction, "noun", "measure") if direction else None)
+    return (
+        item
+        if item and (keyed or item.after("of") or (item.is_quantity and not item.lead))
+        else None
+    )
+
+
 def _sort_term(item: Item, s: Sentence) -> a.Term | None:
     if item.kind == "measure" or (item.table and item.is_plural and not item.is_number):
         return s.measure(item)
@@ -264,13 +307,7 @@ def _sort_term(item: Item, s: Sentence) -> a.Term | None:
 
 
 def apply_sort(plan: Plan, sort: SortKey, s: Sentence) -> None:
-    columns = plan.columns if _ALPHABETICAL.search(s.text) else plan.columns[::-1]
-    if _CHRONOLOGICAL.search(s.text):
-        columns.sort(key=lambda c: not isinstance(c, a.Grain) and getattr(c, "kind", "") != "date")
-    term = sort.term or next(iter(columns), None)
-    periods = [column for column in columns if isinstance(column, a.Grain)]
-    if periods and not sort.term and (age := re.search(r"(?i)(old|new)est first", s.text)):
-        term, sort.descending = periods[0], age[1].lower() == "new"
+    term = _sort_column(plan, sort, s)
     if isinstance(term, Field):
         same = [m for m in plan.measures if getattr(m, "of", None) == term]
         total = replace(sort, cue=replace(sort.cue, fields=[]))
@@ -283,3 +320,15 @@ def apply_sort(plan: Plan, sort: SortKey, s: Sentence) -> None:
     plan.order = [(term, sort.descending)]
     if sort.asked and term not in plan.columns:
         (plan.measures if a.has_aggregate(term) else plan.dimensions).append(term)
+
+
+def _sort_column(plan: Plan, sort: SortKey, s: Sentence) -> a.Term | None:
+    """The term to sort by, named or implied. "Newest first" also sets the direction."""
+    columns = plan.columns if _ALPHABETICAL.search(s.text) else plan.columns[::-1]
+    if _CHRONOLOGICAL.search(s.text):
+        columns.sort(key=lambda c: not isinstance(c, a.Grain) and getattr(c, "kind", "") != "date")
+    term = sort.term or next(iter(columns), None)
+    periods = [column for column in columns if isinstance(column, a.Grain)]
+    if periods and not sort.term and (age := re.search(r"(?i)(old|new)est first", s.text)):
+        term, sort.descending = periods[0], age[1].lower() == "new"
+    return term

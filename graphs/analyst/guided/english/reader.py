@@ -5,14 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue import chinese
-from scoregraph.graphs.analyst.catalogue.entries import mentions
 from scoregraph.graphs.analyst.catalogue.joins import Joins
 from scoregraph.graphs.analyst.catalogue.measures import subject_of
-from scoregraph.graphs.analyst.catalogue.view import View, derived_field
+from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.catalogue.words import (
     TOKEN,
     folded,
@@ -23,6 +21,7 @@ from scoregraph.graphs.analyst.catalogue.words import (
 )
 from scoregraph.graphs.analyst.guided.english import (
     comparisons,
+    definitions,
     events,
     filters,
     hierarchy,
@@ -31,23 +30,22 @@ from scoregraph.graphs.analyst.guided.english import (
 )
 from scoregraph.graphs.analyst.guided.english.changes import read_change, read_running_total
 from scoregraph.graphs.analyst.guided.english.durations import read_durations
-from scoregraph.graphs.analyst.guided.english.formulas import read_formula, without_operators
+from scoregraph.graphs.analyst.guided.english.formulas import without_operators
 from scoregraph.graphs.analyst.guided.english.grouping import read_groups
 from scoregraph.graphs.analyst.guided.english.linking import Linker
 from scoregraph.graphs.analyst.guided.english.literal import assumptions, loose_words, skipped_words
-from scoregraph.graphs.analyst.guided.english.meanings import exact_meaning, left_out, named_measure
+from scoregraph.graphs.analyst.guided.english.meanings import exact_meaning, left_out
 from scoregraph.graphs.analyst.guided.english.measures import read_measures
 from scoregraph.graphs.analyst.guided.english.periods import find_periods
 from scoregraph.graphs.analyst.guided.english.planner import build_plan
 from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
 from scoregraph.graphs.analyst.guided.english.relative import read_relative
 from scoregraph.graphs.analyst.guided.english.review import review
-from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
+from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 from scoregraph.graphs.analyst.guided.english.shares import read_shares
 from scoregraph.tools.data.durations import read_duration
 
 _QUARTILE = r"(?i)\b(lower|first|upper|third)(?: quartiles?\b|(?= and (?:upper|third) quartile))"
-_CONDITION = re.compile(r"(?i),? (?:only )?(?:where|when|if) ")
 _JOINING = word_set("a an be been by any each it its only that their when if which who whose")
 _FISCAL = re.compile(r"(?i)\b(fiscal|financial (year|quarter)|fy ?\d|fq\d)|财年")
 _OTHER_NAMES = {"USD": r"(U\.?S\.? )?dollars?", "EUR": "euros?", "GBP": "(pounds )?sterling"}
@@ -67,6 +65,7 @@ class ParsedQuestion:
     terms: dict[str, a.Term | a.Filter]  # phrases that stand for a formula or a condition
     operations: set[str]
     faults: list[str]  # the numbers and operations that the plan has no place for
+    items: list[Item]  # as they were before the rules merged them
 
 
 @dataclass(frozen=True)
@@ -174,124 +173,24 @@ class QuestionReader:
             return reader.meaning_of(term, meaning)
         if item := exact_meaning(term, meaning, self.view):
             return item
-        s = Sentence(meaning, [], self.view, self.today)
-        total = partial(aggregate, sentence=s)
-        head, *tails = _CONDITION.split(meaning)
-        # A condition after a formula is on all of it, as in SQL, and not on its last operand.
-        if len(tails) == 1 and (formula := read_formula(head, self._operand, total)):
-            if not (where := self.meaning_of(term, tails[0])) or where.kind != "filter":
-                return None
-            return named_measure(term, a.restricted(total(formula), where.value))
-        if formula := read_formula(meaning, self._operand, total):
-            if a.has_aggregate(formula):
-                return named_measure(term, formula)
-            table = self.view.profile.table(s.base_table(formula))
-            assert table and isinstance(formula, a.Arithmetic)
-            role = "level" if formula.operator == "/" else "amount"
-            return Item(
-                "noun", term, 0, 0, fields=[derived_field(table, term, role, formula)], exact=True
-            )
-        parsed, items = _parse(self.without_definitions(), meaning)
-        plan, reading = parsed.plan, parsed.reading
-        columns = [
-            c
-            for c in plan.columns
-            if not isinstance(c, a.Field) or c not in a.find(plan.filters, a.Field)
-        ]
-        nouns = [item for item in items if item.kind == "noun" and not item.table]
-        if all(item.kind in ("noun", "word") for item in items):
-            # A glossary's prose, such as "the revenue of an order", stands for its first column.
-            return nouns[0] if nouns and (nouns[0].exact or len(items) == 1) else None
-        if reading.unknown or reading.unplaced or reading.missing:
-            return None
-        if plan.having:  # "a customer with more than 3 orders"
-            key = None if plan.measures else self.view.key_of(plan.table)
-            return (
-                Item(
-                    "filter",
-                    term,
-                    0,
-                    0,
-                    a.Among(key, replace(plan, dimensions=[key], hidden=[], order=[])),
-                )
-                if key
-                else None
-            )
-        if plan.measures and not plan.dimensions:
-            return named_measure(term, a.restricted(plan.measures[-1], *plan.filters))
-        numbers = [c for c in columns if isinstance(c, a.Field) and c.is_measure]
-        if plan.filters and len(numbers) == len(columns) == 1:  # "score where status is final"
-            return named_measure(term, a.restricted(aggregate(numbers[0], s), *plan.filters))
-        if len(plan.filters) == 1 and not columns:
-            return Item("filter", term, 0, 0, plan.filters[0])
-        is_condition = plan.filters and not plan.measures
-        return (
-            Item("filter", term, 0, 0, a.Logic("and", tuple(plan.filters)))
-            if is_condition
-            else None
-        )
-
-    def _operand(self, text: str) -> tuple[a.Term, list[a.Filter]] | None:
-        """Reads one side of a formula as a measure or, if it names no function, as a column."""
-        parsed, items = _parse(self.without_definitions(), text)
-        plan, reading = parsed.plan, parsed.reading
-        if reading.unknown or reading.unplaced or reading.missing or plan.having:
-            return None
-        numbers = [item for item in items if item.is_number]
-        if len(numbers) == 1 and not any(i.kind in ("function", "count", "share") for i in items):
-            return next(f for f in numbers[0].fields if f.is_measure), plan.filters
-        if len(plan.measures) == 1 and not plan.dimensions:
-            return a.restricted(plan.measures[0], *plan.filters), []
-        tables = [item.table for item in items if item.table]
-        is_count = tables and not plan.measures and not numbers  # "over all orders"
-        return (
-            (a.Aggregate("count", tables[0], where=tuple(plan.filters)), []) if is_count else None
-        )
+        return definitions.read_meaning(term, meaning, self)
 
     def read(self, text: str, chosen: Sequence[Gap] = ()) -> ParsedQuestion:
         """Parses the text. `chosen` are the gaps that a model has already been asked about."""
-        return _parse(self, text, chosen)[0]
+        return _parse(self, text, chosen)
 
 
-def _parse(
-    reader: QuestionReader, text: str, chosen: Sequence[Gap] = ()
-) -> tuple[ParsedQuestion, list[Item]]:
-    """Returns the parsed question, and its items as they were before the rules merged them."""
+def _parse(reader: QuestionReader, text: str, chosen: Sequence[Gap] = ()) -> ParsedQuestion:
     text = _with_column_words(text, reader.view)
     request, defined = message.split_definitions(text)
     reader = replace(reader, definitions={**reader.definitions, **defined})
     s = Sentence(request, reader.link(request, chosen), reader.view, reader.today)
-    s.defined = list(reader.definitions)
-    unclear = [
-        Item("definition", term, 0, 0)
-        for term, meaning in defined.items()
-        if not reader.meaning_of(term, meaning)
-    ]
-    s.drop(
-        *(w for w in s.each("word") if any(w.word in i.word or i.word in w.word for i in unclear))
-    )
-    s.update_tables()
-    normalization.normalize(s)
-    events.name_dates(s)
+    unclear = _prepare(s, reader, defined)
     items = [replace(item) for item in s.items]
     items += [item for term in unclear for item in reader.link(defined[term.text])]
     reading = Reading(english=text, gaps=[gap for gap in chosen if gap.choice])
     reading.periods = [item.value for item in s.each("period")]
-    taken = [item.fields[0].name for item in s.each("noun", "value") if item.fields and item.exact]
-    taken += [field.name for field in a.find([i.value for i in s.each("filter")], a.Field)]
-    for word in s.each("word"):
-        options = [reader.view.title(field) for field in word.fields]
-        dates = [f for f in reader.view.of_table(s.tables[0]) if f.role == "date"]
-        if len(dates) > 1 and s.next(word, "period", over=["word"]) and not word.exact:
-            options += map(reader.view.title, dates)  # "left in 2024" may say which date
-        s.gaps.append(
-            Gap(
-                phrase=word.text,
-                slot=normalization.slot_of(word, s),
-                options=options,
-                taken=taken,
-            )
-        )
+    _add_gaps(s)
     reading.unknown = [word.text for word in s.each("word")]
     needed = [gap for gap in s.gaps if gap.is_needed]
     s.drop(*s.each("word"))
@@ -301,25 +200,7 @@ def _parse(
     s.drop(*s.each("why"))
     plan = build_plan(s)
     s.items += unclear
-    if _FISCAL.search(text) and any(
-        p.unit != "month" for c in a.find(plan, a.During, deep=True) for p in c.periods
-    ):
-        reading.warnings.append(
-            "the start of your fiscal year is not known, so the calendar's was used"
-        )
-    _check_definitions(reading, plan, items, reader)
-    reading.flaws = [*s.flaws, *review(plan, items, s)]
-    reading.loose = list(dict.fromkeys(loose_words(plan, items, s)))
-    s.guesses += dict.fromkeys(assumptions(plan, items, s))
-    subject = subject_of(plan)
-    is_named = subject and any(
-        subject.of in i.fields and i.text not in reading.loose for i in items
-    )
-    reading.guesses_measure = bool(subject and not is_named)
-    reading.asks_count = any(i.kind in ("count", "share", "measure") or i.table for i in items)
-    reading.stands_alone = any(
-        i.is_quantity or i.kind in ("count", "share") or i.table for i in items
-    )
+    _assess(reading, plan, items, reader, s)
     asked = {gap.phrase for gap in reading.gaps}
     reading.gaps += {gap.phrase: gap for gap in s.gaps if gap.phrase not in asked}.values()
     reading.unplaced, reading.guesses = [item.text for item in s.items], s.guesses
@@ -328,6 +209,10 @@ def _parse(
         or s.lack
         or next(map(_describe_missing, needed), None)
     )
+    return _parsed(reading, plan, items, s)
+
+
+def _parsed(reading: Reading, plan: a.Plan, items: list[Item], s: Sentence) -> ParsedQuestion:
     terms = {i.text: i.value for i in items if i.kind in ("filter", "measure")}
     terms |= {
         i.text: i.fields[0]
@@ -345,33 +230,69 @@ def _parse(
         operations={str(i.value) if i.kind == "function" else i.kind for i in items},
         # An unused noun may just describe the rows.
         faults=[item.text for item in s.items if item.kind not in ("noun", "grain", "key")],
-    ), items
+        items=items,
+    )
 
 
-def _check_definitions(
-    reading: Reading, plan: a.Plan, items: list[Item], reader: QuestionReader
+def _assess(
+    reading: Reading, plan: a.Plan, items: list[Item], reader: QuestionReader, s: Sentence
 ) -> None:
-    """Notes each term of the question as applied whole, or else warns of it."""
-    tested = [c.term for c in a.find(plan, a.Compare, deep=True)]
-    fields = set(a.find(plan, a.Field, deep=True))
-    for term, meaning in reader.definitions.items():
-        if not mentions(reading.text, term):
-            continue
-        unread, used = reader.unread(term, meaning), [i.value for i in items if i.term == term]
-        is_kept = set(a.find(used, a.Field)) <= fields and all(
-            condition.term in tested for condition in a.find(used, a.Compare)
+    """Records in the reading how well the plan fits the words."""
+    if _FISCAL.search(reading.english) and any(
+        p.unit != "month" for c in a.find(plan, a.During, deep=True) for p in c.periods
+    ):
+        reading.warnings.append(
+            "the start of your fiscal year is not known, so the calendar's was used"
         )
-        if used and is_kept and not unread:
-            reading.defined.append(term)
-        elif used:
-            lost = f', without "{unread[0]}"' if unread else ""
-            reading.warnings.append(f'only part of the definition of "{term}" was applied{lost}')
-        elif unread and not (reader.is_column(term) and _is_prose(meaning, reader)):
-            reading.warnings.append(f'the definition of "{term}" could not be applied')
+    definitions.check_applied(reading, plan, items, reader)
+    reading.flaws = [*s.flaws, *review(plan, items, s)]
+    reading.loose = list(dict.fromkeys(loose_words(plan, items, s)))
+    s.guesses += dict.fromkeys(assumptions(plan, items, s))
+    subject = subject_of(plan)
+    is_named = subject and any(
+        subject.of in i.fields and i.text not in reading.loose for i in items
+    )
+    reading.guesses_measure = bool(subject and not is_named)
+    reading.asks_count = any(i.kind in ("count", "share", "measure") or i.table for i in items)
+    reading.stands_alone = any(
+        i.is_quantity or i.kind in ("count", "share") or i.table for i in items
+    )
 
 
-def _is_prose(meaning: str, reader: QuestionReader) -> bool:
-    return all(item.kind in ("noun", "word") for item in reader.without_definitions().link(meaning))
+def _prepare(s: Sentence, reader: QuestionReader, defined: Mapping[str, str]) -> list[Item]:
+    """Readies the items for the rules. Returns the terms that the text defines unclearly."""
+    s.defined = list(reader.definitions)
+    unclear = [
+        Item("definition", term, 0, 0)
+        for term, meaning in defined.items()
+        if not reader.meaning_of(term, meaning)
+    ]
+    s.drop(
+        *(w for w in s.each("word") if any(w.word in i.word or i.word in w.word for i in unclear))
+    )
+    s.update_tables()
+    normalization.normalize(s)
+    events.name_dates(s)
+    return unclear
+
+
+def _add_gaps(s: Sentence) -> None:
+    """Records each unknown word as a gap, with what it might mean."""
+    taken = [item.fields[0].name for item in s.each("noun", "value") if item.fields and item.exact]
+    taken += [field.name for field in a.find([i.value for i in s.each("filter")], a.Field)]
+    for word in s.each("word"):
+        options = [s.view.title(field) for field in word.fields]
+        dates = [f for f in s.view.of_table(s.tables[0]) if f.role == "date"]
+        if len(dates) > 1 and s.next(word, "period", over=["word"]) and not word.exact:
+            options += map(s.view.title, dates)  # "left in 2024" may say which date
+        s.gaps.append(
+            Gap(
+                phrase=word.text,
+                slot=normalization.slot_of(word, s),
+                options=options,
+                taken=taken,
+            )
+        )
 
 
 def _with_column_words(text: str, view: View) -> str:

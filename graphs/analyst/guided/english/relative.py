@@ -35,12 +35,75 @@ def _compare_with_average(cue: Item, s: Sentence) -> bool:
     if tail and tail[0].is_number and not tail[0].table and not tail[0].lead:
         of = s.number(tail[0])
         between.append(tail.pop(0))
-    percent = s.previous(cue, "share")
-    margin = s.previous(percent, "number") if percent else None
-    s.drop(*([s.previous(margin, "compare"), margin, percent] if margin else ()))
+    margin = _take_margin(cue, s)
     left, term = _compared(cue, between, of, s)
     if not term or (isinstance(term, Field) and term.kind != "number" and not of):
         return False
+    own, same, entities = _whose_average(tail, s)
+    between += same
+    term, key = _for_each_entity(term, entities, s)
+    average = _average(term, of, function, key, [left, mean], s)
+    plan, inner = _average_plan(average, term, tail, s)
+    limit: a.Term = a.Scalar(plan, _group_of(own, s) if own else None)
+    if margin:  # "20% above the average"
+        limit = a.Arithmetic("*", 1 + margin.value / (100 if ">" in cue.value else -100), limit)
+    condition = a.Compare(term, cue.value, (limit,))
+    is_asked = left is s.first("noun", "measure")
+    s.merge(
+        "filter", condition, cue, mean, own, *between, *entities, *inner, None if is_asked else left
+    )
+    return True
+
+
+def _average_plan(
+    average: a.Term, term: a.Term, tail: list[Item], s: Sentence
+) -> tuple[a.Plan, list[Item]]:
+    """The subquery for the average, and the filters that belong to it alone."""
+    # Filters after "average" say which rows it is of. A period is for both sides, and so is any
+    # filter where groups are compared with each other.
+    conditions = [item for item in s.each("filter") if not a.has_aggregate(item.value)]
+    both = [
+        item for item in conditions if isinstance(item.value, a.During) or a.has_aggregate(term)
+    ]
+    inner = [item for item in conditions if item in tail and item not in both]
+    plan = a.Plan(
+        s.base_table(average), measures=[average], filters=[t.value for t in (*both, *inner)]
+    )
+    return plan, inner
+
+
+def _average(
+    term: a.Term,
+    of: a.Term | None,
+    function: str,
+    key: a.Term | None,
+    named: list[Item | None],
+    s: Sentence,
+) -> a.Term:
+    if isinstance(term, a.Aggregate) and term.function in _TOTALS:
+        per = key or _subject_key(named, s)
+        return replace(term, function=function, inner=term.function, per=per)
+    if isinstance(term, a.Aggregate):
+        return replace(term, function=function)
+    return aggregate(term if a.has_aggregate(term) else of or term, s, function)
+
+
+def _for_each_entity(
+    term: a.Term, entities: list[Item], s: Sentence
+) -> tuple[a.Term, a.Term | None]:
+    """The term as it is compared, and the key of the entities that the average is over."""
+    keys = (
+        s.key(n) for n in entities if not n.after("of across all") and n.table != s.base_table(term)
+    )
+    key = next(filter(None, keys), None)
+    if isinstance(term, Field) and term.role == "amount" and isinstance(key, Field):
+        is_row = key.table is term.table and key.column.unique
+        term = term if is_row else aggregate(term, s)  # "spent more than the average customer"
+    return term, key
+
+
+def _whose_average(tail: list[Item], s: Sentence) -> tuple[Item | None, list[Item], list[Item]]:
+    """The row's own group, any "same" that marks it, and the other nouns after "average"."""
     nouns = [
         item for item in tail if item.kind == "noun" and not s.previous(item, "by", "each", "per")
     ]
@@ -52,43 +115,20 @@ def _compare_with_average(cue: Item, s: Sentence) -> bool:
         ),
         None,
     )
+    marks = []
     if (same := next((i for i in tail if i.kind == "same"), None)) and not own:
         own = s.next(same, "noun")
-        between += [same] * bool(own)
+        marks = [same] * bool(own)
     entities = [noun for noun in nouns if noun is not own and (noun.table or not noun.after("and"))]
-    keys = (
-        s.key(n) for n in entities if not n.after("of across all") and n.table != s.base_table(term)
-    )
-    key = next(filter(None, keys), None)
-    if isinstance(term, Field) and term.role == "amount" and isinstance(key, Field):
-        is_row = key.table is term.table and key.column.unique
-        term = term if is_row else aggregate(term, s)  # "spent more than the average customer"
-    if isinstance(term, a.Aggregate) and term.function in _TOTALS:
-        per = key or _subject_key([left, mean], s)
-        average: a.Term = replace(term, function=function, inner=term.function, per=per)
-    elif isinstance(term, a.Aggregate):
-        average = replace(term, function=function)
-    else:
-        average = aggregate(term if a.has_aggregate(term) else of or term, s, function)
-    # Filters after "average" say which rows it is of. A period is for both sides, and so is any
-    # filter where groups are compared with each other.
-    conditions = [item for item in s.each("filter") if not a.has_aggregate(item.value)]
-    both = [
-        item for item in conditions if isinstance(item.value, a.During) or a.has_aggregate(term)
-    ]
-    inner = [item for item in conditions if item in tail and item not in both]
-    plan = a.Plan(
-        s.base_table(average), measures=[average], filters=[t.value for t in (*both, *inner)]
-    )
-    limit: a.Term = a.Scalar(plan, _group_of(own, s) if own else None)
-    if margin:  # "20% above the average"
-        limit = a.Arithmetic("*", 1 + margin.value / (100 if ">" in cue.value else -100), limit)
-    condition = a.Compare(term, cue.value, (limit,))
-    is_asked = left is s.first("noun", "measure")
-    s.merge(
-        "filter", condition, cue, mean, own, *between, *entities, *inner, None if is_asked else left
-    )
-    return True
+    return own, marks, entities
+
+
+def _take_margin(cue: Item, s: Sentence) -> Item | None:
+    """Removes and returns the 20 of "20% above"."""
+    percent = s.previous(cue, "share")
+    margin = s.previous(percent, "number") if percent else None
+    s.drop(*([s.previous(margin, "compare"), margin, percent] if margin else ()))
+    return margin
 
 
 def _group_of(noun: Item, s: Sentence) -> Field | None:
@@ -133,16 +173,8 @@ def _compare_with_row(cue: Item, s: Sentence) -> bool:
         return False
     rest = [item for item in s.items[s.items.index(cue) + 1 :] if item.clause == cue.clause]
     other = rest[next((n for n, item in enumerate(rest) if item.after("than")), len(rest)) :]
-    values = [
-        item for item in s.each("filter") if equality_term(item) or isinstance(item.value, a.During)
-    ]
-    if len(values) > 1 and equality_term(values[-1]) == equality_term(values[-2]):
-        if values[-1].after("or"):
-            cue.kind, cue.value = "extreme", cue.value == ">"
-        elif other:
-            cue.kind = "difference"
-        if cue.kind != "compare":
-            return True
+    if _read_contest(cue, bool(other), s):
+        return True
     near = filter(None, (s.next(cue), s.previous(cue), cue))
     noun = next((i for i in near if not i.table and any(f.kind != "text" for f in i.fields)), None)
     if not noun or not (conditions := [item for item in other if item.kind == "filter"]):
@@ -157,6 +189,20 @@ def _compare_with_row(cue: Item, s: Sentence) -> bool:
         "filter", a.Compare(field, cue.value, (a.Scalar(plan),)), cue, noun, *conditions, *named
     )
     return True
+
+
+def _read_contest(cue: Item, has_than: bool, s: Sentence) -> bool:
+    """Reads "more" between two values of one column. Returns whether it did."""
+    values = [
+        item for item in s.each("filter") if equality_term(item) or isinstance(item.value, a.During)
+    ]
+    if len(values) > 1 and equality_term(values[-1]) == equality_term(values[-2]):
+        if values[-1].after("or"):
+            cue.kind, cue.value = "extreme", cue.value == ">"
+        elif has_than:
+            cue.kind = "difference"
+        return cue.kind != "compare"
+    return False
 
 
 def _compare_with_column(cue: Item, s: Sentence) -> None:
@@ -174,13 +220,7 @@ def _compare_with_column(cue: Item, s: Sentence) -> None:
             s.merge("filter", a.Compare(field, cue.value, (s.pick(right),)), cue, right)
             s.drop(event)
     elif cue.word == "over" and not s.next(cue, "number"):
-        divides = left and right and left.is_quantity and right.is_quantity
-        if divides and left and left.kind == "noun" and s.previous(left):
-            cue.text = "above"  # "products with stock over the limit"
-            _compare_with_column(cue, s)
-            return
-        cue.kind, cue.value = "operator", "/"
-        s.drop(None if divides else cue)
+        _read_over(cue, left, right, s)
     elif (
         left
         and right
@@ -189,6 +229,16 @@ def _compare_with_column(cue: Item, s: Sentence) -> None:
         and left.fields[0].kind == right.fields[0].kind != "text"
     ):
         s.merge("filter", a.Compare(s.pick(left), cue.value, (s.pick(right),)), left, cue, right)
+
+
+def _read_over(cue: Item, left: Item | None, right: Item | None, s: Sentence) -> None:
+    divides = left and right and left.is_quantity and right.is_quantity
+    if divides and left and left.kind == "noun" and s.previous(left):
+        cue.text = "above"  # "products with stock over the limit"
+        _compare_with_column(cue, s)
+        return
+    cue.kind, cue.value = "operator", "/"
+    s.drop(None if divides else cue)
 
 
 def _read_related_row(cue: Item, s: Sentence) -> None:

@@ -16,22 +16,7 @@ def review(plan: Plan, items: list[Item], s: Sentence) -> Iterator[str]:
         r"(?i)\b(rows?|records?|information|details|everything)\b", s.text
     ):
         yield "it is not clear which columns are asked for"
-    if any(
-        isinstance(d, Field) and d is s.view.key_of(m.table)
-        for d in plan.dimensions
-        for m in measures
-    ) and not any(a.find(plan, a.Unpivot)):
-        yield "each group is a single row"
-    grains = [term.field for term in plan.dimensions if isinstance(term, a.Grain)]
-    compared = [condition.field for m in measures for condition in a.find(m.where, a.During)]
-    if set(grains) & set(compared):
-        yield "it groups by the periods that it compares"
-    if any(field in plan.dimensions for field in grains):
-        yield "it groups by a date twice"
-    if plan.top and measures and any(getattr(d, "role", "") == "amount" for d in plan.dimensions):
-        yield "it groups by an amount"
-    if any(measure.of in plan.dimensions for measure in measures):
-        yield "it groups by what it computes"
+    yield from _odd_groups(plan, measures, s)
     if re.match(r"(?i)\W*(is|are|was|were|did|does|do)\b.*\bor\b|\W*(where|when)\b", s.text):
         yield "it is not clear what kind of answer is asked for"
     tables = {*a.tables_of(list(used)), *(measure.table for measure in measures)}
@@ -50,6 +35,25 @@ def review(plan: Plan, items: list[Item], s: Sentence) -> Iterator[str]:
         if isinstance(lacking, a.Linked) and lacking.table in a.tables_of(plan.dimensions):
             yield f"it lists rows of {lacking.table}, and also requires that there are none"
     yield from dict.fromkeys(_misplaced_measures(plan, s))
+
+
+def _odd_groups(plan: Plan, measures: list[a.Aggregate], s: Sentence) -> Iterator[str]:
+    if any(
+        isinstance(d, Field) and d is s.view.key_of(m.table)
+        for d in plan.dimensions
+        for m in measures
+    ) and not any(a.find(plan, a.Unpivot)):
+        yield "each group is a single row"
+    grains = [term.field for term in plan.dimensions if isinstance(term, a.Grain)]
+    compared = [condition.field for m in measures for condition in a.find(m.where, a.During)]
+    if set(grains) & set(compared):
+        yield "it groups by the periods that it compares"
+    if any(field in plan.dimensions for field in grains):
+        yield "it groups by a date twice"
+    if plan.top and measures and any(getattr(d, "role", "") == "amount" for d in plan.dimensions):
+        yield "it groups by an amount"
+    if any(measure.of in plan.dimensions for measure in measures):
+        yield "it groups by what it computes"
 
 
 def _misplaced_measures(plan: Plan, s: Sentence) -> Iterator[str]:

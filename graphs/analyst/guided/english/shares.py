@@ -43,6 +43,25 @@ def _read_binary(cue: Item, s: Sentence) -> None:
     if not second or not (index := clause.index(second)):
         return
     sides = clause[:index], clause[index:]
+    figures, measures, is_shared = _side_measures(cue, sides, s)
+    own = _own_filters(sides, is_shared)
+    left, right = (
+        a.restricted(m, *(t.value for t in mine)) for m, mine in zip(measures, own, strict=True)
+    )
+    if left == right:
+        return
+    term = _operation(cue, left, right)
+    connectives = [item for item in s.each("compare", "versus") if item.value in ("between", None)]
+    naming = [
+        n for n in clause if not n.is_number and any(t.filtered_field in n.fields for t in own[0])
+    ]
+    s.merge("measure", term, cue, *figures, *own[0], *own[1], *connectives, *naming)
+
+
+def _side_measures(
+    cue: Item, sides: tuple[list[Item], list[Item]], s: Sentence
+) -> tuple[list[Item | None], list[a.Term], bool]:
+    """The figures named, the measure of each side, and whether the sides share one."""
     figures = [find_quantity(side, s) for side in sides]
     measures = [s.measure(figure) for figure in figures if figure]
     if is_shared := len(set(measures)) < 2:
@@ -50,6 +69,18 @@ def _read_binary(cue: Item, s: Sentence) -> None:
         measures = [
             measure_or_money(shared, s) if cue.kind == "difference" else s.measure(shared)
         ] * 2
+    return figures, measures, is_shared
+
+
+def _operation(cue: Item, left: a.Term, right: a.Term) -> a.Term:
+    if cue.value == "<":
+        left, right = right, left
+    if cue.kind == "difference" or cue.value == "-":
+        return a.Arithmetic("-" if cue.value else "abs", left, right, "difference")
+    return a.Arithmetic("/", left, right, "share" if cue.kind == "share" else "ratio")
+
+
+def _own_filters(sides: tuple[list[Item], list[Item]], is_shared: bool) -> list[list[Item]]:
     # A filter belongs to one side if the other has one on the same column. Else it is for both.
     conditions = [[item for item in side if item.kind == "filter"] for side in sides]
     own = [
@@ -58,22 +89,7 @@ def _read_binary(cue: Item, s: Sentence) -> None:
     ]
     if is_shared and not all(own):
         own = [[t for t in mine if not isinstance(t.value, a.During)] for mine in conditions]
-    left, right = (
-        a.restricted(m, *(t.value for t in mine)) for m, mine in zip(measures, own, strict=True)
-    )
-    if left == right:
-        return
-    if cue.value == "<":
-        left, right = right, left
-    if cue.kind == "difference" or cue.value == "-":
-        term = a.Arithmetic("-" if cue.value else "abs", left, right, "difference")
-    else:
-        term = a.Arithmetic("/", left, right, "share" if cue.kind == "share" else "ratio")
-    connectives = [item for item in s.each("compare", "versus") if item.value in ("between", None)]
-    naming = [
-        n for n in clause if not n.is_number and any(t.filtered_field in n.fields for t in own[0])
-    ]
-    s.merge("measure", term, cue, *figures, *own[0], *own[1], *connectives, *naming)
+    return own
 
 
 def _second_operand(cue: Item, clause: list[Item], s: Sentence) -> Item | None:
@@ -88,21 +104,10 @@ def _second_operand(cue: Item, clause: list[Item], s: Sentence) -> Item | None:
 
 def read_share(cue: Item, s: Sentence) -> None:
     """Reads a part's share of a whole or, with no part, each group's share of all groups."""
-    figures = [item for item in s.items if item.is_quantity and item.clause == cue.clause]
-    if cue.kind == "share" and len(figures) == 2 and (cue.after("as") or "much" in cue.word):
-        _read_binary(cue, s)  # "tips as a percentage of fares"
-        if cue.kind != "share" or cue not in s.items:
-            return
+    if _read_share_of_figure(cue, s):
+        return
     if cue.kind == "rate":
-        own = (s.previous(cue, "filter") if not cue.lead else None) or s.next(cue, "filter")
-        if (
-            own
-            and (own.start < cue.start or own.lead == ("of",))
-            and not isinstance(own.value, a.During)
-        ):
-            s.merge(
-                "measure", _share_of([own], a.Aggregate("count", s.base_table(own.value))), cue, own
-            )
+        _read_rate(cue, s)
         return
     part, figure = _part_filters(cue, s), _whole_item(cue, s)
     grouped = s.first("group")
@@ -110,6 +115,41 @@ def read_share(cue: Item, s: Sentence) -> None:
         part = []  # in "each region's share of active sales", the group is the part
     if figure and not (part or grouped or figure.is_quantity or figure.table or figure.is_plural):
         grouped, figure = s.merge("group", s.pick(figure), figure), None  # "share of status"
+    whole = _whole_measure(figure, part, s)
+    if part and not (grouped and all(isinstance(item.value, a.During) for item in part)):
+        _share_of_part(cue, figure, part, whole, bool(grouped), s)
+    elif grouped or s.first("top", "extreme"):
+        _share_of_groups(cue, figure, whole, s)
+
+
+def _read_share_of_figure(cue: Item, s: Sentence) -> bool:
+    """Reads "tips as a percentage of fares". Returns whether it did."""
+    figures = [item for item in s.items if item.is_quantity and item.clause == cue.clause]
+    if cue.kind == "share" and len(figures) == 2 and (cue.after("as") or "much" in cue.word):
+        _read_binary(cue, s)
+        return cue.kind != "share" or cue not in s.items
+    return False
+
+
+def _share_of_part(
+    cue: Item, figure: Item | None, part: list[Item], whole: a.Term, grouped: bool, s: Sentence
+) -> None:
+    if grouped and figure and figure.is_number and s.previous(figure, "filter") and not figure.lead:
+        s.guesses.append("the share is taken within each group, and not of all groups")
+    is_asked = figure and figure.kind == "measure" and figure.start < cue.start
+    s.merge("measure", _share_of(part, whole), cue, None if is_asked else figure, *part)
+
+
+def _share_of_groups(cue: Item, figure: Item | None, whole: a.Term, s: Sentence) -> None:
+    groups = list(s.each("group"))
+    inner = [
+        g for g in groups if len(groups) < 2 or not (g.after("within in") or g.clause < cue.clause)
+    ]
+    total = a.Window("total", whole, tuple(group.value for group in inner))
+    s.merge("measure", a.Arithmetic("/", whole, total, "share"), cue, figure).beside = [whole]
+
+
+def _whole_measure(figure: Item | None, part: list[Item], s: Sentence) -> a.Term:
     whole = s.measure(figure)
     if isinstance(whole, a.Aggregate) and whole.function == "avg":
         whole = replace(whole, function="sum")
@@ -119,26 +159,19 @@ def read_share(cue: Item, s: Sentence) -> None:
         and whole.of in map(equality_term, part)
     ):
         whole = a.Aggregate("count", whole.table)  # "cash payments" are rows, not kinds of payment
-    if part and not (grouped and all(isinstance(item.value, a.During) for item in part)):
-        if (
-            grouped
-            and figure
-            and figure.is_number
-            and s.previous(figure, "filter")
-            and not figure.lead
-        ):
-            s.guesses.append("the share is taken within each group, and not of all groups")
-        is_asked = figure and figure.kind == "measure" and figure.start < cue.start
-        s.merge("measure", _share_of(part, whole), cue, None if is_asked else figure, *part)
-    elif grouped or s.first("top", "extreme"):
-        groups = list(s.each("group"))
-        inner = [
-            g
-            for g in groups
-            if len(groups) < 2 or not (g.after("within in") or g.clause < cue.clause)
-        ]
-        total = a.Window("total", whole, tuple(group.value for group in inner))
-        s.merge("measure", a.Arithmetic("/", whole, total, "share"), cue, figure).beside = [whole]
+    return whole
+
+
+def _read_rate(cue: Item, s: Sentence) -> None:
+    own = (s.previous(cue, "filter") if not cue.lead else None) or s.next(cue, "filter")
+    if (
+        own
+        and (own.start < cue.start or own.lead == ("of",))
+        and not isinstance(own.value, a.During)
+    ):
+        s.merge(
+            "measure", _share_of([own], a.Aggregate("count", s.base_table(own.value))), cue, own
+        )
 
 
 def _share_of(part: list[Item], whole: a.Term) -> a.Term:
@@ -153,10 +186,7 @@ def _part_filters(cue: Item, s: Sentence) -> list[Item]:
 
     In "of those in A, what share of B's rows are C in D", C is the part.
     """
-    conditions = [item for item in s.each("filter") if not a.has_aggregate(item.value)]
-    conditions = [
-        condition for condition in conditions if not isinstance(condition.value, a.During)
-    ] or conditions
+    conditions = _row_filters(s)
     later = s.items[s.items.index(cue) + 1 :]
     verb = next((item for item in reversed(later) if item.follows_verb or item.after("from")), None)
     if after_verb := [
@@ -174,6 +204,14 @@ def _part_filters(cue: Item, s: Sentence) -> list[Item]:
         if condition not in later and condition.clause == cue.clause
     ]
     return leading or [condition for condition in conditions if condition in later][-1:]
+
+
+def _row_filters(s: Sentence) -> list[Item]:
+    """The filters on rows. Periods count only if there is no other."""
+    conditions = [item for item in s.each("filter") if not a.has_aggregate(item.value)]
+    return [
+        condition for condition in conditions if not isinstance(condition.value, a.During)
+    ] or conditions
 
 
 def _whole_item(cue: Item, s: Sentence) -> Item | None:

@@ -1,6 +1,7 @@
 """Describes a plan in words: a title for each column, and a sentence on what was computed."""
 
 import re
+from functools import partial
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.words import name_words, singular
@@ -120,8 +121,7 @@ def _plan_phrase(plan: a.Plan, language: str, is_inner: bool = True) -> str:
 
 
 def _phrase(part: a.Term | a.Filter, language: str) -> str:
-    def fill(template: str, *parts: a.Term | a.Filter) -> str:
-        return render(language, template, *(_phrase(inner, language) for inner in parts))
+    fill = partial(_fill, language)
 
     match part:
         case a.Field():
@@ -153,6 +153,12 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
             return fill(kind, measure)
         case a.Scalar(plan, within):
             return f"({_plan_phrase(plan, language)}{fill('group', within) if within else ''})"
+    return _filter_phrase(part, language)
+
+
+def _filter_phrase(part: a.Term | a.Filter, language: str) -> str:
+    fill = partial(_fill, language)
+    match part:
         case a.Compare(term, "between" | "like" | "empty" as operator, values):
             return fill(operator, term, *values)
         case a.Compare(term, operator, values):
@@ -177,6 +183,10 @@ def _phrase(part: a.Term | a.Filter, language: str) -> str:
         case a.Among(key, plan):
             return fill("in", key, f"({_plan_phrase(plan, language)})")
     return str(part)
+
+
+def _fill(language: str, template: str, *parts: a.Term | a.Filter) -> str:
+    return render(language, template, *(_phrase(inner, language) for inner in parts))
 
 
 def _is_weaker(side: a.Arithmetic, operator: str, is_second: bool) -> bool:

@@ -35,29 +35,9 @@ def missing_column(sql: str, reading: Reading, view: View) -> str | None:
 
 def mistakes(query: exp.Query, result: Result, parsed: ParsedQuestion, view: View) -> Iterator[str]:
     """Yields an invented or a dropped condition, a missing operation, or a wrong shape."""
-    plan, text = parsed.plan, query.sql()
-    literals = {fold(literal.name).strip("%") for literal in query.find_all(exp.Literal)}
-    is_empty = not any(cell for row in result.rows for cell in row)
-    for condition in query.find_all(exp.EQ, exp.In):
-        field = view.resolve(condition.this) if isinstance(condition.this, exp.Column) else None
-        for value in (v.name for v in condition.iter_expressions() if v.is_string):
-            is_known = field and field.kind != "date" and (field.table.complete or is_empty)
-            if field and is_known and value not in map(str, view.values(field)):
-                yield f"{field.label} {NO_VALUE} {value!r}"
-    for field, values in parsed.values.items():
-        is_given = any(
-            x in fold(str(value))
-            for value in values
-            for x in literals
-            if len(x) > 2 or x == fold(str(value))
-        )
-        if not is_given and field not in view.used_by(query):
-            yield f'it leaves out "{values[0]}"'
-    for period in parsed.reading.periods:
-        if not any(str(day.year) in text for day in (period.first, period.last) if day):
-            yield f'it leaves out "{period.phrase}"'
-    if query.find(exp.CurrentDate, exp.CurrentTimestamp) or "'now'" in text:
-        yield "it reads the clock, and should use the dates given"
+    plan = parsed.plan
+    yield from _invented_values(query, result, view)
+    yield from _dropped_conditions(query, parsed, view)
     needs = {
         "share": (exp.Div, exp.Avg),
         "ratio": (exp.Div, exp.Avg),
@@ -83,3 +63,32 @@ def mistakes(query: exp.Query, result: Result, parsed: ParsedQuestion, view: Vie
         and not (parsed.reading.unplaced or parsed.reading.unknown)
     ):
         yield "it lists rows, and the question asks for one figure"
+
+
+def _dropped_conditions(query: exp.Query, parsed: ParsedQuestion, view: View) -> Iterator[str]:
+    text = query.sql()
+    literals = {fold(literal.name).strip("%") for literal in query.find_all(exp.Literal)}
+    for field, values in parsed.values.items():
+        is_given = any(
+            x in fold(str(value))
+            for value in values
+            for x in literals
+            if len(x) > 2 or x == fold(str(value))
+        )
+        if not is_given and field not in view.used_by(query):
+            yield f'it leaves out "{values[0]}"'
+    for period in parsed.reading.periods:
+        if not any(str(day.year) in text for day in (period.first, period.last) if day):
+            yield f'it leaves out "{period.phrase}"'
+    if query.find(exp.CurrentDate, exp.CurrentTimestamp) or "'now'" in text:
+        yield "it reads the clock, and should use the dates given"
+
+
+def _invented_values(query: exp.Query, result: Result, view: View) -> Iterator[str]:
+    is_empty = not any(cell for row in result.rows for cell in row)
+    for condition in query.find_all(exp.EQ, exp.In):
+        field = view.resolve(condition.this) if isinstance(condition.this, exp.Column) else None
+        for value in (v.name for v in condition.iter_expressions() if v.is_string):
+            is_known = field and field.kind != "date" and (field.table.complete or is_empty)
+            if field and is_known and value not in map(str, view.values(field)):
+                yield f"{field.label} {NO_VALUE} {value!r}"

@@ -135,13 +135,7 @@ def _add_descriptions(draft: Attempt, query: exp.Query, language: str) -> None:
 def _transpile(sql: str, view: View) -> str:
     """Converts a small model's mixed-dialect SQL to the source's dialect and value spellings."""
     query, dialect = parse_select(sql, "sqlite"), view.profile.dialect
-    for node in list(query.find_all(exp.Extract, exp.Year, exp.Month, exp.Quarter, exp.Median)):
-        is_extract = isinstance(node, exp.Extract)
-        operation = _DATE_PARTS.get(node.name.lower() if is_extract else node.key, "percentile")
-        is_compared = operation == "quarter" and isinstance(node.parent, exp.Predicate)
-        if (operation != "percentile" and not is_compared) or isinstance(node, exp.Median):
-            of = (node.expression if is_extract else node.this).sql(dialect)
-            node.replace(parse_one(dialects.sql_for(dialect, operation, of, "0.5"), dialect))
+    _rewrite_functions(query, view)
     if len(view.profile.tables) > 1:
         repair_joins(query, view)
     derived = {part.alias.lower() for part in query.find_all(exp.Subquery, exp.CTE)}
@@ -155,6 +149,23 @@ def _transpile(sql: str, view: View) -> str:
         division.set("typed", False)  # nobody who asks for a ratio wants it rounded down
     for ordered in query.find_all(exp.Ordered):
         ordered.set("nulls_first", False)
+    _respell_values(query, view)
+    return query.sql(dialect, comments=False)
+
+
+def _rewrite_functions(query: exp.Query, view: View) -> None:
+    """Writes date parts and medians as the source's dialect does."""
+    dialect = view.profile.dialect
+    for node in list(query.find_all(exp.Extract, exp.Year, exp.Month, exp.Quarter, exp.Median)):
+        is_extract = isinstance(node, exp.Extract)
+        operation = _DATE_PARTS.get(node.name.lower() if is_extract else node.key, "percentile")
+        is_compared = operation == "quarter" and isinstance(node.parent, exp.Predicate)
+        if (operation != "percentile" and not is_compared) or isinstance(node, exp.Median):
+            of = (node.expression if is_extract else node.this).sql(dialect)
+            node.replace(parse_one(dialects.sql_for(dialect, operation, of, "0.5"), dialect))
+
+
+def _respell_values(query: exp.Query, view: View) -> None:
     for condition in query.find_all(exp.EQ, exp.NEQ, exp.In):
         field = view.resolve(condition.this) if isinstance(condition.this, exp.Column) else None
         for text in (t for t in condition.iter_expressions() if t.is_string) if field else ():
@@ -163,7 +174,6 @@ def _transpile(sql: str, view: View) -> str:
                 str(value) for value in view.values(field) if fold(str(value)) == fold(text.name)
             )
             text.set("this", next(seen, view.flag_value(field, text.name) or text.name))
-    return query.sql(dialect, comments=False)
 
 
 def _ranking_key(query: exp.Query) -> exp.Expr:

@@ -70,17 +70,7 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
     plan, reading = parsed.plan, parsed.reading
     language = state.reading.language if state.reading else "en"
     attempt = Attempt(text="", by=by, round=1, method=labels.describe_plan(plan, language))
-    attempt.units = [labels.unit(term) for term in plan.columns]
-    if plan.top and plan.order:
-        attempt.ranked_by, attempt.descending = labels.title(plan.order[0][0]), plan.order[0][1]
-        attempt.units += [labels.unit(plan.order[0][0])] * bool(plan.columns)
-    if change := labels.change_of(plan, language):
-        attempt.change = change
-    elif not any(a.find(plan.measures, a.During)) and not any(a.find(plan, a.Window)):
-        attempt.periods = [p for f in plan.filters if isinstance(f, a.During) for p in f.periods]
-    derived = [m for m in plan.measures if getattr(m, "meaning", None) or isinstance(m, a.Window)]
-    figures = [] if plan.top and plan.dimensions else derived or plan.measures
-    attempt.answers_in = [plan.columns.index(measure) for measure in figures]
+    _describe_columns(attempt, plan, language)
     for words in reading.unplaced:
         (attempt.faults if words in parsed.faults else attempt.problems).append(
             f'it makes no use of "{words}"'
@@ -94,6 +84,17 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
     attempt.counts_rows = getattr(subject_of(plan), "function", "") == "count"
     over_time = any(window.kind != "total" for window in a.find(plan, a.Window))
     attempt.is_intricate = bool(plan.within or over_time or any(a.find(plan, a.Unpivot)))
+    _note_guesses(attempt, parsed, view)
+    attempt.problems += [f'it makes no use of "{words}"' for words in reading.unknown[2:]]
+    try:
+        attempt.text = sql.to_sql(plan, view, parsed.joins)
+    except QueryError as error:
+        attempt.error = str(error)
+    return attempt
+
+
+def _note_guesses(attempt: Attempt, parsed: ParsedQuestion, view: View) -> None:
+    plan, reading = parsed.plan, parsed.reading
     is_linked = any(gap.meaning and not gap.is_tie for gap in reading.gaps)
     attempt.is_guess = is_linked or bool(reading.unknown and reading.guesses_measure)
     attempt.is_guess |= LISTS_ROWS in reading.guesses
@@ -103,9 +104,18 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
         for gap in reading.gaps
         if gap.is_tie and used & {option.partition(' is "')[0] for option in gap.options}
     ]
-    attempt.problems += [f'it makes no use of "{words}"' for words in reading.unknown[2:]]
-    try:
-        attempt.text = sql.to_sql(plan, view, parsed.joins)
-    except QueryError as error:
-        attempt.error = str(error)
-    return attempt
+
+
+def _describe_columns(attempt: Attempt, plan: a.Plan, language: str) -> None:
+    """Records what the wording needs: units, ranking, periods, and which columns answer."""
+    attempt.units = [labels.unit(term) for term in plan.columns]
+    if plan.top and plan.order:
+        attempt.ranked_by, attempt.descending = labels.title(plan.order[0][0]), plan.order[0][1]
+        attempt.units += [labels.unit(plan.order[0][0])] * bool(plan.columns)
+    if change := labels.change_of(plan, language):
+        attempt.change = change
+    elif not any(a.find(plan.measures, a.During)) and not any(a.find(plan, a.Window)):
+        attempt.periods = [p for f in plan.filters if isinstance(f, a.During) for p in f.periods]
+    derived = [m for m in plan.measures if getattr(m, "meaning", None) or isinstance(m, a.Window)]
+    figures = [] if plan.top and plan.dimensions else derived or plan.measures
+    attempt.answers_in = [plan.columns.index(measure) for measure in figures]

@@ -20,17 +20,22 @@ def repair_joins(query: exp.Query, view: View) -> None:
         return
     if any(j.side or j.args.get("using") or j.find(exp.Literal) for j in joins):
         return
-    aliases = {item.alias.lower() for item in query.selects} - {""}
-    columns = [
-        column
-        for column in query.find_all(exp.Column)
-        if not column.find_ancestor(exp.Join)
-        and (column.table or column.name.lower() not in aliases or column.find_ancestor(exp.Alias))
-    ]
+    columns = _source_columns(query)
     owners = [_owner(column, tables, view) for column in columns]
     are_placed = all(map(_is_placed, columns, [tables] * len(columns)))
     if None in owners or (are_placed and all(_is_link(join, tables, view) for join in joins)):
         return
+    _rejoin(query, tables, columns, owners, view)
+
+
+def _rejoin(
+    query: exp.Query,
+    tables: dict[str, Table],
+    columns: list[exp.Column],
+    owners: list[Table | None],
+    view: View,
+) -> None:
+    """Joins the columns' owners along their links, unless one of them can't be reached."""
     joined, rebuilt = [next(iter(tables.values())).name], []
     needed = [*tables.values(), *owners] if query.find(exp.Star) else owners
     for name in [table.name for table in needed if table]:
@@ -40,10 +45,21 @@ def repair_joins(query: exp.Query, view: View) -> None:
             pairs = (_column(hop.near, own).eq(_column(hop.far, far)) for own, far in hop.pairs)
             rebuilt.append(exp.Join(this=exp.table_(hop.far, quoted=True), on=exp.and_(*pairs)))
             joined.append(hop.far)
-    sources[0].replace(exp.table_(joined[0], quoted=True))
+    next(query.find_all(exp.Table)).replace(exp.table_(joined[0], quoted=True))
     query.set("joins", rebuilt)
     for column, owner in zip(columns, owners, strict=True):
         column.set("table", exp.to_identifier(owner.name if owner else "", quoted=True))
+
+
+def _source_columns(query: exp.Query) -> list[exp.Column]:
+    """The columns outside the joins, without those that refer to a selected alias."""
+    aliases = {item.alias.lower() for item in query.selects} - {""}
+    return [
+        column
+        for column in query.find_all(exp.Column)
+        if not column.find_ancestor(exp.Join)
+        and (column.table or column.name.lower() not in aliases or column.find_ancestor(exp.Alias))
+    ]
 
 
 def _column(table: str, name: str) -> exp.Column:

@@ -95,11 +95,7 @@ async def _shown(
     ]
     if len(real) <= _ALL_COLUMNS:
         return {*real, *wide}, view.profile.tables
-    names = [parsed.plan.table]
-    unsure = [view.main_table()] if parsed.reading.unknown else []  # it may hold what they mean
-    for name in [*parsed.tables, *a.tables_of(parsed.named), *unsure]:
-        names += [hop.far for hop in parsed.joins.path(names, name) or ()]
-        names += [name] * (name not in names)
+    names = _relevant_tables(parsed, view)
     near = [field for field in real if field.table.name in names]
     shown = {*parsed.named, *wide, *(field for name in names for field in view.labels_of(name))}
     shown |= {f for f in near if view.parent_of(f) in names or f is view.key_of(f.table.name)}
@@ -110,6 +106,16 @@ async def _shown(
     ]
 
 
+def _relevant_tables(parsed: ParsedQuestion, view: View) -> list[str]:
+    """The tables that the question names, and those on the way between them."""
+    names = [parsed.plan.table]
+    unsure = [view.main_table()] if parsed.reading.unknown else []  # it may hold what they mean
+    for name in [*parsed.tables, *a.tables_of(parsed.named), *unsure]:
+        names += [hop.far for hop in parsed.joins.path(names, name) or ()]
+        names += [name] * (name not in names)
+    return names
+
+
 def _hints(
     unaided: ParsedQuestion, parsed: ParsedQuestion, workspace: Workspace, helper: Consultant
 ) -> Iterator[str]:
@@ -118,10 +124,7 @@ def _hints(
     for field, values in unaided.values.items():
         if helper.may_see(field):
             yield _values_hint(field, values[:3], view)
-    for period in parsed.reading.periods:
-        if not re.fullmatch(r"\D*\d{4}", period.phrase):
-            first, last = period.first or "the start", period.last or "the end"
-            yield f'"{period.phrase}" is from {first} to {last}, both included'
+    yield from _period_hints(parsed)
     for term, part in unaided.terms.items():
         if helper.may_see(part) and not any(a.find(part, a.Unpivot)):
             yield f'"{term}" is {sql.fragment(part, view)}'
@@ -132,6 +135,13 @@ def _hints(
             yield _values_hint(
                 field, [value for value, _ in view.values(field).most_common(6)], view
             )
+
+
+def _period_hints(parsed: ParsedQuestion) -> Iterator[str]:
+    for period in parsed.reading.periods:
+        if not re.fullmatch(r"\D*\d{4}", period.phrase):
+            first, last = period.first or "the start", period.last or "the end"
+            yield f'"{period.phrase}" is from {first} to {last}, both included'
 
 
 def _declaration(table: Table, shown: set[a.Field], view: View) -> str:
