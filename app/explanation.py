@@ -56,20 +56,7 @@ def _event_lines(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]
     data = event.data
     match event.kind:
         case "decision":
-            where = f"After {data['after']}" if data["after"] else "At the start"
-            picked = data.get("parallel") or [data["chosen"] or "the end"]
-            yield f"\n{where}: {' and '.join(picked)} (picker: {data['picker']})", "bold"
-            width = max((len(c["step"]) for c in data["candidates"]), default=0)
-            for candidate in data["candidates"]:
-                chosen, score = candidate["step"] in picked, candidate["score"]
-                barred = " [can't be picked: it has failed]" if candidate["barred"] else ""
-                parts = _format_score(score)
-                row = f"{candidate['step']:<{width}}  {score['value']:.2f}  {parts}{barred}"
-                yield f"  {'→' if chosen else ' '} {row}", "green" if chosen else "dim"
-            if used := data.get("tunables"):
-                source = f"version {data['version']}" if "version" in data else "the defaults"
-                values = ", ".join(f"{name} {value:g}" for name, value in used.items())
-                yield f"  Tunables, from {source}: {values}", "dim"
+            yield from _decision_lines(data)
         case "step" if data["status"] == "running":
             yield (
                 f"  Step {data['number']}, {event.step}, started at "
@@ -84,15 +71,7 @@ def _event_lines(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]
                 None,
             )
         case "model":
-            spent = data.get("error") or f"{data['input_tokens']} + {data['output_tokens']} tokens"
-            yield f"  model {data['model']}, {data['seconds']:.1f} s: {spent}", None
-            for message in data["prompt"] if prompts else ():
-                yield f"    {message['role']}: {message.get('content')}", "dim"
-                if calls := message.get("tool_calls"):
-                    yield f"      {compact([call.get('function') for call in calls])}", "dim"
-            if reply := data.get("reply"):
-                text = " ".join(compact(reply["content"] or reply.get("tool_calls")).split())
-                yield f"    reply: {text if prompts else text[:300]}", "cyan"
+            yield from _model_lines(data, prompts)
         case "call":
             yield f"  call {data['tool']} {compact(data['arguments'])}", "magenta"
         case "tool":
@@ -118,6 +97,14 @@ def _event_lines(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]
             yield f"  {len(data['finished'])} branches finished, and won't run again", "dim"
         case "child":
             yield f"  child run of {data['of']}: scoregraph explain {data['run']}", "magenta"
+        case _:
+            yield from _reasoning_lines(event, prompts)
+
+
+def _reasoning_lines(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]]:
+    """Yield the lines for a plan, a draft or a recall, and the data of any other event."""
+    data = event.data
+    match event.kind:
         case "plan":
             for goal in data["subgoals"]:
                 indent = "  " * goal["id"].count(".")
@@ -142,6 +129,35 @@ def _event_lines(event: Event, prompts: bool) -> Iterator[tuple[str, str | None]
                 if v not in (None, "") and k not in ("slot", "execution", "question")
             )
             yield f"  {event.kind}: {facts if prompts else facts[:400]}", "yellow"
+
+
+def _model_lines(data: dict[str, Any], prompts: bool) -> Iterator[tuple[str, str | None]]:
+    spent = data.get("error") or f"{data['input_tokens']} + {data['output_tokens']} tokens"
+    yield f"  model {data['model']}, {data['seconds']:.1f} s: {spent}", None
+    for message in data["prompt"] if prompts else ():
+        yield f"    {message['role']}: {message.get('content')}", "dim"
+        if calls := message.get("tool_calls"):
+            yield f"      {compact([call.get('function') for call in calls])}", "dim"
+    if reply := data.get("reply"):
+        text = " ".join(compact(reply["content"] or reply.get("tool_calls")).split())
+        yield f"    reply: {text if prompts else text[:300]}", "cyan"
+
+
+def _decision_lines(data: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
+    where = f"After {data['after']}" if data["after"] else "At the start"
+    picked = data.get("parallel") or [data["chosen"] or "the end"]
+    yield f"\n{where}: {' and '.join(picked)} (picker: {data['picker']})", "bold"
+    width = max((len(c["step"]) for c in data["candidates"]), default=0)
+    for candidate in data["candidates"]:
+        chosen, score = candidate["step"] in picked, candidate["score"]
+        barred = " [can't be picked: it has failed]" if candidate["barred"] else ""
+        parts = _format_score(score)
+        row = f"{candidate['step']:<{width}}  {score['value']:.2f}  {parts}{barred}"
+        yield f"  {'→' if chosen else ' '} {row}", "green" if chosen else "dim"
+    if used := data.get("tunables"):
+        source = f"version {data['version']}" if "version" in data else "the defaults"
+        values = ", ".join(f"{name} {value:g}" for name, value in used.items())
+        yield f"  Tunables, from {source}: {values}", "dim"
 
 
 def _format_score(score: dict[str, Any]) -> str:
