@@ -172,6 +172,6 @@ async def test_two_readings_that_both_fall_back_on_counting_rows_confirm_nothing
 
 async def test_a_plural_is_not_a_column_that_counts_other_things():
     source = write("desk.csv", "team,ticket_replies\nRed,5\nRed,7\nBlue,9\n")
-    with model("SELECT team, COUNT(*) FROM desk GROUP BY 1", row=0.99):
+    with model("SELECT team, COUNT(*) FROM desk GROUP BY 1", row=0.99, yes=0.99):
         output = (await sg.ask(source, "How many tickets per team?", settings=small_model())).output
     assert output["rows"] == [["Red", 2], ["Blue", 1]]
