@@ -10,6 +10,7 @@ from scoregraph.core.db.database import connect
 from scoregraph.core.db.runs import Run
 from scoregraph.core.runtime import runner
 from scoregraph.core.runtime.scope import Scope
+from scoregraph.tools.data.store import Store
 
 
 async def save_correction(stored: Run, sql: str | None, settings: Settings) -> dict[str, Any]:
@@ -27,13 +28,13 @@ async def save_correction(stored: Run, sql: str | None, settings: Settings) -> d
     values = await runner.last_values(stored, settings)
     asked = AnalystState(**{k: v for k, v in values.items() if k in AnalystState.model_fields})
     given, output, fields = (sql or "").strip(), stored.output or {}, dict(stored.input)
-    database = await connect(settings)
+    store = Store(await connect(settings), stored.tenant)
     scope = Scope(
         stored.run_id, settings, tenant=stored.tenant, user=stored.user, origin=stored.origin
     )
     with scope.activate(), held_by(Holder(stored.tenant, stored.user, stored.thread)):
         if chosen := file_doubts.chosen(given, output):
-            saved = await file_doubts.add_choice(database, stored.tenant, asked.sources, chosen)
+            saved = await file_doubts.add_choice(store, asked.sources, chosen)
             options = ReadOptions(**fields.get("options", {})).updated(saved)
             fields["options"] = options.model_dump(mode="json", exclude_defaults=True)
         else:
@@ -42,7 +43,7 @@ async def save_correction(stored: Run, sql: str | None, settings: Settings) -> d
             read = corrections.read_correction
             entries = await in_thread(read, text, asked, workspace, asked.small_model)
             profile = workspace.view.profile
-            await definitions.save(database, stored.tenant, entries, asked.sources, profile)
+            await definitions.save(store, entries, asked.sources, profile)
             fields["examples"] = [
                 {"question": entry.term, "sql": entry.meaning, "fits": True}
                 for entry in entries

@@ -9,6 +9,7 @@ from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db.database import connect
 from scoregraph.core.runtime.scope import resolve_settings
+from scoregraph.tools.data.store import Store
 
 File = str | os.PathLike[str]
 Saved = dict[str, Any]
@@ -56,7 +57,7 @@ async def definitions(*, tenant: str = "default", settings: Settings | None = No
     """
     from scoregraph.graphs.analyst.catalogue.definitions import listed
 
-    return await listed(await connect(resolve_settings(settings)), tenant)
+    return await listed(await _store(tenant, settings))
 
 
 async def remove_definition(
@@ -72,9 +73,7 @@ async def remove_definition(
     Raises:
         InputError: If there is none with that id.
     """
-    from scoregraph.graphs.analyst.catalogue.definitions import remove
-
-    if not await remove(await connect(resolve_settings(settings)), tenant, id):
+    if not await (await _store(tenant, settings)).remove(id):
         raise InputError(f"There is no definition {id}. `scoregraph definitions list` has the ids.")
 
 
@@ -88,7 +87,7 @@ async def export_definitions(*, tenant: str = "default", settings: Settings | No
     from scoregraph.graphs.analyst.catalogue.definition_files import write_entries
     from scoregraph.graphs.analyst.catalogue.definitions import exported
 
-    return write_entries(await exported(await connect(resolve_settings(settings)), tenant))
+    return write_entries(await exported(await _store(tenant, settings)))
 
 
 async def import_definitions(
@@ -120,6 +119,10 @@ async def import_definitions(
 
     teacher = Teacher(tenant, resolve_settings(settings), _listed(sources), options)
     return await teacher.load(await in_thread(read_entries, os.fspath(file)))
+
+
+async def _store(tenant: str, settings: Settings | None) -> Store:
+    return Store(await connect(resolve_settings(settings)), tenant)
 
 
 def _listed(sources: File | Sequence[File]) -> list[str]:

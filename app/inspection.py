@@ -13,6 +13,7 @@ from scoregraph.graphs.analyst.catalogue import file_doubts, inspection
 from scoregraph.graphs.analyst.catalogue.inspection import Inspection
 from scoregraph.tools.data.dataset import open_dataset
 from scoregraph.tools.data.profile import ReadOptions
+from scoregraph.tools.data.store import Store
 
 __all__ = ["Inspection", "inspect_sources"]
 
@@ -27,7 +28,9 @@ async def inspect_sources(
         raise InputError(describe(error)) from None
     dataset, saved = await in_thread(open_dataset, sources, given), {}
     if file_doubts.has_choices(dataset.profile):
-        saved = await file_doubts.recall(await connect(settings), tenant, list(sources), given)
+        saved = await file_doubts.recall(
+            Store(await connect(settings), tenant), list(sources), given
+        )
         dataset = await in_thread(open_dataset, sources, given.updated(saved))
     found = await in_thread(inspection.inspect, dataset)
     found.remembered = saved

@@ -19,11 +19,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from scoregraph.app import api
 from scoregraph.core.base.concurrency import in_thread
+from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, ScoregraphError, describe
 from scoregraph.core.base.secrets import mask, split_password
 from scoregraph.core.db.audit import Event
 from scoregraph.core.db.runs import Run
 from scoregraph.core.local import progress
+from scoregraph.core.runtime.runner import last_values
 
 _MAX_ROWS, _MAX_ROW_CHARACTERS = 500, 40_000  # all of it goes into the client's prompt
 _QUIET_SECONDS = 10  # many clients give up on a call that reports nothing for a minute
@@ -81,6 +83,11 @@ class Conversation:
                 with suppress(ScoregraphError):  # an unfinished run would block its thread
                     await asyncio.gather(*map(api.cancel, started))
                 raise
+            if private := (await last_values(run, Settings())).get("private"):
+                raise InputError(
+                    f"The column {private[0]} is marked private, but an MCP client gives the rows "
+                    "to its model. Serve a copy without it, or remove the mark."
+                )
             self._open_question = run.run_id if _offer(run.output or {}) else None
         return run
 

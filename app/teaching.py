@@ -19,6 +19,7 @@ from scoregraph.graphs.analyst.catalogue.privacy import check_marked
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.guided import corrections
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
+from scoregraph.tools.data.store import Store
 
 
 @dataclass
@@ -48,11 +49,12 @@ class Teacher:
     async def _save(
         self, entries: list[Entry], workspace: Workspace | None, replaces: str | None = None
     ) -> list[dict[str, Any]]:
-        database, profile = await connect(self.settings), workspace and workspace.view.profile
-        ids = await definitions.save(
-            database, self.tenant, entries, self.sources, profile, replaces
+        store, profile = (
+            Store(await connect(self.settings), self.tenant),
+            workspace.view.profile if workspace else None,
         )
-        saved = {row["id"]: row for row in await definitions.listed(database, self.tenant)}
+        ids = await definitions.save(store, entries, self.sources, profile, replaces)
+        saved = {row["id"]: row for row in await definitions.listed(store)}
         return [saved[id] for id in ids if id in saved]
 
     async def _open(self) -> Workspace:

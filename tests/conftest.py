@@ -93,7 +93,7 @@ def isolated(database_url, embeddings, tmp_path, monkeypatch):
     for key in [key for key in _databases if database_url not in key]:
         _databases.pop(key).close()
     # Or a later server on the same port would be treated as this test's was.
-    for module in (f"scoregraph.core.models.{name}" for name in ("model", "sending", "client")):
+    for module in (f"scoregraph.core.models.{name}" for name in ("sending", "client")):
         getattr(sys.modules.get(module), "_clients", {}).clear()
 
 

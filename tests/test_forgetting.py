@@ -2,12 +2,13 @@
 
 import asyncio
 import uuid
+from pathlib import Path
 
 import pytest
 
 import scoregraph as sg
-from scoregraph.testing import Reply
-from tests.helpers import calls, cli, everything_stored, remembering
+from scoregraph.testing import Reply, ScriptedModel
+from tests.helpers import SALES, calls, cli, everything_stored, remembering, small_model
 
 FACT = "My sister lives in Zanzibar."
 
@@ -185,3 +186,13 @@ async def test_w15_a_run_that_uses_a_memory_is_stopped_and_stores_and_sends_noth
     await running
     assert ((await sg.get_run(run_id)).status, shipped) == ("cancelled", [])
     assert "Zanzibar" not in everything_stored(url)
+
+
+async def test_forgetting_a_user_deletes_the_charts_of_their_runs_only():
+    with ScriptedModel():
+        ann, bob = [
+            await sg.ask(SALES, "Total revenue by region", user=user, settings=small_model())
+            for user in ("charted-ann", "charted-bob")
+        ]
+    cli("memory", "forget", "--all", "--user", "charted-ann")
+    assert [Path(run.output["chart"]).exists() for run in (ann, bob)] == [False, True]

@@ -140,3 +140,13 @@ def test_a_missing_source_or_a_private_column_stops_it_at_the_start(source, said
     monkeypatch.setenv("SCOREGRAPH_ANALYST__PRIVATE", '["region"]' * (source == SALES))
     out, err = cli("mcp", source, code=2)
     assert not out and said in err
+
+
+async def test_a_column_that_the_team_has_marked_private_reaches_no_client():
+    tenant = uuid.uuid4().hex
+    cli("definitions", "add", SALES, "region", "--private", "--tenant", tenant)
+    server = mcp_server.build([SALES], {"tenant": tenant})
+    with ScriptedModel(query(BY_REGION), ends("Here are the regions.")):
+        async with create_connected_server_and_client_session(server) as session:
+            result = await session.call_tool("ask", {"question": "Revenue by region?"})
+    assert result.isError and "marked private" in str(result) and "North" not in str(result)

@@ -132,18 +132,17 @@ async def read_choices(
 ) -> dict[str, Any]:
     """Get the options that have been chosen for these uploads, as they are now."""
     with context.reading_scope().activate():
-        tenant = context.caller.tenant
-        return await file_doubts.recall(context.database, tenant, storable(sources), ReadOptions())
+        return await file_doubts.recall(context.store, storable(sources), ReadOptions())
 
 
 @router.put("/choices")
 async def replace_choices(body: Data, context: Runner) -> dict[str, Any]:
     """Replace the options chosen for these uploads, if they can be read so. None undoes them."""
-    files = context.database, context.caller.tenant, storable(body.sources)
+    files = context.store, storable(body.sources)
     chosen = body.options.model_dump(mode="json", exclude_defaults=True)
     with context.reading_scope().activate():
         if chosen:
-            await in_thread(open_dataset, files[2], body.options)
+            await in_thread(open_dataset, files[1], body.options)
         await file_doubts.forget(*files)
         await file_doubts.remember(*files, chosen)
     return chosen

@@ -63,10 +63,7 @@ class DefinitionsFile(Data):
 @router.get("/definitions")
 async def list_definitions(context: Reader) -> list[Definition]:
     """List all that the tenant has taught the analyst, the newest first."""
-    return [
-        Definition(**row)
-        for row in await definitions.listed(context.database, context.caller.tenant)
-    ]
+    return [Definition(**row) for row in await definitions.listed(context.store)]
 
 
 @router.post("/definitions", status_code=201)
@@ -98,7 +95,7 @@ async def upload_definitions(body: DefinitionsFile, context: Runner) -> Imported
 @router.delete("/definitions/{definition_id}", status_code=204)
 async def delete_definition(definition_id: str, context: Runner) -> None:
     """Remove a definition, or anything else in their list."""
-    if not await definitions.remove(context.database, context.caller.tenant, definition_id):
+    if not await context.store.remove(definition_id):
         raise HTTPException(404, "There is no such definition.")
 
 

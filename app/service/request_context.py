@@ -24,6 +24,7 @@ from scoregraph.core.db.runs import Outcome, Run
 from scoregraph.core.runtime.recovery import check_resumable
 from scoregraph.core.runtime.scope import NO_OBJECTS, Scope
 from scoregraph.core.steps.chat import ChatState
+from scoregraph.tools.data.store import Store
 from scoregraph.tools.guard import approvals
 from scoregraph.tools.guard.approvals import Approval
 
@@ -129,6 +130,11 @@ class RequestContext:
 
     def uploads(self, user: str | None = None) -> Files:
         return Files(self.database, self.caller.tenant, user=self.owner(user))
+
+    @property
+    def store(self) -> Store:
+        """What this caller's tenant has taught the analyst."""
+        return Store(self.database, self.caller.tenant)
 
     def reading_scope(self) -> Scope:
         """A scope in which, as in this caller's runs, a source can name only their uploads."""

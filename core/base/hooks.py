@@ -5,3 +5,6 @@ from typing import Any
 
 # Each takes a cancelled run's id and the settings, undoes the run's writes, and returns the run.
 finish_cancelled: list[Callable[[str, Any], Awaitable[Any]]] = []
+# Each takes an analyst's run, and returns it as a DataFrame, or as HTML.
+to_pandas: list[Callable[[Any], Any]] = []
+to_html: list[Callable[[Any], str | None]] = []

@@ -1,7 +1,6 @@
 """The runs table: each run's input, status and outcome, and where to find its agent."""
 
 import hashlib
-import importlib
 import json
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -11,6 +10,7 @@ import psycopg
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import to_json
 
+from scoregraph.core.base import hooks
 from scoregraph.core.base.errors import InputError, describe
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db import pieces
@@ -22,7 +22,6 @@ T = TypeVar("T")
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "external"]
 UNFINISHED = ("queued", "running", "waiting")
 UNATTENDED = ("timer", "signal")  # the waits that need no person
-_NOTEBOOK = "scoregraph.app.notebook"  # a layer above, so it is loaded only when a user asks
 _MAX_NAME_LENGTH = 200
 _LARGE_OUTPUT = 4000  # characters
 _HOLD = timedelta(minutes=1)
@@ -132,11 +131,11 @@ class Run(Outcome):
         Raises:
             InputError: If the run has not succeeded or has no rows, or pandas is not installed.
         """
-        return importlib.import_module(_NOTEBOOK).to_pandas(self)
+        return hooks.to_pandas[0](self)
 
     def _repr_html_(self) -> str | None:
         """What a notebook shows. With None, it shows the plain text."""
-        return importlib.import_module(_NOTEBOOK).to_html(self) if self.agent == "analyst" else None
+        return hooks.to_html[0](self) if self.agent == "analyst" else None
 
 
 def is_driven_elsewhere(run: Run) -> bool:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from scoregraph.core.base import hooks
+from scoregraph.core.base import hooks, run_files
+from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.db import endings, pieces, runs
@@ -110,6 +111,7 @@ async def forget(request: Request, by: str) -> Forgetting:
             standing += await _undo(request, run_id)
         await erasing.close(database, running)
     await erasing.erase(database, sorted(plan.erased), plan.whole_threads)
+    await in_thread(run_files.delete, request.settings.home, plan.erased)
     for thread, change in changes.items():
         if change.statements:
             await database.transact(*change.statements)

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from typing import Any
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import LimitReached
 from scoregraph.core.base.placeholders import Finder
+from scoregraph.core.base.run_files import file_name
 from scoregraph.core.db.database import Database
 from scoregraph.core.plugins.base import private_finders
 from scoregraph.core.plugins.loading import load_plugins
@@ -75,8 +75,7 @@ class StepRuntime:
 
     @property
     def file_name(self) -> str:
-        """The run's id, escaped for use as a file name, since a user may have chosen it."""
-        return re.sub(r"[^\w-]", lambda match: f"%{ord(match[0]):x}", self.run_id)[:200]
+        return file_name(self.run_id)
 
     async def record(self, kind: str, **data: Any) -> None:
         if kind == "model" and data.get("slot"):  # a reply, which the step may need again

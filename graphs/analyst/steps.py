@@ -10,9 +10,9 @@ from scoregraph.graphs.analyst.present import wording
 from scoregraph.graphs.analyst.present.state import Evidence
 from scoregraph.graphs.analyst.state import AnalystState
 from scoregraph.graphs.common.file_names import named_files, without_files
-from scoregraph.graphs.common.internals import runtime_of
 from scoregraph.tools.data.dataset import locate
 from scoregraph.tools.data.profile import flags
+from scoregraph.tools.data.store import Store
 
 Update = dict[str, Any]
 _QUERY_FIELDS = {"number", "tool", "sql", "method", "columns", "rows", "row_count", "facts"}
@@ -24,16 +24,16 @@ async def profile(state: AnalystState, context: Context) -> Update:
     state = state.model_copy(update=given)
     given |= await in_thread(file_doubts.for_this_version, state, state.named_rows)
     state = state.model_copy(update=given)
-    database, tenant, notes = runtime_of(context).database, context.tenant, []
+    store, notes = Store.of(context), []
     found = (await in_thread(open_catalogue, state)).dataset.profile
     settled = {c.settled_by for table in found.tables for c in table.columns if c.settled_by}
-    if database and settled:
+    if store and settled:
         stated = state.options.model_dump(include={*settled, "files"}, exclude_defaults=True)
-        await file_doubts.remember(database, tenant, state.sources, stated)
+        await file_doubts.remember(store, state.sources, stated)
     if (
-        database
+        store
         and file_doubts.has_choices(found)
-        and (saved := await file_doubts.recall(database, tenant, state.sources, state.options))
+        and (saved := await file_doubts.recall(store, state.sources, state.options))
     ):
         state.options = state.options.updated(saved)
         notes.append(f"As chosen earlier for this file, it was read with {flags(saved)}.")
@@ -47,7 +47,7 @@ async def profile(state: AnalystState, context: Context) -> Update:
     update["small_model"] = (await context.strong_model.profile()).needs_guidance
     if update["small_model"] and (named := relevance.named_and_missing(state.question, found)):
         raise InputError(named[0].message)  # the rules would answer from something else
-    return update | await definitions.load(database, tenant, state, found)
+    return update | await definitions.load(store, state, found)
 
 
 def _from_chat(state: AnalystState) -> Update:

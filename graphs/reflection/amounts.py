@@ -2,8 +2,8 @@
 
 import re
 
-from scoregraph.graphs.common.internals import NUMERALS
 from scoregraph.graphs.reflection.constraints import TOLERANCE
+from scoregraph.text import NUMERALS
 
 NEGATION = (
     r"\b(?:not?|never|without|avoid\w*|exclud\w+|refrain|cannot|none)\b|n['’]t\b|\bdont\b"

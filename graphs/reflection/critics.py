@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from scoregraph import Context, Model, ModelError, WiringError, in_thread
-from scoregraph.graphs.common.internals import call
 from scoregraph.graphs.reflection.checks import Check, no_loop, stated
 from scoregraph.graphs.reflection.state import Critique, Draft, ReflectionState
 
@@ -54,7 +53,10 @@ class _FunctionCritic(Critic):
         self._argument_count = sum(p.default is p.empty for p in parameters)
 
     async def judge(self, draft: Draft, state: ReflectionState, context: Context) -> list[Critique]:
-        verdict = await call(self._function, *(draft.text, state.task)[: self._argument_count or 1])
+        verdict = await in_thread(
+            self._function, *(draft.text, state.task)[: self._argument_count or 1]
+        )
+        verdict = await verdict if inspect.isawaitable(verdict) else verdict
         if verdict is None or isinstance(verdict, str):
             return [Critique(critic=self._name, score=not verdict, comment=verdict or "")]
         if not isinstance(verdict, bool):
@@ -79,7 +81,7 @@ class _ModelCritic(Critic):
         standard = self._prompt or state.critique_prompt
         wanted = standard or state.critic_model or not draft.critiques
         # A small model's opinion adds noise to what code has already checked.
-        if self._optional and not wanted and await model.is_small():
+        if self._optional and not wanted and (await model.profile()).needs_guidance:
             return []
         prompt = await model.prompt("critique", task=state.task, text=draft.text, standard=standard)
         try:

@@ -27,7 +27,7 @@ async def state_checks(state: ReflectionState, context: Context) -> Update:
     """Have the model that critiques say what the task demands of the reply's form."""
     model = judge_of(state, context)
     try:
-        if await model.is_small():
+        if (await model.profile()).needs_guidance:
             return {"constraints": constraints_in(state.task)}
         reply = await model.typed(await model.prompt("constraints", task=state.task), Constraints)
     except ModelUnavailable:
@@ -69,7 +69,7 @@ class WritingSteps:
 
     async def generate(self, state: ReflectionState, context: Context) -> Update:
         model = _writer(state, context)
-        small = await model.is_small()
+        small = (await model.profile()).needs_guidance
         text = state.draft
         if text is None:
             text = await write(model, state.task, sampling(small, self._checks(state)))

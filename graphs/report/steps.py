@@ -23,10 +23,10 @@ from scoregraph.graphs.analyst.catalogue.relevance import measure_for
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
 from scoregraph.graphs.analyst.investigate.briefing import schema_lines
 from scoregraph.graphs.analyst.present import figures
-from scoregraph.graphs.common.internals import runtime_of
 from scoregraph.graphs.report import layout, numbers, planning, request
 from scoregraph.graphs.report.periods import Timeline
 from scoregraph.graphs.report.state import Finding, ReportState, Section
+from scoregraph.tools.data.store import Store
 
 Update = dict[str, Any]
 
@@ -41,7 +41,7 @@ async def open_data(report: ReportState, context: Context) -> Update:
     return {
         "sources": report.sources,
         "refusal": planning.refusal(catalogue.view),
-        "small_model": await context.strong_model.is_small(),
+        "small_model": (await context.strong_model.profile()).needs_guidance,
     }
 
 
@@ -54,13 +54,11 @@ async def _opened(report: ReportState, context: Context) -> tuple[QuestionState,
     """Opens the data as the analyst will, with the choices and definitions saved for it."""
     asked = QuestionState(question=report.task, trail=report.trail, **report.data)
     profile = (await in_thread(open_catalogue, asked)).view.profile
-    database = runtime_of(context).database
-    if database and file_doubts.has_choices(profile):
-        saved = await file_doubts.recall(database, context.tenant, report.sources, report.options)
+    store = Store.of(context)
+    if store and file_doubts.has_choices(profile):
+        saved = await file_doubts.recall(store, report.sources, report.options)
         asked.options = report.options.updated(saved)
-    asked = asked.model_copy(
-        update=await definitions.load(database, context.tenant, asked, profile)
-    )
+    asked = asked.model_copy(update=await definitions.load(store, asked, profile))
     await in_thread(measure_for, asked)
     return asked, await in_thread(open_catalogue, asked)
 

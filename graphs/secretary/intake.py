@@ -87,7 +87,7 @@ async def clarify(state: SecretaryState, context: Context) -> Update:
     added = [state.command.text] * (state.command.verb == "clarify" and bool(state.command.text))
     details = list(dict.fromkeys([*todo.details, *added]))
     wish = " ".join([todo.idea, *(f"({detail})" for detail in details)])
-    small = await model.is_small()
+    small = (await model.profile()).needs_guidance
     prompt = await model.prompt("secretary_clarify", wish=wish, small=small)
     drafted = await model.typed(prompt, Criteria if small else Requirement)
     assert isinstance(drafted, Criteria | Requirement)
@@ -103,7 +103,7 @@ async def clarify(state: SecretaryState, context: Context) -> Update:
 async def _interpret(state: SecretaryState, context: Context) -> Command:
     """Interpret text that no rule matches. It is never taken as a decision."""
     model = context.model
-    if await model.is_small():
+    if (await model.profile()).needs_guidance:
         return Command(verb="idea", text=state.text.strip())
     todos = await Todos.of(context).listed()
     prompt = await model.prompt("secretary_read", ["todos"], text=state.text, todos=todos)

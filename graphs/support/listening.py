@@ -28,7 +28,7 @@ class Reading(BaseModel):
 async def listen(state: SupportState, context: Context) -> Update:
     await ensure_shop(context.tenant, context.settings)
     try:
-        is_guided = await context.model.is_small()
+        is_guided = (await context.model.profile()).needs_guidance
     except ModelError:
         is_guided = True
     return {

@@ -189,7 +189,13 @@ async def _finish_cancelled(run_id: str, settings: "Settings") -> "Run":
     return await resume(run_id, settings=settings)
 
 
+def _notebook() -> Any:
+    return importlib.import_module("scoregraph.app.notebook")
+
+
 _hooks.finish_cancelled.append(_finish_cancelled)
+_hooks.to_pandas.append(lambda run: _notebook().to_pandas(run))
+_hooks.to_html.append(lambda run: _notebook().to_html(run))
 
 if not TYPE_CHECKING:
 

@@ -2,6 +2,7 @@
 
 from scoregraph.core.base.errors import describe
 from scoregraph.core.base.identifiers import find_identifiers
+from scoregraph.core.base.numerals import NUMERALS
 from scoregraph.core.base.placeholders import PLACEHOLDER, Placeholders
 from scoregraph.core.base.sentences import sentences
 from scoregraph.core.base.terminal import safe
@@ -9,6 +10,7 @@ from scoregraph.core.memory.terms import terms
 from scoregraph.tools.shorten import shorten
 
 __all__ = [
+    "NUMERALS",
     "PLACEHOLDER",
     "Placeholders",
     "describe",

@@ -177,7 +177,7 @@ class Starter:
         await context.require_resumable(run)
         reply, events = await answering.take(context, run, head, self._command)
         *earlier, last = legs_of(run)
-        ended = {
+        ended: dict[str, Any] = {
             "status": status_of(dict(run), last["id"]),
             "ended_at": (run.updated_at or run.created_at).isoformat(),
         }

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from scoregraph.graphs.analyst.catalogue.glossary import read_glossary
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.view import View
-from scoregraph.graphs.common.internals import input_file
 from scoregraph.tools.data.dataset import Dataset, open_dataset
+from scoregraph.tools.data.source_names import input_file
 
 
 @dataclass(frozen=True)

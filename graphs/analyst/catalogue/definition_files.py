@@ -88,7 +88,7 @@ class _Loader(yaml.BaseLoader):
     """Keeps every value as text, so "no" is not False, and refuses what would lose an entry."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("It has an alias. Put a text that starts with * in quotes.")
         return super().compose_node(parent, index)
 

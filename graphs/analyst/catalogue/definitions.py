@@ -9,36 +9,13 @@ from scoregraph.graphs.analyst.catalogue.entries import Entry, digest
 from scoregraph.graphs.analyst.catalogue.glossary import is_structured
 from scoregraph.graphs.analyst.catalogue.layouts import Matcher, layout_of
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
-from scoregraph.graphs.common.internals import Database, as_json, input_file, storable
 from scoregraph.tools.data.profile import Link, Profile
-
-_ALL = """SELECT key, kind, term, meaning, reading, layout, sources, saved_at,
-        '' AS shape, '[]'::json AS slots, NULL AS dialect
-    FROM scoregraph.definitions WHERE tenant = %(tenant)s
-    UNION ALL SELECT key, 'query', question, sql, NULL, layout, sources, saved_at,
-        shape, slots, dialect
-    FROM scoregraph.corrections WHERE tenant = %(tenant)s ORDER BY saved_at DESC, term, key"""
-_REMOVE = """WITH terms AS (DELETE FROM scoregraph.definitions
-        WHERE tenant = %(tenant)s AND left(key, 12) = ANY(%(ids)s) RETURNING key),
-    queries AS (DELETE FROM scoregraph.corrections
-        WHERE tenant = %(tenant)s AND left(key, 12) = ANY(%(ids)s) RETURNING key)
-    SELECT key FROM terms UNION ALL SELECT key FROM queries"""
-_GIVEN = """json_to_recordset(%(rows)s) AS given (key text, kind text, term text, meaning text,
-    reading text, layout json, shape text, slots json, dialect text)"""
-_SAVE = f"""WITH terms AS (
-        INSERT INTO scoregraph.definitions
-            (key, tenant, source, sources, columns, kind, term, meaning, reading, layout)
-        SELECT key, %(tenant)s, '', %(sources)s, '', kind, term, meaning, reading, layout
-        FROM {_GIVEN} WHERE kind <> 'query' ON CONFLICT (key) DO NOTHING)
-    INSERT INTO scoregraph.corrections
-        (key, tenant, source, sources, question, sql, layout, shape, slots, dialect)
-    SELECT key, %(tenant)s, '', %(sources)s, term, meaning, layout, shape, slots, dialect
-    FROM {_GIVEN} WHERE kind = 'query' ON CONFLICT (key) DO NOTHING"""
+from scoregraph.tools.data.source_names import input_file
+from scoregraph.tools.data.store import Store
 
 
 async def save(
-    database: Database,
-    tenant: str,
+    store: Store,
     entries: Sequence[Entry],
     sources: Sequence[str] = (),
     profile: Profile | None = None,
@@ -49,33 +26,33 @@ async def save(
     Each takes the place of any with its name that was for the same columns, or for data like
     `profile`. So does the first, of the one whose id is `replaces`.
     """
-    new, old = {entry.stored_key(tenant): entry for entry in entries}, [*filter(None, [replaces])]
+    new, old = (
+        {entry.stored_key(store.tenant): entry for entry in entries},
+        [*filter(None, [replaces])],
+    )
     if profile:
         matcher, names = Matcher(profile), {entry.name for entry in entries}
         old += [
             id
-            for id, entry in (await _stored(database, tenant)).items()
+            for id, entry in (await _stored(store)).items()
             if entry.name in names and entry.layout and matcher.fits(entry.layout)
         ]
     rows = [{**entry.model_dump(), "key": key} for key, entry in new.items()]
     ids = [key[:12] for key in new]
-    await database.transact(
-        (_REMOVE, storable({"tenant": tenant, "ids": [*old, *ids]})),
-        (_SAVE, {"tenant": tenant, "rows": as_json(rows), "sources": as_json(sorted(sources))}),
-    )
+    await store.save(rows, sources, [*old, *ids])
     return ids
 
 
-async def listed(database: Database, tenant: str) -> list[dict[str, Any]]:
+async def listed(store: Store) -> list[dict[str, Any]]:
     """Returns all that the tenant has saved, the newest first. A file's choices are among them."""
     shown = ("kind", "term", "meaning", "reading", "sources", "saved_at")
-    rows = await database.fetch(_ALL, {"tenant": tenant})
+    rows = await store.rows()
     return [{"id": row["key"][:12], **{name: row[name] for name in shown}} for row in rows]
 
 
-async def exported(database: Database, tenant: str) -> list[Entry]:
+async def exported(store: Store) -> list[Entry]:
     """Returns the entries to write to a file, the newest first. Raises InputError."""
-    rows = [r for r in await database.fetch(_ALL, {"tenant": tenant}) if r["kind"] != "choice"]
+    rows = [r for r in await store.rows() if r["kind"] != "choice"]
     if row := next((row for row in rows if row["layout"] is None), None):
         raise InputError(
             f'An earlier release saved "{row["term"]}" without the columns that it is for. Ask one '
@@ -85,13 +62,8 @@ async def exported(database: Database, tenant: str) -> list[Entry]:
     return [Entry(**row) for row in rows]
 
 
-async def remove(database: Database, tenant: str, id: str) -> bool:
-    """Deletes an entry. Returns False if there is none with that id."""
-    return bool(await database.fetch(_REMOVE, storable({"tenant": tenant, "ids": [id]})))
-
-
-async def _stored(database: Database, tenant: str) -> dict[str, Entry]:
-    rows = await database.fetch(_ALL, {"tenant": tenant})
+async def _stored(store: Store) -> dict[str, Entry]:
+    rows = await store.rows()
     return {row["key"][:12]: Entry(**row) for row in rows if row["layout"] is not None}
 
 
@@ -100,29 +72,19 @@ def source_hash(state: QuestionState) -> str:
     return digest(sorted(state.sources), state.options.sheet)
 
 
-async def _give_layouts(
-    database: Database, tenant: str, state: QuestionState, profile: Profile
-) -> None:
+async def _give_layouts(store: Store, state: QuestionState, profile: Profile) -> None:
     """Finishes migration 021 for this source, if its columns are those that were saved."""
     profile = profile.model_copy(update={"tables": [t for t in profile.tables if not t.elsewhere]})
     columns = digest(sorted((t.name, c.name) for t in profile.tables for c in t.columns))
-    given = as_json(layout_of(profile, ())), tenant, source_hash(state), columns
-    update = """SET layout = %s
-        WHERE tenant = %s AND source = %s AND layout IS NULL AND coalesce(columns = %s, true)"""
-    await database.transact(
-        (f"UPDATE scoregraph.definitions {update}", given),
-        (f"UPDATE scoregraph.corrections {update}", given),
-    )
+    await store.give_layout(source_hash(state), columns, layout_of(profile, ()))
 
 
-async def load(
-    database: Database | None, tenant: str, state: QuestionState, profile: Profile
-) -> dict[str, Any]:
+async def load(store: Store | None, state: QuestionState, profile: Profile) -> dict[str, Any]:
     """Returns the state's fields for what applies to this data, of all that was taught."""
     entries: list[Entry] = []
-    if database:
-        await _give_layouts(database, tenant, state, profile)
-        entries += (await _stored(database, tenant)).values()
+    if store:
+        await _give_layouts(store, state, profile)
+        entries += (await _stored(store)).values()
     if state.glossary and is_structured(state.glossary):
         path = await in_thread(input_file, state.glossary)
         entries += (await in_thread(read_entries, path)).entries

@@ -13,12 +13,12 @@ from scoregraph.graphs.analyst.catalogue.entries import digest
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
 from scoregraph.graphs.common.file_names import named_files
-from scoregraph.graphs.common.internals import Database, as_json, storable
 from scoregraph.tools.data import folders, named_rows
 from scoregraph.tools.data.dataset import Dataset, is_url, locate
 from scoregraph.tools.data.engine import QueryError
 from scoregraph.tools.data.profile import Doubt, Profile, ReadOptions, Result, flags, fold
 from scoregraph.tools.data.safety import parse_select
+from scoregraph.tools.data.store import Store
 
 _MAX_REREADS, _MAX_NAMED_ROWS = 8, 400
 _MAX_REREAD_BYTES = 5_000_000
@@ -106,51 +106,34 @@ def rows_asked_for(question: str, profile: Profile) -> dict[str, str]:
     }
 
 
-async def remember(
-    database: Database, tenant: str, sources: list[str], options: Mapping[str, Any]
-) -> None:
+async def remember(store: Store, sources: list[str], options: Mapping[str, Any]) -> None:
     """Saves the options for these files. They are listed, and removed, as definitions are."""
     source = await in_thread(_fingerprint, sources)
     for name, value in options.items():
-        key = digest(tenant, source, name)
-        await database.fetch(
-            """INSERT INTO scoregraph.definitions
-                   (key, tenant, source, sources, columns, term, meaning)
-               VALUES (%s, %s, %s, %s, '', %s, %s) ON CONFLICT (key) DO UPDATE
-               SET meaning = excluded.meaning, saved_at = now()""",
-            storable((key, tenant, source, as_json(sorted(sources)), name, json.dumps(value))),
+        await store.choose(
+            digest(store.tenant, source, name), source, sources, name, json.dumps(value)
         )
 
 
-async def forget(database: Database, tenant: str, sources: list[str]) -> None:
+async def forget(store: Store, sources: list[str]) -> None:
     """Deletes the options that were saved for these files."""
-    await database.fetch(
-        "DELETE FROM scoregraph.definitions WHERE tenant = %s AND source = %s",
-        (tenant, await in_thread(_fingerprint, sources)),
-    )
+    await store.forget_choices(await in_thread(_fingerprint, sources))
 
 
-async def add_choice(
-    database: Database, tenant: str, sources: list[str], choice: Mapping[str, Any]
-) -> dict[str, Any]:
+async def add_choice(store: Store, sources: list[str], choice: Mapping[str, Any]) -> dict[str, Any]:
     """Saves a choice beside the earlier ones for these files, and returns them all."""
-    earlier = await recall(database, tenant, sources, ReadOptions())
+    earlier = await recall(store, sources, ReadOptions())
     saved = ReadOptions(**earlier).updated(choice).model_dump(mode="json", exclude_defaults=True)
-    await remember(database, tenant, sources, saved)
+    await remember(store, sources, saved)
     return saved
 
 
-async def recall(
-    database: Database, tenant: str, sources: list[str], given: ReadOptions
-) -> dict[str, Any]:
+async def recall(store: Store, sources: list[str], given: ReadOptions) -> dict[str, Any]:
     """Returns the options that were saved for these files, except where `given` has its own."""
-    rows = await database.fetch(
-        "SELECT term, meaning FROM scoregraph.definitions WHERE tenant = %s AND source = %s",
-        (tenant, await in_thread(_fingerprint, sources)),
-    )
+    saved = await store.choices(await in_thread(_fingerprint, sources))
     stated = set(given.model_dump(exclude_defaults=True))
     own = stated.union(*(group for group in _RELATED_OPTIONS if group & stated))
-    return {row["term"]: json.loads(row["meaning"]) for row in rows if row["term"] not in own}
+    return {name: json.loads(value) for name, value in saved.items() if name not in own}
 
 
 def for_this_version(state: QuestionState, earlier: list[str]) -> dict[str, Any]:

@@ -94,9 +94,11 @@ class Matcher:
         for source in list(query.find_all(exp.Table)):
             table = moved.get(key(f"{source.db} {source.name}")) or moved.get(key(source.name))
             if table and table is not self._profile.table(source.name, source.db):
-                parts = table.place if table.place and table.elsewhere else (table.name,)
+                schema, name = (
+                    table.place if table.place and table.elsewhere else (None, table.name)
+                )
                 alias = source.alias_or_name if _is_named(source, query) else None
-                source.replace(exp.table_(*reversed(parts), alias=alias, quoted=True))
+                source.replace(exp.table_(name, schema, alias=alias, quoted=True))
         for column in query.find_all(exp.Column):
             owners = self._owners.get(key(column.name), {})
             spellings = {

@@ -23,7 +23,6 @@ from scoregraph.graphs.analyst.guided.english import Gap, Reading
 from scoregraph.graphs.analyst.guided.query import query_agent
 from scoregraph.graphs.analyst.guided.state import GuidedState, ReadState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
-from scoregraph.graphs.common.internals import dump_state
 from scoregraph.tools.data.engine import QueryError
 
 Update = dict[str, Any]
@@ -150,7 +149,9 @@ def explain_change(state: GuidedState) -> Update:
 
 async def query(state: GuidedState) -> Update:
     """Runs the query subgraph."""
-    shared = dump_state(state, set(ReadState.model_fields) - {"trail"})
+    shared = state.model_dump(
+        mode="json", include=set(ReadState.model_fields) - {"trail"}, round_trip=True
+    )
     found = await query_agent.within({**shared, "task": state.question})
     update = await in_thread(_with_file_doubts, found.drafts, state)
     return {**update, "no_model": found.no_model}

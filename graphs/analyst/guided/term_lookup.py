@@ -7,8 +7,7 @@ from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.words import name_words, stem
 from scoregraph.graphs.analyst.guided import exploration
 from scoregraph.graphs.analyst.guided.workspace import Workspace
-from scoregraph.graphs.common.internals import sentences
-from scoregraph.text import terms
+from scoregraph.text import sentences, terms
 
 _QUESTION_PATTERNS = [
     r"what (?:does|do) (.+?) (?:mean|stand for|represent|refer to|contain|hold)\b.*",

@@ -9,8 +9,7 @@ from scoregraph.graphs.analyst.guided.attempts import (
     is_trusted,
     readings,
 )
-from scoregraph.graphs.analyst.guided.english import NONE, ROWS_OF
-from scoregraph.graphs.analyst.guided.english.reading import Gap, Reading
+from scoregraph.graphs.analyst.guided.english import NONE, ROWS_OF, Gap, Reading
 from scoregraph.graphs.analyst.guided.messages import render
 from scoregraph.graphs.analyst.guided.state import GuidedState
 from scoregraph.graphs.analyst.present import wording

@@ -17,7 +17,6 @@ from scoregraph.graphs.analyst.investigate.tools import Desk
 from scoregraph.graphs.analyst.present import figures
 from scoregraph.graphs.analyst.present.state import ChartRequest, Evidence
 from scoregraph.graphs.common import replies
-from scoregraph.graphs.common.internals import runtime_of
 from scoregraph.prompts import Message
 from scoregraph.text import PLACEHOLDER, Placeholders, describe
 
@@ -38,7 +37,7 @@ def _desk(state: InvestigationState, context: Context) -> Desk:
 async def brief(state: InvestigationState, context: Context) -> Update:
     """Writes what the model is told, and picks its tools. A saved query for the question runs."""
     desk, allowed = await in_thread(_desk, state, context), context.settings.analyst.turns
-    profile, database = desk.catalogue.view.profile, runtime_of(context).database
+    profile = desk.catalogue.view.profile
     state.examples = state.examples or [
         Example(
             question=saved.term,
@@ -54,7 +53,7 @@ async def brief(state: InvestigationState, context: Context) -> Update:
     offered: list[Tool] = [tools.run_sql, tools.column_values, tools.describe_table]
     offered += [tools.left_out_rows] * any(table.left_out for table in profile.tables)
     offered += [tools.search_documents] * bool(
-        database and await context.memory.has_any(["document"])
+        context.is_stored and await context.memory.has_any(["document"])
     )
     offered += [] if desk.privacy.schema_only else tools.STATISTICS
     offered += [tools.draw_chart, *tools.ENDINGS]

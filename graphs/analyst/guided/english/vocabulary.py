@@ -3,7 +3,7 @@
 import functools
 
 from scoregraph.graphs.analyst.catalogue.words import singular, stem, stems, word_set
-from scoregraph.graphs.common.internals import NUMERALS
+from scoregraph.text import NUMERALS
 
 AUXILIARIES = word_set(
     "am is are was were be been being has have had having do does did done can could will would"
