@@ -130,9 +130,6 @@ def sandbox(request: "pytest.FixtureRequest") -> "Iterator[Sandbox]":
     Import it in your `conftest.py`. It uses the database that the settings name, or else the
     private Postgres. A private server that the tests have started is stopped when they end.
 
-    Args:
-        request: Given by pytest.
-
     Yields:
         The `Sandbox`.
     """
