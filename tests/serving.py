@@ -17,6 +17,7 @@ from tests.forked import Forked
 from tests.helpers import ROOT, calls, cli, free_port, results, until
 
 SERVED = ROOT / "tests" / "served.py"
+MARCH = {"first_day": "2026-03-01", "last_day": "2026-03-31"}
 
 
 def model(request):
@@ -34,7 +35,10 @@ def model(request):
     if request.get("tools") and results(request):
         return f"It said: {results(request)[-1]}"
     return {
-        "Outline": {"sections": [{"title": "Regions", "questions": ["Total revenue by region"]}]},
+        "Outline": {
+            "sections": [{"title": "Regions", "questions": ["Total revenue by region"]}],
+            **(MARCH if "The report for March 2026" in json.dumps(request) else {}),
+        },
         "Proposal": {
             "new_subgoals": [{"id": id, "text": asked[:200], "done_when": "Said."} for id in "12"]
         },

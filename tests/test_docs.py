@@ -90,6 +90,9 @@ def test_the_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p) and p != TUTORIAL], ids=name_of)
 def test_the_examples_run(page, monkeypatch, new_database):
     shutil.copytree(ROOT / "examples", "examples")
+    Path("exports").mkdir()
+    for year in (2024, 2025):
+        shutil.copy("examples/sales.csv", f"exports/{year}.csv")
     monkeypatch.setenv("SCOREGRAPH_DATABASE_URL", new_database())
     monkeypatch.setattr(sys, "path", [str(Path.cwd()), *sys.path])
     port = str(free_port())

@@ -196,7 +196,7 @@ def test_the_example_notebook_runs():
     _, first, types, _, joined = (
         cell.outputs[-1]["data"] for cell in notebook.cells if cell.cell_type == "code"
     )
-    assert all(part in first["text/html"] for part in ("highest for", "<table>", "data:image/png"))
+    assert all(part in first["text/html"] for part in ("4,326.45 for", "<table>", "data:image/png"))
     assert "datetime64" in types["text/plain"] and "Oslo" in joined["text/html"]
 
 

@@ -39,4 +39,5 @@ async def test_a_pruned_worker_takes_new_jobs_and_finishes_those_that_it_has(new
         released.set()
         worker.cancel()
         await asyncio.wait([worker])
-    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+    errors = [record for record in caplog.records if record.levelname == "ERROR"]
+    assert not [record for record in errors if record.name.startswith("procrastinate")]

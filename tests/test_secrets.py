@@ -166,7 +166,6 @@ from scoregraph.graphs.analyst.guided import exploration
 from scoregraph.graphs.analyst.catalogue import glossary
 from scoregraph.graphs.analyst.guided.english import linking
 from scoregraph.graphs.common import replies
-from scoregraph.graphs.report import planning
 from scoregraph.graphs.secretary import commands
 from scoregraph.tools.data import dates
 
@@ -175,7 +174,7 @@ for read, start, unit in [
     (mask, "@ a://", "a"), (mask, "a://b", "&password="), (mask, "@ a://a:", "@sha256"),
     (glossary._ENTRY.fullmatch, "", " "), (glossary._ENTRY.fullmatch, "", "*"),
     (exploration._SUMMARY_REQUEST.fullmatch, "", "."), (linking._QUOTED.findall, '"', " "),
-    (replies._TAGGED.findall, "", "<function=a>"), (planning.title_of, "", "a"),
+    (replies._TAGGED.findall, "", "<function=a>"),
     (lambda text: replies.answer_so_far(text, False), "", "a"), (commands.option_of, "a", " "),
     (dates._TIME.search, "", " "),
 ]:
