@@ -73,3 +73,21 @@ gc.collect()
 def test_a_cancelled_transaction_that_then_fails_prints_nothing():
     ended = subprocess.run([sys.executable, "-c", LATE_ERROR], capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (0, "")
+
+
+LATE_TIMER = """
+import asyncio, ctypes
+from scoregraph.core.base.concurrency import on_service_loop, service_loop
+
+async def set_timer():
+    service_loop().call_later(0.5, int)
+
+asyncio.run(on_service_loop(set_timer()))
+# As a library's slow destructor would, keep the process alive for a second after Python has gone.
+libc = ctypes.CDLL(None)
+libc["__cxa_atexit"](libc.sleep, ctypes.c_void_p(1), None)
+"""
+
+
+def test_a_timer_that_is_due_after_python_has_shut_down_does_not_crash_the_process():
+    assert subprocess.run([sys.executable, "-c", LATE_TIMER], timeout=120).returncode == 0

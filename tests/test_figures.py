@@ -62,6 +62,13 @@ def test_any_other_figure_is_found(text, wrong):
     assert wrong in figures.check(text, [REGIONS, MONTHS]).unsupported
 
 
+def test_a_subtotal_may_be_said_without_its_made_up_label():
+    rows = [["North", "Tea", 30], ["North", "Cake", 12], ["North", "All", 42], ["South", "Tea", 9]]
+    result = Evidence(sql="SELECT coalesce(item, 'All')", columns=["shop", "item", "n"], rows=rows)
+    assert not figures.check("North sold 42, most of it Tea.", [result]).unsupported
+    assert figures.check("South sold 42, all of it Tea.", [result]).unsupported == ["42"]
+
+
 def test_few_invented_percentages_pass_by_chance():
     sentences = [f"March grew by {n / 10}% on February." for n in range(1, 1000)]
     assert sum(not figures.check(text, [MONTHS]).unsupported for text in sentences) < 10

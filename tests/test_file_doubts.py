@@ -155,3 +155,14 @@ def test_many_tables_that_share_a_key_get_a_linear_number_of_links():
     links = opened("t.sqlite").profile.links
     assert len(links) < 10 * 100
     assert sum(link.parent == "customers" for link in links) == 100
+
+
+def test_a_key_that_names_one_table_is_not_linked_to_another_with_a_like_name():
+    write("orders.csv", "id,region\n1,N\n2,S\n3,N")
+    write("order_notes.csv", "id,order_id,topic\n1,2,late\n2,2,gift\n3,1,late")
+    write("order_items.csv", "id,order_id,amount\n1,1,5\n2,1,7\n3,2,9\n4,3,2")
+    found = opened("orders.csv", "order_notes.csv", "order_items.csv")
+    assert {(link.table, link.parent) for link in found.profile.links} == {
+        ("order_items", "orders"),
+        ("order_notes", "orders"),
+    }

@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_WORKER, _EXIT_SECONDS = "scoregraph call", 2
+_WORKER, _SERVICE, _EXIT_SECONDS = "scoregraph call", "scoregraph", 2
 _service_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
@@ -117,7 +117,7 @@ def service_loop() -> asyncio.AbstractEventLoop:
 
         loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         if _service_loops.setdefault(process, loop) is loop:
-            threading.Thread(target=loop.run_forever, name="scoregraph", daemon=True).start()
+            threading.Thread(target=loop.run_forever, name=_SERVICE, daemon=True).start()
         else:
             loop.close()
     return _service_loops[process]
@@ -142,9 +142,20 @@ def _start_thread(function: Callable[[], T]) -> Future[T]:
 
 
 @atexit.register
-def _wait_for_calls() -> None:
-    """Gives calls a moment to end. One that returns from C++ while Python shuts down aborts it."""
+def _end_threads() -> None:
+    """Gives calls a moment to end, and then stops the service loop.
+
+    A call that returns from C++ while Python shuts down aborts the process. A timer that wakes
+    uvloop afterwards crashes it.
+    """
+    _join(_WORKER)
+    if loop := _service_loops.pop(os.getpid(), None):
+        loop.call_soon_threadsafe(loop.stop)
+        _join(_SERVICE)
+
+
+def _join(name: str) -> None:
     deadline = time.monotonic() + _EXIT_SECONDS
     for thread in threading.enumerate():
-        if thread.name == _WORKER:
+        if thread.name == name:
             thread.join(max(0, deadline - time.monotonic()))

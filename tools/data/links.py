@@ -44,7 +44,25 @@ def with_inferred(profile: Profile, declared: list[Link], values: Values) -> lis
     return links
 
 
-def infer_links(profile: Profile, values: Values) -> Iterator[Link]:
+def infer_links(profile: Profile, values: Values) -> list[Link]:
+    """Where `order_id` refers to `orders`, it doesn't also refer to the id of `order_notes`."""
+    entities = {table.name: _entity(_own_name(table)) for table in profile.tables}
+    links = list(_likely_links(profile, values))
+
+    def is_named(link: Link) -> bool:
+        return _entity(_without_key(_bare(link.columns[0]))) == entities[link.parent]
+
+    settled = {(link.table, link.columns[0]) for link in links if is_named(link)}
+    return [
+        link
+        for link in links
+        if is_named(link)
+        or (link.table, link.columns[0]) not in settled
+        or _bare(link.columns[0]) == _bare(link.parent_columns[0])
+    ]
+
+
+def _likely_links(profile: Profile, values: Values) -> Iterator[Link]:
     @functools.cache
     def targets(table: str, column: str) -> set[Any]:
         return set(map(_normalized, values[table, column]))

@@ -292,6 +292,8 @@ def _is_misplaced(
         own = result.rows[cell.row][column]
         if not isinstance(own, str) or _PERIOD.fullmatch(own) or column in result.constants:
             continue  # an earlier period is often left unnamed: "March had 100, down from 120"
+        if _is_subtotal(result, cell.row, column):
+            continue
         labels = [(n.start, result.rows[n.row][column]) for n in names if n.column == column]
         beside = _labels_beside(numeral, labels, matches)
         with_figures = _with_figures(beside, result, column, matches)
@@ -299,6 +301,20 @@ def _is_misplaced(
         if own not in beside and (is_named_apart or not beside & with_figures):
             return True
     return False
+
+
+def _is_subtotal(result: Evidence, row: int, column: int) -> bool:
+    """Whether the query made up the row's label, such as 'All', for a sum of the rows beside it."""
+    own = result.rows[row]
+    if f"'{own[column]}'" not in result.sql:
+        return False
+    labels = [at for at, cell in enumerate(own) if isinstance(cell, str) and at != column]
+    parts = [r for r in result.rows if r is not own and all(r[at] == own[at] for at in labels)]
+    return len(parts) > 1 and any(
+        cell and math.isclose(cell, sum(r[at] for r in parts if _is_number(r[at])), rel_tol=1e-4)
+        for at, cell in enumerate(own)
+        if _is_number(cell)
+    )
 
 
 def _with_figures(
