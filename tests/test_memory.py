@@ -82,6 +82,11 @@ async def test_search_goes_by_meaning_by_keyword_and_in_chinese(memory):
         ("我的电话是123", "我的电话改成456", False),
         ("I am allergic to nuts", "I am allergic to shellfish", True),
         ("I like jazz", "I like opera", True),
+        ("I work at Acme", "I work at the BBC", False),
+        ("I work at Acme", "I work at night", True),
+        ("My name is Ann", "Call me after five", True),
+        ("My budget is 500", "My budget is approved", True),
+        ("I am not late", "You are late", True),
         ("My sister is a nurse", "My sister is tall", True),
         ("I live in Oslo", "My brother lives in Lima", True),
     ],
@@ -116,7 +121,8 @@ async def test_use_raises_importance_and_newer_wins_a_tie(memory):
 
 
 async def test_consolidation_merges_and_archives_and_both_can_be_undone(memory):
-    for text in ("The rent is 900", "the rent is 900!", "The rent is 950", "The rent was 900"):
+    others = ("The rent is 950", "The rent was 900", "The rent is €900", "The rent is -900")
+    for text in ("The rent is 900", "the rent is 900!", *others, "I owe you 5", "You owe me 5"):
         await memory.add(text)
     long_ago = datetime.now(UTC) - timedelta(days=900)
     (faded,) = await memory.add_exchange("We talked about kayaks", None, thread="t", at=long_ago)

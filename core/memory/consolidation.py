@@ -1,16 +1,12 @@
 """Merges duplicate memories, and archives those whose importance has decayed."""
 
-import re
-
 from scoregraph.core.memory import records
 from scoregraph.core.memory.entry import Entry
 from scoregraph.core.memory.repository import MemoryRepository
 from scoregraph.core.memory.search import search
-from scoregraph.core.memory.terms import terms
 
 _MIN_WEIGHT = 0.05
 _HALF_LIFE_DAYS = 90
-_NEGATION = re.compile(r"\b(?:not|no|never|was|were|will)\b|n't", re.IGNORECASE)
 
 
 async def consolidate(repository: MemoryRepository) -> dict[str, int]:
@@ -56,11 +52,6 @@ async def _merge(repository: MemoryRepository, entry: Entry) -> int:
     return len(await repository.change(boost, retire))
 
 
-def _duplicate_key(text: str) -> tuple[list[str], list[str]]:
-    """Return a text's keywords and negations, by which duplicates are found.
-
-    Embeddings won't do: they treat "the rent is 900" and "the rent is 950" as the same.
-    """
-    return terms(_NEGATION.sub("", text)), [
-        word.lower().replace("n't", "not") for word in _NEGATION.findall(text)
-    ]
+def _duplicate_key(text: str) -> list[str]:
+    """Only case, spacing and the closing mark may differ: any word or sign can change a fact."""
+    return text.casefold().rstrip(".!。！").split()

@@ -330,8 +330,10 @@ class Memory:
             The memories, the newest first.
 
         Raises:
-            InputError: If `kinds` is invalid.
+            InputError: If `kinds` or `limit` is invalid.
         """
+        if limit is not None and not 0 <= limit < 2**63:
+            raise InputError(f"The limit must be a count, or None for all, and not {limit}.")
         repository = await self._repository()
         found = await repository.entries(
             """kind = ANY(%(kinds)s) AND status = coalesce(%(status)s, status)
@@ -354,7 +356,7 @@ class Memory:
         return await records.read(await connect(self._settings), self._owner, tools)
 
     async def consolidate(self) -> dict[str, int]:
-        """Merge duplicate memories, and archive those that have long been unused.
+        """Merge memories that have the same words, and archive those that have long been unused.
 
         Returns:
             The counts, under the keys `merged` and `archived`.
