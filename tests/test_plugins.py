@@ -8,6 +8,7 @@ import pytest
 
 import scoregraph as sg
 from scoregraph.testing import Reply, ScriptedModel
+from scoregraph.text import find_identifiers
 from tests.helpers import ROOT, calls, cli, cli_json, everything_stored, write
 
 
@@ -67,6 +68,29 @@ async def test_redaction_keeps_personal_data_from_the_model_and_the_database(dat
     seen = json.dumps(model.requests) + everything_stored(database_url)
     assert ([text for text in private if text in seen], plain in seen) == ([], True)
     assert run.output["answer"] == "Call [phone]."
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("7,Ann,415-555-0199,4111111111111111,5", ["4111111111111111", "415-555-0199"]),
+        (json.dumps("To:\nann@example.com\n415-555-0199"), ["ann@example.com", "415-555-0199"]),
+        ("to = 'o'neil@example.com'", ["o'neil@example.com"]),
+        ("写给müller@bücher.de", ["müller@bücher.de"]),
+        ("0.4111111111111111 of 1,234,567,890.50", []),
+    ],
+)
+def test_an_identifier_is_found_whole_whatever_is_around_it(text, found):
+    assert [value for _, value in find_identifiers(text)] == found
+
+
+async def test_redaction_covers_an_output_s_keys_and_keeps_them_apart():
+    totals = {"ann@example.com": 5, "bo@example.com": 7}
+    agent = sg.Agent(
+        "totals", sg.State, [sg.Step(lambda _: None, name="add")], output=lambda _: totals
+    )
+    run = await sg.run(agent.configured(plugins=["redaction"]), {})
+    assert run.output == {"[email 1]": 5, "[email 2]": 7}
 
 
 async def test_a_failed_transform_lets_no_output_through():

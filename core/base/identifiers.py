@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator
 
 from scoregraph.core.base.placeholders import substitute
 
+_LETTER = "A-Za-z0-9À-ÖØ-öø-ɏ"  # Latin only, as Chinese text has no space before an address
 _EMAIL = re.compile(
-    r"(?<![A-Za-z0-9._%+-])[A-Za-z0-9._%+'-]{1,64}@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"
+    rf"(?<![{_LETTER}._%+-])[{_LETTER}._%+-][{_LETTER}._%+'-]{{0,63}}"
+    rf"@(?:[{_LETTER}-]+\.)+[A-Za-z]{{2,}}"
 )
-_START, _END = r"(?<![0-9A-Za-z.,/_-])", r"(?![0-9A-Za-z]|[.,-]\d)"
-_CARD = re.compile(rf"{_START}[2-6]\d{{3}}(?:[ -]?\d){{9,15}}{_END}")
+# An identifier is no part of a longer number or code. A comma ends it, as between CSV's cells.
+_START, _END = r"(?<![0-9A-Za-z/_-])(?<!\d\.)", r"(?![0-9A-Za-z]|[.-]\d)"
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")  # as in a tool's result that is given as JSON
+_CARD = re.compile(rf"{_START}[2-6]\d{{3}}(?:[ \xa0-]?\d){{9,15}}{_END}")
 _IBAN = re.compile(rf"{_START}[A-Z]{{2}}\d\d(?: ?[A-Z0-9]{{4}}){{2,7}}(?: ?[A-Z0-9]{{1,3}})?{_END}")
 _ID = re.compile(rf"{_START}(?:\d{{3}}-\d\d-\d{{4}}|\d{{6}}(?:19|20)\d{{9}}[\dXx]){_END}")
 _IP_ADDRESS = re.compile(rf"{_START}\d{{1,3}}(?:\.\d{{1,3}}){{3}}{_END}")
@@ -32,6 +36,7 @@ _SECRET = re.compile(
 
 def find_identifiers(text: str) -> Iterator[tuple[str, str]]:
     """Yield the kind and the text of each identifier. No two of them overlap."""
+    text = _ESCAPED_SPACE.sub("\n", text)
     for kind, pattern, is_valid in _KINDS:
         if found := list(filter(is_valid, pattern.findall(text))):
             yield from ((kind, each) for each in found)

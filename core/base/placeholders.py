@@ -52,6 +52,21 @@ class Placeholders:
         )
 
 
+def redacted(value: Any, finder: Finder) -> Any:
+    """Return plain data with a mark such as `[email]` in place of each private text."""
+    if isinstance(value, dict):
+        keys = Placeholders()  # they are numbered, or two keys would become one
+        return {
+            keys.hide(key, finder) if isinstance(key, str) else key: redacted(item, finder)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [redacted(item, finder) for item in value]
+    if not isinstance(value, str):
+        return value
+    return substitute(value, {found: f"[{kind}]" for kind, found in finder(value)})
+
+
 def substitute(text: str, replacements: Mapping[str, str]) -> str:
     """Replace each key in one pass, the longest first."""
     if not (keys := sorted(filter(None, replacements), key=len, reverse=True)):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from scoregraph.core.base.identifiers import find_identifiers
-from scoregraph.core.base.placeholders import substitute
+from scoregraph.core.base.placeholders import redacted
 from scoregraph.core.db.runs import Run
 from scoregraph.core.plugins.base import Plugin
 
@@ -37,20 +37,10 @@ class Redaction(Plugin):
     order = 10
 
     def before(self, agent: str, input: dict[str, Any]) -> Any:
-        return _redacted(input)
+        return redacted(input, self.private)
 
     def private(self, text: str) -> Iterable[tuple[str, str]]:
         return find_identifiers(text)
 
     def transform(self, agent: str, output: Any) -> Any:
-        return _redacted(output)
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    return substitute(value, {found: f"[{kind}]" for kind, found in find_identifiers(value)})
+        return redacted(output, self.private)
