@@ -150,6 +150,7 @@ def _end_threads() -> None:
     """
     _join(_WORKER)
     if loop := _service_loops.pop(os.getpid(), None):
+        loop.set_exception_handler(lambda *_: None)  # its heartbeats are left pending on purpose
         loop.call_soon_threadsafe(loop.stop)
         _join(_SERVICE)
 
