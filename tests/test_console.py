@@ -495,6 +495,12 @@ def test_runs_are_searched_and_paged_and_one_failure_shows_in_the_metrics(page, 
 
 def test_a_chat_is_remembered_and_forgotten(page, service):
     go(page, "Chat")
+    page.keyboard.type("I am vegan\n")
+    expect(page.locator(".result")).to_contain_text("You said")
+    assert service.http.get("/memories").json() == []  # others may have keys with no user too
+    sign_in_as(page, service, "admin", "kim")
+    page.get_by_role("link", name="New conversation").click()
+    expect(page.locator(".turn")).to_have_count(0)
     page.keyboard.type("Pay Jo\n")
     press(page, "Approve")
     expect(page.locator(".result")).to_contain_text("Paid Jo.")
@@ -512,7 +518,7 @@ def test_a_chat_is_remembered_and_forgotten(page, service):
     memories.get_by_role("button", name="Forget").first.click()
     press(page, "Forget it")
     expect(page.get_by_text("My cat is called")).to_have_count(0)
-    assert "My cat" not in service.http.get("/memories").text
+    assert "My cat" not in service.http.get("/memories?user=kim").text
 
 
 def test_a_picture_is_added_found_and_forgotten(page, service):
@@ -565,6 +571,8 @@ def test_hints_for_the_command_line_are_left_out(page):
         "It was read with --dates dmy.": "It was read with dates dmy.",
         "It has expired. To resume the run: scoregraph resume 1a": "It has expired.",
         "It is busy. Resume it with `scoregraph resume a`, or not. Wait.": "It is busy. Wait.",
+        "Mixed. Say which, as in --dates a.csv:dmy. Or not.": "Mixed. Or not.",
+        "No row 9. Name one; `scoregraph inspect` shows them.": "No row 9. Name one.",
         "Row 2 --- a pass -- is text.": "Row 2 --- a pass -- is text.",
     }
     script = "async (all) => all.map((await import('/console/format.js')).withoutHints)"
@@ -586,7 +594,7 @@ def test_a_role_sees_only_its_own_buttons(page, service):
     page.goto(f"{service.url}/#/run/{run_id}")
     expect(buttons).to_have_text(["Cancel"])
     sign_in_as(page, service, "approver")
-    expect(buttons).to_have_text(["Approve", "Reject", "Edit"])
+    expect(buttons.filter(has_not_text="Label")).to_have_text(["Approve", "Reject", "Edit"])
 
 
 def test_the_keyboard_alone_asks_and_approves(page, service):

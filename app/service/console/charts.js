@@ -1,16 +1,26 @@
-// A chart is never shrunk until its labels can't be read. A phone gets a narrow one, or else scrolls.
+// A chart is always shown whole, as cropped bars mislead. One that has to shrink much can be enlarged.
 import { getFile, ignoreRequestError } from "./api.js";
 import { h, problem, put, whenNear } from "./dom.js";
+import { button } from "./forms.js";
 
 const [PNG_SCALE, LEAST_SCALE] = [1.5, 0.8];
 
 export function chartImage(src, alt, scale = 1) {
-  function onload({ target }) {
-    const width = target.naturalWidth / scale;
-    Object.assign(target.style, { maxWidth: `${width}px`, minWidth: `${LEAST_SCALE * width}px` });
+  const image = h("img.chart", { src, alt, onload });
+  const frame = h(".scroll.chart-frame", { tabindex: 0, role: "region", "aria-label": "Chart" }, image);
+  const zoom = Object.assign(button("Enlarge the chart", toggle, "plain"), { hidden: true });
+
+  function onload() {
+    const width = image.naturalWidth / scale;
+    image.style.maxWidth = `${width}px`;
+    zoom.hidden = frame.clientWidth >= LEAST_SCALE * width;
     URL.revokeObjectURL(src);
   }
-  return h(".scroll.chart-frame", { tabindex: 0, role: "region", "aria-label": "Chart" }, h("img.chart", { src, alt, onload }));
+  function toggle() {
+    image.style.minWidth = image.style.minWidth ? "" : image.style.maxWidth;
+    put(zoom, image.style.minWidth ? "Fit the chart" : "Enlarge the chart");
+  }
+  return [frame, zoom];
 }
 
 /** `narrowPath` is where a chart for a phone may be. */

@@ -33,22 +33,18 @@ export function exact(value) {
   return text.replace(/[^\P{C}\n\t]/gu, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
 }
 
-const FLAG = "--(?:no-)?(?:encoding|delimiter|decimal|dates|header-row|sheet|(?:keep|skip)-rows|combine|fill|hidden|negative"
-  + "|glossary|today|out|outcome|folder|tools|replace)\\b";
-const HINTS = [
-  [new RegExp(`\\. Pass ${FLAG}[^\\n]*?(?=; )`, "g"), ""],
-  [/[^.!?;\n]*(?:`scoregraph |: scoregraph )[^\n]*?(?:\.(?= |$)|$)/gm, ""],
-  [new RegExp(`(?:, or| ?(?:To|If|Find) [^.]*,(?: then)?| ?) ?[Pp]ass (?:its encoding, such as )?${FLAG}.*?(?:(?=; )|\\.(?= [A-Z]|$)|$)`, "gm"), (hint) => (hint[0] === "," ? "." : "")],
-  [new RegExp(`(?:; you can give one with|，可用) ${FLAG}[^.。]*`, "g"), ""],
-  [/(?<!\S)\/\S*\/upload-\w{32}\//g, ""],
-  [/ (?:--sheet|--no-combine) reads it\./g, ""],
-  [/ Settle that as approval \w+\./g, ""],
-  [/--out writes them all/g, "A download has them all"],
-  [new RegExp(FLAG, "g"), (flag) => flag.slice(2).replaceAll("-", " ")],
-];
+const FLAG = /--(?:no-)?(?:encoding|delimiter|decimal|dates|header-row|sheet|(?:keep|skip)-rows|combine|fill|hidden|negative|glossary|today|out|outcome|folder|tools|replace)\b/g;
+const COMMAND = /(?:`|: )scoregraph [a-z]|^\. Settle that as approval/;
+const BEFORE_CLAUSE = /(?=(?<=\S)[.!?](?: |$)|[。，\n]|; |, or pass )/m;
 
-/** A message of the service without its hints for the command line, for which a page has controls, or an upload's path. */
-export const withoutHints = (text) => HINTS.reduce((rest, hint) => rest.replace(...hint), text).trim();
+/** A message of the service without the clauses that are for the command line, or an upload's path. A page has controls for those. */
+export function withoutHints(text) {
+  const clauses = text.replace(/(?<!\S)\/\S*\/upload-\w{32}\//g, "").split(BEFORE_CLAUSE);
+  // The first clause says what is wrong, so it stays even if it names a flag.
+  const kept = clauses.map((clause, at) => (COMMAND.test(clause) || (at > 0 && clause.search(FLAG) >= 0) ? "" : clause));
+  const rest = kept.join("") + (kept.at(-1) ? "" : ".");
+  return rest.replace(FLAG, (flag) => flag.slice(2).replaceAll("-", " ")).replace(/^\.(?: |$)/, "").trim();
+}
 
 export const undoText = ({ tool, arguments: given, undone, reason }) =>
   `${undone ? "Undone" : "Not undone"}: ${tool} ${brief(inline(given), 200)}. ${withoutHints(reason ?? "")}`;

@@ -1,7 +1,8 @@
 // An agent's graph, top to bottom, which lights up as a run goes through it.
-import { svg } from "./dom.js";
+import { h, put, svg } from "./dom.js";
 
 const [WIDTH, NODE, HEIGHT, ROW, PER_ROW] = [380, 102, 28, 58, 3];
+const MAX_DRAWN_WHOLE = 15;
 
 /** Returns the steps in rows, each below all steps that lead to it, ignoring loops. */
 function rowsOf({ start, steps }) {
@@ -37,7 +38,29 @@ function curve([x1, y1], [x2, y2]) {
   return `M${from} ${y1}C${out} ${y1 - lift} ${out} ${y2 + lift} ${to} ${y2}`;
 }
 
+/** A large graph is a tangle, so it has only the steps that this run has had a reason to take. */
 export function graph(agent) {
+  const all = Object.keys(agent.steps);
+  if (all.length <= MAX_DRAWN_WHOLE) return drawing(agent);
+  const [element, shown, events] = [h("div"), new Set(), []];
+  const among = (names) => names.filter((name) => shown.has(name));
+  let drawn = null;
+
+  function onEvent(event) {
+    const { kind, agent: by, step, data } = event;
+    if (kind !== "run" && !(by === agent.name && ["step", "decision"].includes(kind))) return;
+    events.push(event);
+    const met = kind === "step" ? [step] : data.candidates?.filter(({ score }) => score.value > 0).map((each) => each.step) ?? [];
+    if (met.every((name) => shown.has(name))) return drawn?.onEvent(event);
+    for (const name of met) shown.add(name);
+    drawn = drawing({ name: agent.name, start: among(agent.start), steps: Object.fromEntries(among(all).map((name) => [name, among(agent.steps[name])])) });
+    events.forEach(drawn.onEvent);
+    put(element, drawn.element, h("p.quiet.small", `The ${among(all).length} of its ${all.length} steps that this run has considered.`));
+  }
+  return { element, onEvent };
+}
+
+function drawing(agent) {
   const rows = rowsOf(agent);
   const places = new Map(rows.flatMap((row, down) => row.map((name, across) =>
     [name, [WIDTH / 2 + (across - (row.length - 1) / 2) * (NODE + 12), ROW * down + HEIGHT]])));
