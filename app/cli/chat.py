@@ -15,6 +15,7 @@ from scoregraph.app.cli.common import (
     Tools,
     User,
     reporting_errors,
+    with_database,
 )
 
 
@@ -29,9 +30,7 @@ def chat(
     """Talk with an agent, which remembers. Ctrl-C stops a turn; Ctrl-D or `exit` leaves."""
     from scoregraph import InputError, blocking
     from scoregraph.app import agents, api, display, tool_loading
-    from scoregraph.core.base.config import Settings
     from scoregraph.core.db import runs
-    from scoregraph.core.db.database import connect
 
     thread = thread or uuid.uuid4().hex[:8]
     show = display.ChatProgress()
@@ -39,7 +38,7 @@ def chat(
         agents.find(agents.origin_of(agent))
         tool_loading.gather(tools or ())
         tool_loading.in_folder(str(folder) if folder else None)
-        found = blocking(runs.search(blocking(connect(Settings())), thread=thread, limit=1))
+        found = with_database(lambda database: runs.search(database, thread=thread, limit=1))
         if found and (found[0].tenant, found[0].user or "default") != (tenant, user):
             raise InputError(f"Thread {thread} belongs to another tenant or user.")
     unfinished = next((run for run in found if run.status in ("running", "waiting")), None)

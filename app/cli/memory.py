@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import json
+import os.path
+import re
 from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
@@ -46,13 +48,15 @@ def add(
         added, files = [], _files(text)
         if caption is not None and not any(map(_is_picture, files)):
             raise InputError("--caption goes with a picture, as in `memory add photo.jpg`.")
+        if topic and files:
+            raise InputError("--topic goes with a fact, and not with a file.")
         for file in files:
             if _is_picture(file):
                 added.append(await memory.add_picture(file, caption=caption))
                 what = f"picture {added[-1].id}"
             else:
                 added += (passages := await memory.add_document(file, encoding=encoding))
-                what = f"{len(passages)} passages"
+                what = f"{len(passages)} {'passage' if len(passages) == 1 else 'passages'}"
             if not as_json:
                 line(f"Added {file}: {what}.")
         if not files:
@@ -190,9 +194,6 @@ def _with_memory(
 
 def _files(text: str) -> list[Path]:
     """Return the files that `text` names, or [] for a fact. A mistyped path is not a fact."""
-    import os.path
-    import re
-
     if os.path.isdir(text):  # noqa: PTH112 - Path's own raises on a long text
         return _files_in(Path(text))
     is_path = re.fullmatch(r"[^\s@]+\.[A-Za-z]{2,8}", text) and "://" not in text
@@ -206,7 +207,7 @@ def _files_in(folder: Path) -> list[Path]:
     from scoregraph.core.local import torch_models
     from scoregraph.core.memory import documents, image_files
 
-    paths = sorted(folder.rglob("*"))
+    paths = sorted(filter(Path.is_file, folder.rglob("*")))
     shown = [p for p in paths if not any(part[0] == "." for part in p.relative_to(folder).parts)]
     texts = [path for path in shown if path.suffix.lower() in documents.SUFFIXES]
     pictures = [path for path in shown if path.suffix.lower() in image_files.SUFFIXES]

@@ -189,16 +189,14 @@ def list_runs(
     as_json: Json = False,
 ) -> None:
     """List runs, the newest first."""
-    from scoregraph import Settings, blocking
     from scoregraph.app import display
     from scoregraph.core.db import runs
-    from scoregraph.core.db.database import connect
 
-    with reporting_errors():
-        database = blocking(connect(Settings()))
-        found = blocking(
-            runs.search(database, agent=agent, status=status, thread=thread, limit=limit)
+    found = with_database(
+        lambda database: runs.search(
+            database, agent=agent, status=status, thread=thread, limit=limit
         )
+    )
     if as_json:
         print(json.dumps([run.model_dump(mode="json") for run in found]))
     else:
@@ -214,15 +212,11 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Export the log as JSON lines.")] = False,
 ) -> None:
     """Show why a run took each step."""
-    from scoregraph import Settings, blocking
     from scoregraph.app.explanation import show_explanation
     from scoregraph.core.db import audit, runs
-    from scoregraph.core.db.database import connect
 
-    with reporting_errors():
-        database = blocking(connect(Settings()))
-        stored = blocking(runs.get(database, run))
-        events = blocking(audit.read(database, run))
+    stored = with_database(lambda database: runs.get(database, run))
+    events = with_database(lambda database: audit.read(database, run))
     if as_json:
         for event in events:
             print(json.dumps(event.model_dump(mode="json")))
