@@ -274,3 +274,40 @@ def test_decisions_made_in_bulk_are_those_that_a_run_would_make(scores, picker, 
         expected = [tuple(picks_of(spec.decide(state, tuned).plain())) for state in states]
         assert decisions.picks(tuned["values"]) == expected
         assert decisions.matcher("abc", expected)(np.array(tried))[number].all()
+
+
+async def test_the_middle_of_the_gap_is_found_in_a_range_that_is_far_wider(tenant):
+    wide = with_van(sg.threshold("grams", sg.tunable("heavy", 100, high=1e9)))
+    await teach(tenant, agent=wide)
+    assert (await sg.tune(wide, tenant=tenant)).values == {"heavy": 500}
+
+    scale = sg.tunable("scale", 4000, low=1, high=4000)
+    with pytest.raises(sg.InputError, match=r"With scale at \d.* a past decision would fail"):
+        await sg.tune(with_van(lambda parcel: parcel.grams / scale.value), tenant=tenant)
+
+    lorry = sg.Step(lambda _: None, name="lorry", score=sg.threshold("grams", HEAVY), then=[])
+    steps = [sg.Step(agent.steps[0].action, then=["lorry", "bike"]), lorry, agent.steps[2]]
+    tuning = await sg.tune(sg.Agent("parcels", Parcel, steps, start=["weigh"]), tenant=tenant)
+    assert (tuning.labels, tuning.version) == (7, None) and "made again: 5" in tuning.notes[0]
+
+
+async def test_an_inner_agent_is_tuned_if_it_is_delegated_to_and_otherwise_that_is_said(tenant):
+    async def inside(parcel):
+        await agent.within({"grams": parcel.grams})
+
+    async def apart(parcel):
+        child = await sg.delegate(agent, {"grams": parcel.grams}, run_id=f"{tenant}-child")
+        return {"answer": child.output["answer"]}
+
+    outer = sg.Agent("depot", Parcel, [sg.Step(inside), sg.Step(apart)])
+    await teach(tenant)
+    version = (await sg.tune(agent, tenant=tenant)).version
+    await sg.apply_values(agent, version, share=100, tenant=tenant)
+    run = await sg.run(outer, {"grams": 300}, tenant=tenant)
+    assert run.output["answer"] == "bike"
+    assert (await sg.label(f"{tenant}-child", "bike")).at == 2
+    for refused in (sg.label(run.run_id, "bike"), sg.tune(outer, tenant=tenant)):
+        with pytest.raises(sg.InputError, match="Agent parcels runs within a step"):
+            await refused
+    with pytest.raises(sg.InputError, match="by its name"):
+        await sg.label(run.run_id, inside)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoregraph.app.tuning.records import Record
-from scoregraph.core.base.errors import CodeChanged, ScoreError
+from scoregraph.core.base.errors import CodeChanged, InputError, ScoreError
 from scoregraph.core.runtime.spec import AgentSpec
 from scoregraph.core.steps.scorers import Scorer
 from scoregraph.core.steps.state import State
@@ -94,8 +94,15 @@ class _Scores:
         rows = np.hstack(list(values.values())).tolist()
         scores, places = np.tile(self._column, (len(rows), 1)), list(self._reading)
         for row, own in zip(rows, scores, strict=True):
-            with using(dict(zip(values, row, strict=True))):
-                own[places] = [self._scorer(state) for state in self._reading.values()]
+            with using(dict(zip(values, row, strict=True))) as used:
+                try:
+                    own[places] = [self._scorer(state) for state in self._reading.values()]
+                except ScoreError as error:
+                    tried = ", ".join(f"{each.name} at {value:g}" for each, value in used.items())
+                    raise InputError(
+                        f"With {tried}, a past decision would fail. {error} Narrow the tunable's "
+                        "low and high, or make the scorer work for all of that range."
+                    ) from None
         return scores
 
 
@@ -154,6 +161,8 @@ class Decisions:
             return None
         if not (decision.tunables and decision.scores):
             return False
+        if not {*(record.label or ())} <= {*decision.scores}:  # no values could get it right
+            return None
         if (names := tuple(decision.scores)) not in self._groups:
             self._groups[names] = _Group(self._agent, names)
         group = self._groups[names]
@@ -164,6 +173,9 @@ class Decisions:
         self.records.append(record._replace(state=None))
         self.tunables.update(decision.tunables)
         return True
+
+    def add_all(self, records: Sequence[Record]) -> list[bool | None]:
+        return [self.add(record) for record in records]
 
     def picks(self, values: Mapping[str, float]) -> list[tuple[str, ...]]:
         """The steps that each decision takes with these values."""
@@ -188,21 +200,19 @@ class Decisions:
                 group,
                 np.array(group.places),
                 np.array([[name in wanted[at] for at in group.places] for name in group.names]),
-                np.array([{*wanted[at]} <= {*group.names} for at in group.places]),
             )
             for group in self._groups.values()
         ]
 
         def matches(tried: Array) -> Array:
             found = np.empty((len(tried), len(self.records)), bool)
-            for group, places, target, is_possible in targets:
+            for group, places, target in targets:
                 for start in range(0, len(tried), size := max(1, _CELLS // len(places))):
                     part = tried[start : start + size]
                     values = {name: part[:, [at]] for at, name in enumerate(names)}
                     with np.errstate(all="ignore"):
                         same = map(operator.eq, group.picks(values, len(part)), target)
-                    all_same = functools.reduce(operator.and_, same, is_possible)
-                    found[start : start + size, places] = all_same
+                    found[start : start + size, places] = functools.reduce(operator.and_, same)
             return found
 
         return matches

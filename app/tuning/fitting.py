@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from scoregraph.app import agents
 from scoregraph.app.tuning import records, search, versions
 from scoregraph.app.tuning.arrays import Array, Decisions
+from scoregraph.app.tuning.labels import out_of_reach
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
@@ -103,7 +104,8 @@ async def tune(
         The values, the accuracy before and after, and the decisions that would change.
 
     Raises:
-        InputError: If the agent can't be found, or has no tunables.
+        InputError: If the agent can't be found, has no tunables, or has a scorer that fails for
+            some values in their range.
     """
     database = await connect(resolve_settings(settings))
     spec = spec_of((await agents.locate(agent))[0])
@@ -111,20 +113,18 @@ async def tune(
     tuned = await versions.in_use(database, tenant, spec.name)
     labelled, others = Decisions(spec, tuned), Decisions(spec, tuned)
     outcomes = Counter[bool | None]()
-
-    def add(batch: list[records.Record]) -> None:
-        outcomes.update(labelled.add(record) for record in batch if record.label is not None)
-        for record in batch:
-            if record.label is None:
-                others.add(record)
-
     async for batch in records.read(database, spec, tenant, max(0, last)):
-        await in_thread(add, batch)
+        outcomes.update(
+            await in_thread(labelled.add_all, [r for r in batch if r.label is not None])
+        )
+        await in_thread(others.add_all, [r for r in batch if r.label is None])
+    inner = [out_of_reach(name) for name in await records.inner_agents(database, spec, tenant)]
     if not (tunables := spec.tunables(labelled.tunables | others.tunables)):
-        raise InputError(f"Agent {spec.name} has no tunables. Mark its numbers with `tunable`.")
+        advice = " ".join(inner) or "Mark its numbers with `tunable`."
+        raise InputError(f"Agent {spec.name} has no tunables. {advice}")
     current = values_of(tunables, tuned)
     result = Tuning(values=current, current=current, labels=outcomes[True])
-    result.notes = _notes(labelled, outcomes)
+    result.notes = _notes(labelled, outcomes) + inner
     await in_thread(_fit, result, labelled, tunables)
     if not result.problem:
         for each in (labelled, others):
@@ -142,18 +142,10 @@ async def closest(
     database: Database, agent: AgentSpec[Any], tenant: str, limit: int, last: int = 1000
 ) -> list[Close]:
     """Return the unlabelled decisions that the least move of one tunable would change."""
-    if not agent.tunables():
-        return []
     tuned = await versions.in_use(database, tenant, agent.name)
     decisions = Decisions(agent, tuned)
-
-    def add(batch: list[records.Record]) -> None:
-        for record in batch:
-            if record.label is None:
-                decisions.add(record)
-
     async for batch in records.read(database, agent, tenant, last, labelled=False):
-        await in_thread(add, batch)
+        await in_thread(decisions.add_all, [r for r in batch if r.label is None])
     tunables = agent.tunables(decisions.tunables)
     return await in_thread(_closest, decisions, tunables, values_of(tunables, tuned), limit)
 

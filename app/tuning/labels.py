@@ -1,6 +1,6 @@
 """Labels: a person's word on which step a recorded decision should have taken."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -62,18 +62,29 @@ async def label(
     """
     database = await connect(resolve_settings(settings))
     run_id = (await runs.get(database, run_id)).run_id
-    steps = list(dict.fromkeys([step] if isinstance(step, str) else step or ()))
+    given = [step] if isinstance(step, str) or not isinstance(step, Iterable | None) else step
+    steps = list(dict.fromkeys(given or ()))
+    if not all(isinstance(name, str) for name in steps):
+        raise InputError('Give the step by its name, as in step="van".')
     runs.check_names(name=(by := acting_user(by)))
-    decisions = {
-        event.data["steps"] + 1: event.data
-        for event in await audit.read(database, run_id)
-        if event.kind == "decision" and "steps" in event.data
-    }
+    log = [event for event in await audit.read(database, run_id) if event.kind == "decision"]
+    decisions = {event.data["steps"] + 1: event.data for event in log if "steps" in event.data}
+    own = {each["step"] for data in decisions.values() for each in data["candidates"]}
+    for event in log:
+        if any(each["step"] in {*steps} - own for each in event.data["candidates"]):
+            raise InputError(out_of_reach(event.agent))
     at = _place(run_id, decisions, steps, at)
     if len(steps) > 1 and not decisions[at]["picker"].startswith("every"):
         raise InputError(f"Run {run_id} takes one step at a time. Name only one.")
     await database.fetch(_STORE, (run_id, at - 1, steps, by))
     return Label(run_id=run_id, at=at, steps=steps, by=by)
+
+
+def out_of_reach(agent: str) -> str:
+    return (
+        f"Agent {agent} runs within a step, where its decisions can't be labelled or tuned. Start "
+        "it with `delegate` instead, which gives it runs and values of its own."
+    )
 
 
 async def labels_of(database: Database, run_id: str) -> list[Label]:

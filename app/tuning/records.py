@@ -89,6 +89,19 @@ async def read(
         yield await in_thread(_records, agent, ids, states, events, labels)
 
 
+async def inner_agents(database: Database, agent: AgentSpec[Any], tenant: str) -> list[str]:
+    """The agents with tunables that have run within a step of the agent's latest runs."""
+    rows = await database.fetch(
+        """SELECT DISTINCT agent FROM scoregraph.events
+           WHERE run_id IN (SELECT id FROM scoregraph.runs WHERE (tenant, agent) = (%s, %s)
+                            ORDER BY number DESC LIMIT %s)
+             AND kind = 'decision' AND data -> 'steps' IS NULL AND data -> 'tunables' IS NOT NULL
+           ORDER BY agent""",
+        (tenant, agent.name, _RUNS_AT_ONCE),
+    )
+    return [row["agent"] for row in rows]
+
+
 async def _states(database: Database, run_ids: list[str], threads: list[str]) -> dict[str, States]:
     found: dict[str, States] = defaultdict(dict)
     for row in await database.fetch(_CHECKPOINTS, {"runs": run_ids, "threads": threads}):

@@ -10,7 +10,7 @@ from scoregraph.app.tuning.arrays import Array
 
 Matcher = Callable[[Array], Array]  # from rows of values to rows of which decisions are right
 _GENERATIONS, _PATIENCE = 150, 25
-_POINTS, _ZOOMS = 33, 4  # an edge is found to about a millionth of the range
+_POINTS, _MAX_ZOOMS = 33, 10
 _OPEN_MARGIN = 0.02  # of the range
 
 
@@ -74,12 +74,16 @@ def _widen_margins(
 
 def _edge(holds: Callable[[Array], Array], inside: float, limit: float) -> float:
     """How far a value can go from `inside` towards `limit` while the condition holds."""
-    for _ in range(_ZOOMS):
+    start = inside
+    for _ in range(_MAX_ZOOMS):
         points = np.linspace(inside, limit, _POINTS)
         if (good := holds(points)).all():
             return limit
         first_bad = int(good.argmin())
         inside, limit = points[max(0, first_bad - 1)], points[first_bad]
+        # The precision goes by the gap, since the range may be far wider than the labels.
+        if abs(limit - inside) < abs(inside - start) / 1000:
+            break
     return inside
 
 
