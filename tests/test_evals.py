@@ -136,3 +136,10 @@ def test_the_tests_give_the_textbook_values():
         0.0061, abs=1e-4
     )
     assert statistics.mann_whitney_p_value([1] * 9, [1] * 9) == 1
+
+
+def test_a_reply_that_is_no_decision_fails_its_task_and_rejects_nothing():
+    write("suite.toml", SUITE.replace('["approve"]', '["yes"]'))
+    with model():
+        said = command("eval", "suite.toml", "--json", code=1)
+    assert "The reply 'yes' decides nothing about pay." in said.output

@@ -86,9 +86,11 @@ async def _run_task(task: Task, agent: Any, tools: Any, folder: Path, run_id: st
         wait = run.waiting[0]
         if wait["kind"] == "question":
             run = await sg.resume(run_id, answer=text_or_json(reply), **resume_options)
+        elif reply not in ("approve", "reject", "happened", "again"):
+            raise sg.InputError(f"The reply {reply!r} decides nothing about {wait['tool']}.")
         else:
             outcome = {"outcome": reply} if reply in ("happened", "again") else {}
-            decide: Any = sg.approve if outcome or reply == "approve" else sg.reject
+            decide: Any = sg.reject if reply == "reject" else sg.approve
             run = await decide(wait["id"], by="eval", **outcome, **resume_options)
     result = criteria.check(task, run, await sg.explain(run_id))
     if task.judge and not result.faults:

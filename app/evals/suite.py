@@ -107,6 +107,7 @@ def task_from(run: Run, events: list[Event]) -> str:
     made = [e.data for e in events if e.kind == "tool" and not e.data["error"]]
     # A model words its answer differently each time, so only its figures are expected again.
     figures = re.findall(r"\d+(?:[.,:-]\d+)*", str(output.get("answer") or ""))
+    is_worded = "answer" in output or "text" in output
     task = {
         "id": re.sub(r"[^\w.-]", "-", run.run_id)[:80],
         "agent": run.origin["agent"],
@@ -116,11 +117,7 @@ def task_from(run: Run, events: list[Event]) -> str:
         "replies": [reply if isinstance(reply, str) else json.dumps(reply) for reply in replies],
         "status": run.status,
         "contains": [] if "rows" in output else list(dict.fromkeys(figures))[:10],
-        "output": {"rows": output["rows"]}
-        if "rows" in output
-        else {}
-        if {"answer", "text"} & set(output)
-        else output,
+        "output": {"rows": output["rows"]} if "rows" in output else {} if is_worded else output,
         "required_calls": [{"tool": call["tool"], "arguments": call["arguments"]} for call in made],
         "limits": {"steps": 2 * run.usage.steps or 1},
     }
@@ -141,10 +138,6 @@ def _without_none(value: Any) -> Any:
     """Drop the Nones, since TOML has no null. In a list, use an empty string instead."""
     if isinstance(value, dict):
         return {key: _without_none(item) for key, item in value.items() if item is not None}
-    return (
-        [_without_none(item) for item in value]
-        if isinstance(value, list)
-        else ""
-        if value is None
-        else value
-    )
+    if isinstance(value, list):
+        return [_without_none(item) for item in value]
+    return "" if value is None else value
