@@ -222,3 +222,30 @@ async def test_a_draft_that_did_not_pass_says_why_and_the_answer_is_never_empty(
     with ScriptedModel(""):
         output = (await sg.run(agent, "Describe tea")).output
     assert output["answer"] == "No text was written. The model's reply was empty."
+
+
+@pytest.mark.parametrize(
+    ("text", "repaired"),
+    [
+        ("Ann will host. Ask Ann for the key.", "Ann will host. Ask Ann for the key.\n\nAnn"),
+        ("The key is with Ann.", "The key is with Ann"),
+        ("Ann.\nDo come.", "Do come.\n\nAnn"),
+    ],
+)
+def test_a_closing_phrase_is_not_cut_out_of_other_sentences(text, repaired):
+    assert repair_text(text, [checks.ends_with("Ann")]) == repaired
+
+
+async def test_a_strong_model_may_repeat_a_line():
+    text = "\n".join(["I will not be late."] * 10)
+    with ScriptedModel(NONE, text, opinion(9)):
+        output = (await sg.run("reflection", "Write my ten lines for detention")).output
+    assert (output["text"], output["passed"]) == (text, True)
+
+
+def test_a_check_that_cannot_work_is_refused():
+    for make, argument in [(checks.case, "title"), (checks.forbidden, ["free", "now"])]:
+        with pytest.raises(sg.WiringError):
+            make(argument)
+    with pytest.raises(sg.WiringError, match="not in lines"):
+        checks.length(unit="lines")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from scoregraph import WiringError
 from scoregraph.graphs.reflection import edits, prose
 from scoregraph.graphs.reflection.constraints import Constraint
 from scoregraph.graphs.reflection.patches import Patcher
@@ -70,6 +71,8 @@ def length(at_least: int = 0, at_most: int | None = None, unit: Unit = "words") 
         "sentences": prose.sentences,
         "characters": str.strip,
     }
+    if unit not in counts:
+        raise WiringError(f"A length is in {', '.join(counts)}; not in {unit}.")
     split, size = counts[unit], {"words": 1, "sentences": 16, "characters": 0.2}[unit]
     return Check(
         unit,
@@ -113,6 +116,8 @@ def forbidden(*phrases: str) -> Check:
         A check. If the phrases are all commas, semicolons, exclamation marks or em dashes, it
         repairs a text by replacing them.
     """
+    if not phrases or not all(isinstance(phrase, str) and phrase.strip() for phrase in phrases):
+        raise WiringError('Give each phrase as an argument, as in forbidden("free", "now").')
 
     def found(text: str) -> list[str]:
         return [phrase for phrase in phrases if prose.phrase_pattern(phrase).search(text)]
@@ -142,7 +147,8 @@ def case(letters: Literal["lower", "upper"]) -> Check:
     Returns:
         A check. It repairs a text by converting it.
     """
-    convert = {"lower": str.lower, "upper": str.upper}[letters]
+    if not (convert := {"lower": str.lower, "upper": str.upper}.get(letters)):
+        raise WiringError(f"The case is lower or upper; not {letters}.")
     comment = f"Use {letters} case letters only."
     return Check(
         f"{letters} case", lambda text: (text == convert(text), comment), convert, CHARACTERS
@@ -282,10 +288,12 @@ def stated(constraint: Constraint) -> Check:
     match kind := constraint.kind:
         case "words" | "sentences" | "characters":
             return length(*bounds, kind)
-        case "paragraphs" | "bullets" | "sections":
-            return {"paragraphs": paragraphs, "bullets": bullets, "sections": sections}[kind](
-                *bounds
-            )
+        case "paragraphs":
+            return paragraphs(*bounds)
+        case "bullets":
+            return bullets(*bounds)
+        case "sections":
+            return sections(*bounds)
         case "includes":
             return required(text, *bounds)
         case "excludes":

@@ -34,10 +34,10 @@ class _CheckCritic(Critic):
 
 
 class TaskCritic(Critic):
-    """The checks that the model found the task to demand, and the check for repetition."""
+    """The checks that the model found the task to demand, and one for a small model's loops."""
 
     def checks(self, state: Any) -> Sequence[Check]:
-        return [*map(stated, state.constraints), _NO_LOOP]
+        return [*map(stated, state.constraints), *([_NO_LOOP] if state.small_model else [])]
 
     async def judge(self, draft: Any, state: Any, context: Context) -> list[Critique]:
         """Leave out a passed repetition check, which doesn't show that the text does its task."""

@@ -52,9 +52,13 @@ def as_sections(text: str, count: int, label: str) -> str:
 
 
 def end_with(text: str, phrase: str) -> str:
-    """Return the text ending in `phrase`. An earlier use of the phrase is moved to the end."""
-    early = prose.phrase_pattern(phrase.rstrip(".?!")).pattern + "[.?!]?"
-    return f"{re.sub(early, '', text, flags=re.IGNORECASE).rstrip()}\n\n{phrase}".lstrip()
+    """Return the text ending in `phrase`. A sentence that is only the phrase moves to the end."""
+    bare = prose.phrase_pattern(phrase.rstrip(".?!")).pattern + r"[.?!]*\s*"
+    kept = [p for p in prose.pieces(text) if not re.fullmatch(bare, p, re.IGNORECASE)]
+    body = "".join(kept).rstrip()
+    if last := re.search(rf"{bare}\Z", body, re.IGNORECASE):  # only its punctuation differs
+        return body[: last.start()] + phrase
+    return f"{body}\n\n{phrase}".lstrip()
 
 
 def without_repeats(text: str) -> str:
