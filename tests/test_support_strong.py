@@ -41,7 +41,7 @@ async def test_each_message_takes_one_call_and_no_rule_reads_its_words():
 
 
 async def test_a_yes_confirms_only_the_last_reply_and_only_as_it_stands():
-    ada, amended = Customer(), RETURN_MUG | {"payment_method": "gift_1"}
+    ada, amended = Customer(), RETURN_MUG | {"orders": ["w1002"], "payment_method": "gift_1"}
     with ScriptedModel(
         wishes(RETURN_MUG, identity=ADA),
         wishes(amended, answer="yes"),
@@ -112,3 +112,11 @@ async def test_labels_teach_it_when_to_ask_first():
         await sg.label(run.run_id, "clarify" if confidence < 0.7 else "list_discounts")
     values = (await sg.tune("support", tenant=tenant)).values
     assert values == {"sure": 0.7, "changes_intent": 0.85, "patience": 2}
+
+
+async def test_a_question_that_was_answered_does_not_count_against_the_next_request():
+    ada, vague = Customer(), CANCEL_LAMP | {"orders": []}
+    turns = [wishes(vague, identity=ADA), wishes(CANCEL_LAMP | {"orders": ["#W1003"]})]
+    with ScriptedModel(*turns * 2, wishes(vague)):
+        assert "can't be cancelled" in await ada.says(*["ada@example.com: cancel", "W1003"] * 2)
+        assert "Which order do you mean?" in await ada.says("Cancel another one")

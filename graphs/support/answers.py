@@ -1,6 +1,5 @@
 """The replies that change no order. Code writes them from the shop's records."""
 
-import re
 from contextlib import suppress
 
 from scoregraph import Context, Guard, ModelError, ToolError
@@ -11,6 +10,7 @@ from scoregraph.graphs.support.records import Order, Shop
 from scoregraph.graphs.support.state import SupportState, Update
 from scoregraph.graphs.support.wording import say, status_of
 from scoregraph.graphs.support.writes import WRITES
+from scoregraph.text import sentences
 
 _MAX_SHOWN, _MAX_PASSAGES, _SHOWN_OF_PASSAGE = 6, 4, 200
 _WHOLE_QUOTE = 350  # characters; a shorter passage is quoted whole
@@ -86,22 +86,14 @@ async def quote_policy(state: SupportState, context: Context) -> Update:
         return _final_reply(
             say("Our policy doesn't say. Ask for a person, and I will hand you over.")
         )
-    quotes = [
-        (entry, part.strip("-* "))
-        for entry in found
-        for part in (
-            re.split(r"(?<=[.!?])\s+", entry.text)
-            if len(entry.text) > _WHOLE_QUOTE
-            else [entry.text]
-        )
-    ]
+    quotes = [(entry, part.strip("-* ")) for entry in found for part in _quotable(entry.text)]
     fits = await context.match(
         text, [f"{(e.place or '').rpartition('> ')[2]}: {s}" for e, s in quotes]
     )
     best = sorted(sorted(range(len(quotes)), key=lambda n: -fits[n])[:3])
     best = [n for n in best if fits[n] >= 0.75 * max(fits)]
     sources = list(dict.fromkeys(quotes[n][0].citation for n in best))
-    quoted = " ".join(word for n in best for word in quotes[n][1].split())
+    quoted = " ".join(quotes[n][1] for n in best)
     return _final_reply(say("Our policy says: {text}", text=quoted)) | {
         "sources": [*state.sources, *sources]
     }
@@ -140,6 +132,11 @@ def output(state: SupportState) -> Update:
 
 def _final_reply(answer: str) -> Update:
     return {"answer": answer, "request": None, "asked": []}
+
+
+def _quotable(passage: str) -> list[str]:
+    running = " ".join(passage.split())  # a document's lines may end within a sentence
+    return sentences(running) if len(passage) > _WHOLE_QUOTE else [running]
 
 
 def _order_summary(order: Order) -> str:

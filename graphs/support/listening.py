@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from scoregraph import Choice, Context, ModelError
 from scoregraph.graphs.support.importing import ensure_shop
+from scoregraph.graphs.support.policy import order_key
 from scoregraph.graphs.support.reading import nearest
 from scoregraph.graphs.support.records import Item, Shop
 from scoregraph.graphs.support.state import CHANGES, Claim, Intent, SupportState, Update, Wish
@@ -65,6 +66,7 @@ async def read(state: SupportState, context: Context) -> Update:
     return {
         **_answer_to_offer(state, reading),
         "offer": None,
+        "asked": state.asked if state.question else [],
         "question": None,
         "request": None,
         "refused": False,
@@ -85,8 +87,11 @@ def next_wish(state: SupportState) -> Update:
 
 def _answer_to_offer(state: SupportState, reading: Reading) -> dict[str, Any]:
     """A yes doesn't count if the customer also wants something else done to that order."""
-    order = state.offer and state.offer.arguments["order_id"]
-    amends = any(w.intent in CHANGES and w.orders in ([], [order]) for w in reading.wishes)
+    offered = order_key(state.offer.arguments["order_id"]) if state.offer else None
+    amends = any(
+        wish.intent in CHANGES and (not wish.orders or offered in map(order_key, wish.orders))
+        for wish in reading.wishes
+    )
     agreed = reading.answer == "yes" and not amends
     return {
         "confirmed": state.offer if agreed else None,

@@ -12,10 +12,15 @@ NEEDED_STATUS = {"cancel": "pending", "return": "delivered", "exchange": "delive
 _DONE = {"cancel": "cancelled", "return": "returned", "exchange": "exchanged"}
 
 
+def order_key(order_id: str) -> str:
+    """What is the same in every way to write an order's id."""
+    return order_id.lstrip("#").lower()
+
+
 def own_order(orders: list[Order], order_id: str) -> Order:
     """Return the customer's order. Someone else's order gets the same error as a missing one."""
     for order in orders:
-        if order.order_id.lstrip("#").lower() == order_id.lstrip("#").lower():
+        if order_key(order.order_id) == order_key(order_id):
             return order
     raise ToolError(
         say(
