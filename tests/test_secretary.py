@@ -51,10 +51,12 @@ def talking(agent):
         ("yes", ("help", None, "")),
         ("Run 5 miles", None),
         ("Write a report on bees", None),
+        ("Todoist import", None),
+        ("状态栏图标设计", None),
     ],
 )
 def test_commands_are_read_in_short_and_in_plain_words(text, meant):
-    command = commands.read(text)
+    command = commands.read(text) or commands.read_phrase(text)
     assert (command and (command.verb, command.target, command.text)) == meant
 
 
@@ -205,9 +207,14 @@ def test_the_example(capsys, monkeypatch, new_database):
     assert "> Bought: Order printer paper" in capsys.readouterr().out
 
 
-async def test_a_strong_model_reads_a_command_that_the_rules_cannot():
+async def test_a_strong_model_reads_whatever_is_not_a_command():
     say = talking(sg.secretary([sg.Executor(worker("ann"), ["anything"])]))
     await say("idea:Buy milk")
     with ScriptedModel({"verb": "status"}) as model:
         assert "1. [idea" in (await say("So where do things stand with all that")).output["answer"]
     assert "Buy milk" in str(model.requests)
+    idea, drafted = "Show the status of urgent cases", {"requirement": "Oat", "criteria": ["Oat"]}
+    with ScriptedModel({"verb": "idea"}, {"verb": "clarify", "todo": 1, "details": "oat"}, drafted):
+        todo = (await say(idea)).output["todo"]
+        assert (todo["idea"], todo["priority"]) == (idea, "normal")
+        assert (await say("Make the milk oat")).output["todo"]["details"] == ["oat"]

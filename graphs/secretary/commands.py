@@ -1,4 +1,4 @@
-"""Parses a command, in its short form or in plain language."""
+"""Parses a command. Where no strong model reads the other messages, common phrases stand in."""
 
 import re
 
@@ -22,23 +22,26 @@ _FORMS = {
     "dispatch": rf"(?:dispatch|start|run|do|execute|send out|hand off|assign|派发|分派"
     rf"|执行)\s*{_ID}"
     rf"(?:(?:\s+(?:to|with)\b|给|[:：])\s*(?P<text>[\w-]+))?[.。!?]?",
+}
+_PHRASES = {
     "report": r"(?:(?:give|show|send) me |make |write )?(?:an? |the |my |your )?report[.?!]?"
-    r"|what(?:'s| is| has been| did you get| have you) (?:done|finished"
-    r"|ready)\b.{0,20}|汇报.{0,4}|报告",
-    "status": r"(?:what(?:'s| is) the |show (?:me )?(?:the )?|any )(?:status|progress)\b.{0,30}"
+    r"|what(?:'s| is| has been| did you get| have you) (?:done|finished|ready)\b.{0,20}"
+    r"|汇报.{0,4}|报告",
+    "status": r"(?:what(?:'s| is) the |show (?:me )?(?:the )?|any )(?:status|progress)"
+    r"(?: (?:of|on) .{1,30})?\W*"
     r"|how(?:'s| is| are) (?:it|things|everything|todo \d+|my \w+) (?:going|coming).{0,10}"
-    r"|(?:list|show(?: me)?|what are|what(?:'s| is) on) (?:all )?(?:my "
-    r"|the )?(?:todos?|to-dos?|tasks|list).{0,10}"
-    r"|.{0,4}(?:进度|状态|进展).{0,6}",
-    "idea": r"(?:i (?:have|had|got) an idea|new (?:idea|todo|task)|todo"
-    r"|add(?: an?)? (?:todo|task|idea)(?: to)?"
-    r"|remind me to|note down|想法|我有个想法|记一下)\s*[:：,，]?\s*(?P<text>.+)",
+    r"|(?:list|show(?: me)?|what are|what(?:'s| is) on) (?:all )?(?:my |the )?"
+    r"(?:todos?|to-dos?|tasks|list).{0,10}"
+    r"|.{0,4}(?:进度|状态|进展)(?:如何|怎么?样了?|[吗呢])?\W*",
+    "idea": r"(?:(?:i (?:have|had|got) an idea|new (?:idea|todo|task)|todo|remind me to|note down"
+    r"|add(?: an?)? (?:todo|task|idea)(?: to)?)\b|想法|我有个想法|记一下)"
+    r"\s*[:：,，]?\s*(?P<text>.+)",
     "help": r"(?:hi|hello|hey|thanks|thank you|yes|no|ok|okay|你好|谢谢)\W*|what can you do\W*",
 }
 
 
 def read(text: str) -> Command | None:
-    """Return the command, or None if no rule matches the text."""
+    """Return the command, if the text is a short form, or a verb with a todo's or decision's id."""
     text = text.strip()
     if short := _SHORT.fullmatch(text):
         verb, rest = short[1].lower(), (short[2] or "").strip()
@@ -51,10 +54,12 @@ def read(text: str) -> Command | None:
         target = r"(?:decision|todo|task|决定|任务)?\s*#?(?P<target>d?\d{1,9})"
         if found := re.fullmatch(rf"(?:{words})(?: to)?\s*{target}{_MORE}", text, re.I | re.S):
             return _command("decide", found["target"], f"{option}:{found['text'] or ''}")
-    for verb, form in _FORMS.items():
-        if found := re.fullmatch(form, text, re.I | re.S):
-            return _command(verb, found.groupdict().get("target"), found.groupdict().get("text"))
-    return None
+    return _first_match(_FORMS, text)
+
+
+def read_phrase(text: str) -> Command | None:
+    """Return the command, if the text is one of the common phrases."""
+    return _first_match(_PHRASES, _POLITE.sub("", text.strip()))
 
 
 def option_of(text: str) -> tuple[str, str]:
@@ -68,6 +73,13 @@ def priority_of(idea: str) -> Priority:
     if re.search(r"(?i)\b(?:low priority|not urgent|no rush|some ?day)\b|不急|不紧急", idea):
         return "low"
     return "high" if re.search(r"(?i)\b(?:urgent|asap|high priority)|紧急|尽快", idea) else "normal"
+
+
+def _first_match(forms: dict[str, str], text: str) -> Command | None:
+    for verb, form in forms.items():
+        if found := re.fullmatch(form, text, re.I | re.S):
+            return _command(verb, found.groupdict().get("target"), found.groupdict().get("text"))
+    return None
 
 
 def _command(verb: str, target: str | None, text: str | None) -> Command:

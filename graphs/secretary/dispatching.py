@@ -78,9 +78,8 @@ class DispatchSteps:
         todo = state.todo
         assert todo and todo.executor and todo.child and todo.requirement
         brief = todo.requirement
-        if not (
-            await context.strong_model.profile()
-        ).needs_guidance:  # a small one would copy them into its work
+        # A small model would copy the criteria into its work.
+        if not (await context.strong_model.profile()).needs_guidance:
             brief += "\n\nIt is accepted when:\n" + "\n".join(f"- {c}" for c in todo.criteria)
         try:
             await sg.delegate(self._executor_named(todo.executor).agent, brief, run_id=todo.child)

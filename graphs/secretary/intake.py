@@ -1,14 +1,14 @@
 """The first steps: read a message, record an idea, and clarify it into a requirement."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from scoregraph import Context, InputError
+from scoregraph import Context, InputError, ModelError
 from scoregraph.graphs.secretary import commands
 from scoregraph.graphs.secretary.following import follow
-from scoregraph.graphs.secretary.state import Command, SecretaryState, Todo
+from scoregraph.graphs.secretary.state import Command, Priority, SecretaryState, Todo
 from scoregraph.graphs.secretary.todos import Todos
 
 Update = dict[str, Any]
@@ -18,6 +18,8 @@ _Line = Annotated[str, Field(min_length=3, json_schema_extra={"maxLength": 200})
 class Meaning(BaseModel):
     verb: Literal["idea", "clarify", "dispatch", "status", "report", "help"]
     todo: int | None = None
+    details: str | None = None
+    priority: Priority = "normal"
 
 
 class Criteria(BaseModel):
@@ -35,19 +37,10 @@ class IntakeSteps:
     auto_dispatch: bool | None
 
     async def read(self, state: SecretaryState, context: Context) -> Update:
-        command, defaults = (
-            commands.read(state.text) or await _interpret(state, context),
-            context.settings.secretary,
-        )
-        update: Update = {
-            "command": command,
-            "auto_clarify": defaults.auto_clarify
-            if self.auto_clarify is None
-            else self.auto_clarify,
-            "auto_dispatch": defaults.auto_dispatch
-            if self.auto_dispatch is None
-            else self.auto_dispatch,
-        }
+        command = commands.read(state.text) or await _interpret(state.text, context)
+        update: Update = {"command": command}
+        for name, given in asdict(self).items():
+            update[name] = getattr(context.settings.secretary, name) if given is None else given
         if command.verb == "idea" and not command.text:
             raise InputError('Say what the idea is, such as "Write a welcome note".')
         if command.verb == "decide":
@@ -73,7 +66,8 @@ async def _obstacle(todo: Todo, command: Command, context: Context) -> str | Non
 
 
 async def record(state: SecretaryState, context: Context) -> Update:
-    todo = await Todos.of(context).add(state.command.text, commands.priority_of(state.command.text))
+    idea = state.command.text
+    todo = await Todos.of(context).add(idea, state.command.priority or commands.priority_of(idea))
     return {"todo": todo, "said": [f"Todo {todo.id} is recorded, with {todo.priority} priority."]}
 
 
@@ -100,15 +94,22 @@ async def clarify(state: SecretaryState, context: Context) -> Update:
     return {"todo": todo, "said": [*state.said, *lines]}
 
 
-async def _interpret(state: SecretaryState, context: Context) -> Command:
-    """Interpret text that no rule matches. It is never taken as a decision."""
+async def _interpret(text: str, context: Context) -> Command:
+    """Interpret text that is not a command. It is never taken as a decision."""
     model = context.model
-    if (await model.profile()).needs_guidance:
-        return Command(verb="idea", text=state.text.strip())
-    todos = await Todos.of(context).listed()
-    prompt = await model.prompt("secretary_read", ["todos"], text=state.text, todos=todos)
-    meaning = await model.typed(prompt, Meaning)
-    text = state.text.strip() if meaning.verb == "idea" else ""
+    try:
+        if (await model.profile()).needs_guidance:
+            return commands.read_phrase(text) or Command(verb="idea", text=text.strip())
+        todos = await Todos.of(context).listed()
+        prompt = await model.prompt("secretary_read", ["todos"], text=text, todos=todos)
+        meaning = await model.typed(prompt, Meaning)
+    except ModelError:
+        if command := commands.read_phrase(text):
+            return command
+        raise
     return Command(
-        verb=meaning.verb, target=(meaning.todo and str(meaning.todo)) or None, text=text
+        verb=meaning.verb,
+        target=str(meaning.todo) if meaning.todo else None,
+        text=text.strip() if meaning.verb == "idea" else meaning.details or "",
+        priority=meaning.priority,
     )

@@ -24,6 +24,7 @@ class Command(BaseModel):
     verb: Verb = "help"
     target: str | None = None
     text: str = ""
+    priority: Priority | None = None  # of an idea, if a model has read it
 
 
 class Todo(BaseModel):
