@@ -287,19 +287,20 @@ async def test_finding_tools_is_no_evidence_for_a_condition():
     ],
 )
 @pytest.mark.parametrize("small", [False, True])
-async def test_a_tool_with_topics_is_offered_only_on_topic(said, offered, small, forecasts):
+async def test_a_small_model_is_offered_a_tool_only_on_topic(said, offered, small, forecasts):
     with ScriptedModel(otherwise="Fine.") as model:
         settings, thread = sg.Settings(models={"scripted": {"small": small}}), f"{said} {small}"
         for text in said:
             await sg.run("react", text, thread=thread, settings=settings)
-    assert {"forecast" in json.dumps(request["tools"]) for request in model.requests} == {offered}
+    shown = {"forecast" in json.dumps(request["tools"]) for request in model.requests}
+    assert shown == {offered or not small}
 
 
-async def test_off_topic_a_strong_model_may_ask_for_the_tool_and_a_small_one_may_not(forecasts):
+async def test_off_topic_a_strong_model_may_call_the_tool_and_a_small_one_may_not(forecasts):
     call, task = calls("weather", {"city": "Shanghai"}), "Is Shanghai good for a picnic?"
     with ScriptedModel(call, "Yes."):
         await sg.run("react", task, settings=sg.Settings(models={"scripted": {"small": True}}))
     assert not forecasts
-    with ScriptedModel(calls("find_tools", {"need": "a weather report"}), call, "No.") as model:
+    with ScriptedModel(call, "No."):
         await sg.run("react", task)
-    assert "forecast" in json.dumps(model.requests[1]["tools"]) and forecasts
+    assert forecasts

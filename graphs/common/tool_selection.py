@@ -21,34 +21,32 @@ async def offer(
     requests: Sequence[str],
     used: Collection[str],
 ) -> dict[str, Tool]:
-    """Return all the tools that are on topic, if they fit a third of the prompt, or else the best.
+    """Return a strong model's tools: all if they fit a third of the prompt, or else the best.
 
     Those that the model has `used`, or has found by one of its `requests`, stay in the list.
     """
-    fitting = on_topic(tools, " ".join([task, *requests]))
-    if len(fitting) <= FEW:
-        return fitting
+    if len(tools) <= FEW:
+        return dict(tools)
     room = await context.strong_model.budget() // 3
-    sizes = {name: prompts.count_tokens(json.dumps(tool.spec)) for name, tool in fitting.items()}
-    if len(fitting) <= _MANY and sum(sizes.values()) <= room:
-        return fitting
-    scores = await rank(fitting.values(), task, context)
+    sizes = {name: prompts.count_tokens(json.dumps(tool.spec)) for name, tool in tools.items()}
+    if len(tools) <= _MANY and sum(sizes.values()) <= room:
+        return dict(tools)
+    scores = await rank(tools.values(), task, context)
     found = [name for need in requests[::-1] for name in await best_for(tools, need, context)]
-    wanted = dict.fromkeys([*found, *(name for name in used if name in fitting), *scores])
+    wanted = dict.fromkeys([*found, *(name for name in used if name in tools), *scores])
     kept: list[str] = []
     for name in list(wanted)[: _MANY // 2]:
         if (room := room - sizes[name]) >= 0 or len(kept) < BEST:
             kept.append(name)
     await context.record("offer", tools={name: round(scores[name], 2) for name in kept})
-    return {name: tool for name, tool in fitting.items() if name in kept}
+    return {name: tool for name, tool in tools.items() if name in kept}
 
 
 async def best_for(tools: Mapping[str, Tool], need: str, context: Context) -> list[str]:
     """Return the names of the tools that answer a model's request for others."""
-    fitting = on_topic(tools, need)
-    if len(fitting) <= FEW:
-        return list(fitting)
-    return list(await rank(fitting.values(), need, context))[:BEST]
+    if len(tools) <= FEW:
+        return list(tools)
+    return list(await rank(tools.values(), need, context))[:BEST]
 
 
 async def rank(tools: Iterable[Tool], need: str, context: Context) -> dict[str, float]:
@@ -63,7 +61,7 @@ def described(tool: Tool) -> str:
 
 
 def on_topic(tools: Mapping[str, Tool], need: str) -> dict[str, Tool]:
-    """Return the tools without those that declare topics, none of which `need` mentions."""
+    """For a small model, leave out each tool with topics, none of which `need` mentions."""
     if not any(tool.topics for tool in tools.values()):
         return dict(tools)
     words = set(terms(need[:_MAX_NEED] + " " + need[_MAX_NEED:][-_MAX_NEED:]))

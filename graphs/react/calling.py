@@ -35,7 +35,7 @@ async def make_calls(guard: Guard, state: ReactState, context: Context) -> Updat
         return {}
     tools, calls = guard.tools, state.open.pairs
     if any(name == finder.NAME for name, _ in calls):
-        tools = {finder.NAME: finder.of(tools, context), **tools}
+        tools = {finder.NAME: finder.of(tools, context, state.small_model), **tools}
     new = await guard.call_all(calls, ids=state.open.ids, tools=tools, shortened=True)
     stale = all(_is_repeat(result, state.results, tools) for result in new)
     messages = tool_messages(state.messages[-1], new)

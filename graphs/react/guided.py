@@ -146,7 +146,8 @@ async def _shown(
     scores = await rank(fitting.values(), [need, *requests][-1], context)
     best = list(scores)[:BEST]
     await context.record("offer", tools={name: round(scores[name], 2) for name in best})
-    return {finder.NAME: finder.of(tools, context)} | {n: tools[n] for n in tools if n in best}
+    shown = {name: tool for name, tool in tools.items() if name in best}
+    return {finder.NAME: finder.of(tools, context, small=True), **shown}
 
 
 def _excluded(

@@ -53,7 +53,7 @@ class ReactSteps:
             requests = finder.requests(state.results)
             shown = await tool_selection.offer(tools, context, state.need, requests, used)
             if len(shown) < len(tools):
-                shown = {finder.NAME: finder.of(tools, context), **shown}
+                shown = {finder.NAME: finder.of(tools, context, small=False), **shown}
             turn = Turn(state, context, self.instructions, shown, tools)
             move = await turn.take(state.recalled, excluded=used[-1:] if state.repeats else ())
         except ModelUnavailable as error:
