@@ -250,6 +250,7 @@ scorers = st.recursive(
         | st.builds(sg.max_of, inner, inner)
         | st.builds(sg.all_or_nothing, inner, inner, above=numbers)
         | st.builds(sg.power, inner, st.just(2))
+        | st.builds(lambda a, b: sg.Scorer("least", min, (a, b)), inner, inner)
         | st.builds(sg.scorer, inner, st.just("named"))
         | st.builds(lambda a, w: sg.weighted({a: w, sg.fixed(1): KNOBS[1]}), inner, numbers)
     ),

@@ -8,6 +8,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +19,7 @@ from scoregraph.core.base.errors import CodeChanged, InputError, ScoreError
 from scoregraph.core.runtime.spec import AgentSpec
 from scoregraph.core.steps.scorers import Scorer
 from scoregraph.core.steps.state import State
-from scoregraph.core.steps.tunables import Number, Tunable, using
+from scoregraph.core.steps.tunables import Number, Tunable, named_by, using
 
 Array: TypeAlias = NDArray[Any]
 Values: TypeAlias = Mapping[str, Array]  # for each tunable, a column of the values to try
@@ -61,9 +62,12 @@ class _Scores:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._formula = scorer, scorer.formula
-        self._parts = [_Scores(part) for part in scorer.parts] if self._formula else []
+        self._parts = [_Scores(part) for part in scorer.parts]
         self._inputs: list[float] = []  # a field's values, or the scores of a user's function
         self._reading: dict[int, State] = {}  # the states for which that function read a tunable
+        numbers = self._formula.numbers if self._formula else named_by(scorer.function)
+        self.tunables = {number for number in numbers if isinstance(number, Tunable)}
+        self.tunables.update(*(part.tunables for part in self._parts))
 
     def add(self, state: State, values: Mapping[str, float]) -> None:
         for part in self._parts:
@@ -73,6 +77,7 @@ class _Scores:
                 self._inputs.append(self._scorer(state))
             if used:
                 self._reading[len(self._inputs) - 1] = state
+                self.tunables.update(used)
         elif self._scorer.fields:
             value = getattr(state, self._scorer.fields[0])
             self._inputs.append(math.nan if value is None else float(value))
@@ -91,19 +96,27 @@ class _Scores:
         return np.fmax(compute([self._column], *numbers), 0)  # a field that is None scores 0
 
     def _one_by_one(self, values: Values) -> Array:
-        rows = np.hstack(list(values.values())).tolist()
-        scores, places = np.tile(self._column, (len(rows), 1)), list(self._reading)
-        for row, own in zip(rows, scores, strict=True):
-            with using(dict(zip(values, row, strict=True))) as used:
+        """Call a user's function, once for each different set of the values that it depends on."""
+        own = np.hstack([values[tunable.name] for tunable in self.tunables])
+        _, firsts, same_as = np.unique(own, axis=0, return_index=True, return_inverse=True)
+        values = {name: column[firsts] for name, column in values.items()}
+        scores, places = np.tile(self._column, (len(firsts), 1)), list(self._reading)
+        given = [list(self._reading.values())] * len(firsts)
+        if self._parts:  # the function takes their scores in place of the state
+            parts = [np.broadcast_to(part.at(values), scores.shape) for part in self._parts]
+            given = np.dstack(parts)[:, places].tolist()
+        alone = replace(self._scorer, parts=(), about=None)
+        for at, row in enumerate(np.hstack(list(values.values())).tolist()):
+            with using(tried := dict(zip(values, row, strict=True))):
                 try:
-                    own[places] = [self._scorer(state) for state in self._reading.values()]
+                    scores[at, places] = [alone(each) for each in given[at]]
                 except ScoreError as error:
-                    tried = ", ".join(f"{each.name} at {value:g}" for each, value in used.items())
+                    said = ", ".join(f"{t.name} at {tried[t.name]:g}" for t in self.tunables)
                     raise InputError(
-                        f"With {tried}, a past decision would fail. {error} Narrow the tunable's "
+                        f"With {said}, a past decision would fail. {error} Narrow the tunable's "
                         "low and high, or make the scorer work for all of that range."
                     ) from None
-        return scores
+        return scores[same_as.ravel()]
 
 
 class _Group:
@@ -142,7 +155,7 @@ class _Group:
 class Decisions:
     """Recorded decisions that a tunable has a part in, to be made again with other values.
 
-    `tuned` is the version in use. `tunables` gains those that users' own functions read.
+    `tuned` is the version in use. `tunables` has those that may sway the decisions that were added.
     """
 
     def __init__(self, agent: AgentSpec[Any], tuned: Mapping[str, Any]) -> None:
@@ -168,6 +181,7 @@ class Decisions:
         group = self._groups[names]
         for scores in group.scores:
             scores.add(state, self._tuned["values"])
+            self.tunables |= scores.tunables
         group.allowed.append([name not in decision.barred for name in names])
         group.places.append(len(self.records))
         self.records.append(record._replace(state=None))

@@ -125,7 +125,7 @@ async def tune(
     current = values_of(tunables, tuned)
     result = Tuning(values=current, current=current, labels=outcomes[True])
     result.notes = _notes(labelled, outcomes) + inner
-    await in_thread(_fit, result, labelled, tunables)
+    await in_thread(_fit, result, labelled, _swaying(labelled, tunables))
     if not result.problem:
         for each in (labelled, others):
             result.changes += await in_thread(_changes, each, result.values)
@@ -146,13 +146,18 @@ async def closest(
     decisions = Decisions(agent, tuned)
     async for batch in records.read(database, agent, tenant, last, labelled=False):
         await in_thread(decisions.add_all, [r for r in batch if r.label is None])
-    tunables = agent.tunables(decisions.tunables)
+    tunables = _swaying(decisions, agent.tunables(decisions.tunables))
     return await in_thread(_closest, decisions, tunables, values_of(tunables, tuned), limit)
 
 
 def values_of(tunables: Mapping[str, Tunable], tuned: Mapping[str, Any]) -> dict[str, float]:
     with using(tuned["values"]):
         return {name: tunable.value for name, tunable in tunables.items()}
+
+
+def _swaying(decisions: Decisions, tunables: Mapping[str, Tunable]) -> dict[str, Tunable]:
+    """Leave out the tunables that have no part in these decisions, as they only slow a search."""
+    return {name: each for name, each in tunables.items() if each in decisions.tunables}
 
 
 def _fit(result: Tuning, labelled: Decisions, tunables: Mapping[str, Tunable]) -> None:
@@ -195,7 +200,8 @@ def _fit(result: Tuning, labelled: Decisions, tunables: Mapping[str, Tunable]) -
             f"and the current ones {before}. Label more, or let the scorers read what they miss."
         )
     else:
-        result.values = dict(zip(names, fit_to(np.ones(len(folds), bool)).tolist(), strict=True))
+        fitted = fit_to(np.ones(len(folds), bool)).tolist()
+        result.values = result.current | dict(zip(names, fitted, strict=True))
 
 
 def _columns(tunables: Mapping[str, Tunable], values: Mapping[str, float]) -> Array:
