@@ -116,6 +116,4 @@ def _matches(wanted: Any, got: Any) -> bool:
 
 
 def _describe_call(call: Call) -> str:
-    return (
-        f"{call.tool} {json.dumps(call.arguments, default=str) if call.arguments else ''}".strip()
-    )
+    return f"{call.tool} {json.dumps(call.arguments, default=str)}" if call.arguments else call.tool

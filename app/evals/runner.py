@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 import scoregraph as sg
 from scoregraph.app import agents, tool_loading
@@ -18,9 +18,7 @@ from scoregraph.core.base.concurrency import in_thread
 _PATH_FIELDS = ("sources", "glossary")
 
 
-class Judgement(BaseModel):
-    model_config = ConfigDict(title="Ruling")  # the schema's name, as the model sees it
-
+class Ruling(BaseModel):
     reason: str = Field(json_schema_extra={"maxLength": 200})
     met: bool
 
@@ -29,12 +27,12 @@ class JudgeState(sg.State):
     criterion: str
     task: str
     answer: str
-    ruling: Judgement | None = None
+    ruling: Ruling | None = None
 
 
 async def _judge(state: JudgeState, context: sg.Context) -> dict[str, Any]:
     prompt = await context.strong_model.prompt("eval_judge", state=state)
-    return {"ruling": await context.strong_model.typed(prompt, Judgement)}
+    return {"ruling": await context.strong_model.typed(prompt, Ruling)}
 
 
 _JUDGE = sg.Agent("judge", JudgeState, [sg.Step(_judge, name="rule")])

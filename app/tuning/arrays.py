@@ -26,18 +26,14 @@ Values: TypeAlias = Mapping[str, Array]  # for each tunable, a column of the val
 _CELLS = 40_000  # arrays of this size stay in the processor's cache
 
 
-def _total(parts: Sequence[Any]) -> Any:
-    return functools.reduce(operator.add, parts)
-
-
 def _line(parts: Sequence[Array], low: Any, high: Any) -> Any:
     span = np.subtract(high, low)
     return np.clip((parts[0] - low) / np.where(span == 0, 1e-300, span), 0, 1)
 
 
 def _mean(parts: Sequence[Array], *weights: Any) -> Any:
-    total = _total(weights)
-    return _total([p * w for p, w in zip(parts, weights, strict=True)]) / (total + (total == 0))
+    total = sum(weights)
+    return sum(p * w for p, w in zip(parts, weights, strict=True)) / (total + (total == 0))
 
 
 # The built-in scorers of core/steps/scorers.py, by kind. Each takes its inputs, then its numbers.
@@ -47,12 +43,12 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "linear": _line,
     "power": lambda parts, exponent: parts[0] ** exponent,
     "sigmoid": lambda parts, middle, steep: (1 + np.tanh(steep / 2 * (parts[0] - middle))) / 2,
-    "product": lambda parts: functools.reduce(operator.mul, parts),
-    "sum": lambda parts: np.minimum(1, _total(parts)),
+    "product": math.prod,
+    "sum": lambda parts: np.minimum(1, sum(parts)),
     "max": lambda parts: functools.reduce(np.maximum, parts),
     "weighted": _mean,
     "all_or_nothing": lambda parts, above: (
-        np.minimum(1, _total(parts)) * (functools.reduce(np.minimum, parts) > above)
+        np.minimum(1, sum(parts)) * (functools.reduce(np.minimum, parts) > above)
     ),
 }
 

@@ -177,14 +177,16 @@ def _fit(result: Tuning, labelled: Decisions, tunables: Mapping[str, Tunable]) -
         return search.fit(lambda rows: is_right(rows)[:, chosen], current, low, high)
 
     was_right = is_right(current[None])[0]
-    now_right, is_held_out = was_right.copy(), np.zeros(len(was_right), bool)
     if was_right.all():
-        is_held_out[:] = True
+        result.held_out, result.before, result.after = len(was_right), 1.0, 1.0
+        result.problem = "There is no gain: the current values get every label right."
+        return
+    now_right, is_held_out = was_right.copy(), np.zeros(len(was_right), bool)
     # One run's decisions are alike, so they are held out together.
     fold_of = {run_id: number % _FOLDS for number, run_id in enumerate(run_ids)}
     folds = np.array([fold_of[record.run_id] for record in labelled.records])
     for fold in range(_FOLDS):
-        if is_held_out.all() or is_held_out.sum() >= _ENOUGH_HELD_OUT:
+        if is_held_out.sum() >= _ENOUGH_HELD_OUT:
             break
         held = folds == fold
         now_right[held] = is_right(fit_to(~held)[None])[0, held]
@@ -192,9 +194,7 @@ def _fit(result: Tuning, labelled: Decisions, tunables: Mapping[str, Tunable]) -
     before, after = (int(right[is_held_out].sum()) for right in (was_right, now_right))
     result.held_out = count = int(is_held_out.sum())
     result.before, result.after = before / count, after / count
-    if was_right.all():
-        result.problem = "There is no gain: the current values get every label right."
-    elif after <= before:
+    if after <= before:
         result.problem = (
             f"There is no gain: on held-out labels, fitted values get {after} of {count} right, "
             f"and the current ones {before}. Label more, or let the scorers read what they miss."

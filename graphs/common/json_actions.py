@@ -9,7 +9,6 @@ from scoregraph.graphs.common import history
 from scoregraph.prompts import Message
 
 DONE = "done"
-NUDGE = "\n(You had this result already. Do something else, or give your answer.)"
 
 
 def schema(tools: Iterable[Tool], answer: bool) -> dict[str, Any]:
@@ -35,7 +34,7 @@ def as_turns(messages: list[Message], small: bool) -> list[Message]:
         for call, result in zip(first.get("tool_calls", []), results, strict=True):
             name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
             turns.append(_action(tool=name, arguments=arguments))
-            text = _as_plain_text(result["content"]) if small else result["content"]
+            text = as_plain_text(result["content"]) if small else result["content"]
             turns.append({"role": "user", "content": f"Result: {text}"})
         if first["role"] == "user":
             turns.append(first)
@@ -50,24 +49,7 @@ def wrap_up(task: str) -> list[Message]:
     return [_action(tool=DONE), {"role": "user", "content": f"Reply in words: {task[-400:]}"}]
 
 
-def results_in_words(messages: list[Message], but_for: str) -> dict[str, str]:
-    """Return the results since the last user message, keyed by the JSON of [name, arguments].
-
-    Those of the tool `but_for` are left out.
-    """
-    found: dict[str, str] = {}
-    for first, *results in history.exchanges(messages):
-        found = {} if first["role"] == "user" else found
-        for call, result in zip(first.get("tool_calls", []), results, strict=True):
-            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
-            if name != but_for:
-                found[json.dumps([name, arguments])] = _as_plain_text(
-                    result["content"].removesuffix(NUDGE)
-                )
-    return found
-
-
-def _as_plain_text(result: str) -> str:
+def as_plain_text(result: str) -> str:
     """Return "key: value" text, which a small model reads better than JSON and doesn't copy."""
     try:
         found = json.loads(result)

@@ -22,12 +22,8 @@ def _kind(schema: Any) -> str:
     if not isinstance(schema, dict):
         return ""
     constraints = {k: v for k, v in schema.items() if k not in ("default", "title", "description")}
-    kind = (
-        str(constraints["type"])
-        if list(constraints) == ["type"]
-        else json.dumps(constraints)
-        if constraints
-        else ""
-    )
+    kind = json.dumps(constraints) if constraints else ""
+    if list(constraints) == ["type"]:
+        kind = str(constraints["type"])
     words = " ".join(filter(None, ["" if kind == "string" else kind, schema.get("description")]))
     return f": {words}" if words else ""

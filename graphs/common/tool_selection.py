@@ -1,6 +1,5 @@
 """Selects the tools to show a model, when it can't or shouldn't be shown them all."""
 
-import functools
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -62,16 +61,9 @@ def described(tool: Tool) -> str:
 
 def on_topic(tools: Mapping[str, Tool], need: str) -> dict[str, Tool]:
     """For a small model, leave out each tool with topics, none of which `need` mentions."""
-    if not any(tool.topics for tool in tools.values()):
-        return dict(tools)
     words = set(terms(need[:_MAX_NEED] + " " + need[_MAX_NEED:][-_MAX_NEED:]))
     return {
         name: tool
         for name, tool in tools.items()
-        if not tool.topics or any(_words(topic) <= words for topic in tool.topics)
+        if not tool.topics or any(set(terms(topic)) <= words for topic in tool.topics)
     }
-
-
-@functools.lru_cache(4096)
-def _words(topic: str) -> frozenset[str]:
-    return frozenset(terms(topic))

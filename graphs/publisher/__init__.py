@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from scoregraph import Agent, Limits, Step, WiringError, after, when
+from scoregraph import Agent, Limits, Step, WiringError, after, not_run, when
 from scoregraph.graphs.publisher.channels import Channel, Site, Webhook
 from scoregraph.graphs.publisher.posting import PostingSteps, output, refuse, report_failure
 from scoregraph.graphs.publisher.review import EditingSteps
@@ -19,11 +19,6 @@ def has_faults(state: PublisherState) -> bool:
 def has_passed(state: PublisherState) -> bool:
     """Whether the article passed its review."""
     return not state.faults
-
-
-def is_unimproved(state: PublisherState) -> bool:
-    """Whether it has not tried to improve the article yet."""
-    return state.trail.status("improve") == "pending"
 
 
 def a_channel_failed(state: PublisherState) -> bool:
@@ -66,7 +61,6 @@ def publisher(
     if isinstance(banned, str) or any(n is not None and n < 1 for n in (most_words, daily_cap)):
         raise WiringError("banned is a list of terms, and most_words and daily_cap are 1 or more.")
     editing = EditingSteps(channels, banned, most_words, standard)
-    reviewed = after("review")
     return Agent(
         name,
         PublisherState,
@@ -75,11 +69,11 @@ def publisher(
             Step(editing.read, then=["format"]),
             Step(editing.format, score=after("read", "improve"), then=["review"]),
             Step(editing.review, score=after("format"), then=["publish", "improve", "refuse"]),
-            Step(editing.improve, score=when(has_faults) * when(is_unimproved), then=["format"]),
+            Step(editing.improve, score=when(has_faults) * not_run("improve"), then=["format"]),
             Step(refuse, score=0.5 * when(has_faults), then=[]),
             Step(
                 PostingSteps(channels, daily_cap).publish,
-                score=reviewed * when(has_passed),
+                score=after("review") * when(has_passed),
                 then=["report_failure"],
             ),
             Step(report_failure, score=when(a_channel_failed), then=[]),

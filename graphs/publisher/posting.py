@@ -27,15 +27,10 @@ class PostingSteps:
         tools = [_publish_tool(channel, state, context) for channel in chosen]
         cap = self.daily_cap or context.settings.publisher.daily_cap
         guard = Guard(tools, daily_quota={each.name: cap for each in tools})
-        results = await guard.call_all(
-            [
-                (t.name, {"content": state.editions[c.name]})
-                for t, c in zip(tools, chosen, strict=True)
-            ]
-        )
-        return {
-            "posts": [_as_post(c.name, result) for c, result in zip(chosen, results, strict=True)]
-        }
+        names = [channel.name for channel in chosen]
+        contents = [{"content": state.editions[name]} for name in names]
+        results = await guard.call_all(list(zip([t.name for t in tools], contents, strict=True)))
+        return {"posts": list(map(_as_post, names, results))}
 
 
 def refuse(state: PublisherState) -> None:

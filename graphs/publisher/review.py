@@ -18,7 +18,7 @@ from scoregraph.graphs.publisher.state import Article, PublisherState
 
 Update = dict[str, Any]
 _MAX_TITLE = 200
-_SMALL_MODEL_CHARACTERS = 2000  # characters
+_SMALL_MODEL_CHARACTERS = 2000
 
 
 class Judgement(BaseModel):

@@ -5,12 +5,12 @@ from datetime import date
 from typing import Any
 
 from scoregraph import Context, Guard, Tool, ToolResult
-from scoregraph.graphs.common.json_actions import NUDGE
 from scoregraph.graphs.react import finder
 from scoregraph.graphs.react.state import OpenCalls, ReactState, tool_messages
 from scoregraph.graphs.react.turns import Move
 
 Update = dict[str, Any]
+_NUDGE = "\n(You had this result already. Do something else, or give your answer.)"
 
 
 async def follow(guard: Guard, state: ReactState, context: Context, move: Move) -> Update:
@@ -39,7 +39,7 @@ async def make_calls(guard: Guard, state: ReactState, context: Context) -> Updat
     new = await guard.call_all(calls, ids=state.open.ids, tools=tools, shortened=True)
     stale = all(_is_repeat(result, state.results, tools) for result in new)
     messages = tool_messages(state.messages[-1], new)
-    messages[-1]["content"] += NUDGE * stale
+    messages[-1]["content"] += _NUDGE * stale
     return {
         "messages": state.messages + messages,
         "results": state.results + new,

@@ -1,6 +1,5 @@
 """A small model's way: fewer tools, one part of the task at a time, and dates found by code."""
 
-import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -118,11 +117,11 @@ class BriefTurn(Turn):
             return move
         move = await self.ask([*prompt, *json_actions.wrap_up(task)], max_tokens=_TOKENS)
         # Asked for plain text, it may repeat an earlier call, or one from the examples.
-        results = json_actions.results_in_words(brief, finder.NAME)
-        if move[1] and (same := results.get(json.dumps(move[1][0]))):
-            return _answer(same)
-        if move[0]["content"].startswith('{"tool"'):
-            return _answer(["It found no answer.", *results.values()][-1])
+        found = [r for r in self._state.results[self._state.part_start :] if r.tool != finder.NAME]
+        same = [result for result in found if (result.tool, result.arguments) in move[1][:1]]
+        if same or move[0]["content"].startswith('{"tool"'):
+            texts = [json_actions.as_plain_text(result.text) for result in same or found]
+            return _answer(texts[-1] if texts else "It found no answer.")
         return move
 
     def read(self, reply: Reply, as_json: bool) -> Move:

@@ -11,6 +11,7 @@ _SEPARATOR = re.compile(
     r"|(?<=[。？！?])\s*(?:(?P<bu>如果不[是会]?的?话?)|(?P<shi>如果[是会]的?话?)|然后)[，,]\s*",
     re.IGNORECASE,
 )
+_CONDITIONS = {"yes": "yes", "shi": "yes", "no": "no", "bu": "no"}
 
 
 class Part(BaseModel):
@@ -24,8 +25,6 @@ def split(task: str) -> list[Part]:
     parts, start = [Part(text="")], 0
     for separator in _SEPARATOR.finditer(task):
         parts[-1].text, start = task[start : separator.start()], separator.end()
-        parts.append(Part(text=""))
-        if separator["yes"] or separator["shi"] or separator["no"] or separator["bu"]:
-            parts[-1].only_if = "yes" if separator["yes"] or separator["shi"] else "no"
+        parts.append(Part(text="", only_if=_CONDITIONS.get(separator.lastgroup or "")))
     parts[-1].text = task[start:]
     return parts if len(parts) <= 4 and all(part.text for part in parts) else [Part(text=task)]

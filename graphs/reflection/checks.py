@@ -132,9 +132,8 @@ def forbidden(*phrases: str) -> Check:
         return patcher.text
 
     if all(phrase in edits.REPLACEMENTS for phrase in phrases):
-        return Check(
-            "forbidden", measure, partial(edits.drop_characters, characters=phrases), CHARACTERS
-        )
+        repair = partial(edits.drop_characters, characters=phrases)
+        return Check("forbidden", measure, repair, CHARACTERS)
     return Check("forbidden", measure, patch=patch)
 
 

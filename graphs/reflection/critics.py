@@ -108,9 +108,8 @@ def critic_of(given: Any) -> Critic:
     if isinstance(given, Check):
         return _CheckCritic(given)
     if isinstance(given, str):
-        return (
-            TaskCritic() if given == "task" else _ModelCritic(None if given == "model" else given)
-        )
+        prompt = None if given == "model" else given
+        return TaskCritic() if given == "task" else _ModelCritic(prompt)
     if callable(given):
         return _FunctionCritic(given)
     raise WiringError(f"{given!r} is not a critic: give a check, a function or a prompt.")

@@ -7,16 +7,14 @@ from collections.abc import Sequence
 from scoregraph.graphs.reflection import prose
 
 # The replacement for each character that can be forbidden.
-REPLACEMENTS = {",": " ", "，": " ", "!": ".", ";": ",", "—": ", "}
+REPLACEMENTS = {",": "", "，": "", "!": ".", ";": ",", "—": ","}
 
 
 def drop_characters(text: str, characters: Sequence[str]) -> str:
     for character in characters:
         if character == ",":
             text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
-        other = (
-            "" if REPLACEMENTS[character].strip() in characters else REPLACEMENTS[character].strip()
-        )
+        other = "" if REPLACEMENTS[character] in characters else REPLACEMENTS[character]
         pattern = f" ?(?:{re.escape(character)})+"
         text = re.sub(rf"{pattern}(?=[\s\"'”’)*]|$)", other, text)
         text = re.sub(pattern, f"{other} ", text)

@@ -9,6 +9,7 @@ from typing import Any
 
 from scoregraph.graphs.reflection.amounts import NEGATION, amount_of
 from scoregraph.graphs.reflection.constraints import Constraint, Kind
+from scoregraph.text import sentences
 
 _READ_CHARACTERS = 4000
 _QUOTED = re.compile(
@@ -57,6 +58,7 @@ _WHOLLY = (
 _TOPIC = re.compile(
     r"(?i)\b(?:why|how|that|whether|when)\b(?![^,]*\b(?:your|reply|response|answer)\b)[^,]*"
 )
+_JOINT = re.compile("[;；]|,? but ")
 Found = Iterator[dict[str, Any]]
 
 
@@ -80,8 +82,10 @@ class _TaskParser:
 
     def __init__(self, task: str) -> None:
         self._quotes = list[str]()
-        separators = r"(?<![A-Z]\.[A-Z])(?<!i\.e)(?<!e\.g)[.!?。]\s+|[;\n；。]|,? but "
-        self.clauses = re.split(separators, _QUOTED.sub(self._mask, task.replace("\x01", "")))
+        masked = _QUOTED.sub(self._mask, task.replace("\x01", ""))
+        self.clauses = [
+            clause for each in sentences(masked) for clause in _JOINT.split(each.rstrip(".!?。"))
+        ]
 
     def _mask(self, found: re.Match[str]) -> str:
         self._quotes.append(found[1] or found[2])

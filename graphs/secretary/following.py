@@ -22,10 +22,7 @@ async def follow(todos: Todos) -> None:
         asked = {_end_key(child)} if child.status in _ENDED else set(waits)
         if ended := [d for d in child.decisions if d.wait in asked and _is_review(d)]:
             await todos.conclude(ended[0], ended[0].choice or "", "")  # its process may have died
-        elif (todo.status, {d.wait for d in child.decisions if d.choice is None}) != (
-            status,
-            asked,
-        ):
+        elif todo.status != status or asked != {d.wait for d in child.decisions if not d.choice}:
             await _update(todos, todo, child, status, waits)
 
 

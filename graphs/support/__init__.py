@@ -122,25 +122,14 @@ BRANCHES = [
     branch(answers.small_talk, max_of(wants("other"), 0.1), NEXT),
 ]
 SERVE = [step.name for step in BRANCHES]
+FIRST_REPLIES = ["carry_out", "hand_over", "turn_away", "next_wish", "ask_identity", "small_talk"]
 STRONG = [
     Step(
         listening.read,
         score=max_of(after("listen"), when(lacked_records)),
         then=["identify", "look_up"],
     ),
-    Step(
-        identity.look_up,
-        score=after("read"),
-        then=[
-            "read",
-            "carry_out",
-            "hand_over",
-            "turn_away",
-            "next_wish",
-            "ask_identity",
-            "small_talk",
-        ],
-    ),
+    Step(identity.look_up, score=after("read"), then=["read", *FIRST_REPLIES]),
     Step(listening.next_wish, score=when(has_wishes), then=SERVE),
 ]
 GUIDED = [

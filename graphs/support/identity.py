@@ -39,11 +39,8 @@ def recognised(row: dict[str, Any], language: str) -> Update:
 
 def ask_identity(state: SupportState) -> Update:
     if state.handed_over and state.wrong_guesses >= MAX_WRONG_GUESSES:
-        return {
-            "refusal": say(
-                "I can't look up an account in this conversation. A colleague will help."
-            )
-        }
+        refusal = say("I can't look up an account in this conversation. A colleague will help.")
+        return {"refusal": refusal}
     start = [say("I can't find an account with those details.")] * state.not_found
     text = " ".join(
         [*start, say("Please tell me your email address, or your full name and zip code.")]

@@ -61,9 +61,8 @@ def which_reason() -> Unclear:
 def which_items(order: Order) -> Unclear:
     listed = {item.item_id: str(item) for item in order.items}
     text = say("Which items of order {order} do you mean?", order=order.order_id)
-    return Unclear(
-        "items", text, listed | {ALL_ITEMS: say("All of them")} if len(listed) > 1 else listed
-    )
+    everything = {ALL_ITEMS: say("All of them")} if len(listed) > 1 else {}
+    return Unclear("items", text, listed | everything)
 
 
 def which_variant(item: Item, variants: list[Item]) -> Unclear | ToolError:

@@ -146,9 +146,8 @@ class PlanningSteps:
                 tool=call.tool,
                 arguments=call.arguments,
                 subgoal=call.subgoal if call.subgoal in ids else unnamed,
-                risk=tools[call.tool].risk
-                if call.tool in tools
-                else "read",  # the guard refuses it
+                # The guard refuses an unknown tool, so calling it changes nothing.
+                risk=tools[call.tool].risk if call.tool in tools else "read",
             )
             for call in given.calls
         ]
@@ -214,7 +213,7 @@ def _add(state: ThinkerState, planned: list[Planned]) -> None:
             fields = each.model_dump() | {"after": after}
             state.subgoals.append(Subgoal(**fields, parent=parent if parent in known else None))
     if not state.subgoals:
-        tree.add_whole_goal(state)
+        state.subgoals.append(Subgoal(id="1", text=state.goal, done_when="the results show it"))
 
 
 def _about(state: ThinkerState, findings: list[Finding]) -> list[tuple[Subgoal, Finding]]:

@@ -21,10 +21,6 @@ def close(state: ThinkerState, id: str, status: Status, note: str | None = None)
         close(state, goal.parent, "done")
 
 
-def add_whole_goal(state: ThinkerState) -> None:
-    state.subgoals.append(Subgoal(id="1", text=state.goal, done_when="the results show it"))
-
-
 def may_change(state: ThinkerState, id: str) -> bool:
     """Whether a change may be made for a subgoal. One above a refused part would work around it."""
     has_refusal = any(g.abandoned and f"{g.id}.".startswith(f"{id}.") for g in state.subgoals)

@@ -51,9 +51,8 @@ class Details:
     def conditions(self, items: list[Item]) -> tuple[dict[str, set[str]], Decimal | None]:
         """The values that a search names for each option, and its highest price."""
         cap = _PRICE_CAP.search(self.question)
-        return mentions.options(self.question, items), Decimal(
-            cap[1].replace(",", "")
-        ) if cap else None
+        price = Decimal(cap[1].replace(",", "")) if cap else None
+        return mentions.options(self.question, items), price
 
     async def _product(self, question: str, names: list[str], otherwise: str) -> str | None:
         """Return the product that the customer speaks of, or None for `otherwise`."""

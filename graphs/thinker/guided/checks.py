@@ -163,10 +163,8 @@ async def of_answer(progress: Progress, answer: str) -> Doubt:
     if not progress.looks:
         return 1, "No look-up has found anything."
     known = " ".join([progress.state.goal, *(look.text for look in progress.looks.values())])
-    figures = set(re.findall(r"\d+(?:\.\d+)?", known.replace(",", "")))
-    if new := [
-        n for n in re.findall(r"\d+(?:\.\d+)?", answer.replace(",", "")) if n not in figures
-    ]:
+    seen, said = (re.findall(r"\d+(?:\.\d+)?", text.replace(",", "")) for text in (known, answer))
+    if new := [figure for figure in said if figure not in seen]:
         return 1, f"No look-up shows {new[0]}."
     question = progress.text(f"Reply: {answer}\nIs the reply right and complete?", [])
     options = {

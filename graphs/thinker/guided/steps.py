@@ -133,14 +133,9 @@ class GuidedSteps:
         progress, (_, failed) = await self._progress(state, context), _last_failure(state)
         state.attempts += await self._look_again(progress)
         calls = await _changes(progress)
-        setback = Setback(
-            subgoal=progress.goal.id, reason=f"{failed.result.tool}: {failed.failure}"
-        )
-        return update | {
-            "attempts": state.attempts,
-            "queue": calls,
-            "setback": None if calls else setback,
-        }
+        reason = f"{failed.result.tool}: {failed.failure}"
+        setback = None if calls else Setback(subgoal=progress.goal.id, reason=reason)
+        return update | {"attempts": state.attempts, "queue": calls, "setback": setback}
 
     async def other_tool(self, state: ThinkerState, context: Context) -> Update:
         """Call another tool in the failed one's place, or first so that it can work."""
@@ -232,10 +227,8 @@ async def doubt_subgoal(state: ThinkerState, context: Context) -> Update:
 
 
 async def close_subgoal(state: ThinkerState, context: Context) -> Update:
-    goal, changes = (
-        state.subgoal(state.current),
-        [a for a in state.tried(state.current) if a.is_change],
-    )
+    goal = state.subgoal(state.current)
+    changes = [a for a in state.tried(state.current) if a.is_change]
     for index, failed in enumerate(changes):
         later = [a.result.tool for a in changes[index:] if not a.failure]
         if failed.failure and later and later[0] != failed.result.tool:
