@@ -89,7 +89,7 @@ def _answer_to_offer(state: SupportState, reading: Reading) -> dict[str, Any]:
     """A yes doesn't count if the customer also wants something else done to that order."""
     offered = order_key(state.offer.arguments["order_id"]) if state.offer else None
     amends = any(
-        wish.intent in CHANGES and (not wish.orders or offered in map(order_key, wish.orders))
+        wish.intent in CHANGES and (not wish.orders or offered in {*map(order_key, wish.orders)})
         for wish in reading.wishes
     )
     agreed = reading.answer == "yes" and not amends
