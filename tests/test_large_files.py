@@ -13,7 +13,7 @@ from tests.test_sources import opened, saved
 @pytest.fixture(autouse=True)
 def row_by_row(monkeypatch):
     """Makes small files count as large, and lists those that were then read row by row."""
-    monkeypatch.setattr(loading, "LARGE_FILE", 20_000)
+    monkeypatch.setattr(loading, "LARGE_FILE", 10_000)
     monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 400)
     for module in (body, layout, staging):
         monkeypatch.setattr(module, "STRETCH_CELLS", 900)
@@ -103,3 +103,35 @@ def test_a_folder_of_large_files_is_one_table(last, is_fast, row_by_row):
     saved("Title\nday\titem\tn\n" + "2025-02-01\tMug\t2\n" * 30, "in/sales 2025-02.tsv")
     found = opened("in").query("SELECT part, sum(n) FROM sales GROUP BY 1 ORDER BY 1").rows
     assert (found, not row_by_row) == ([["sales 2025-01", 2000], ["sales 2025-02", 60]], is_fast)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "is_fast"),
+    [
+        ("10001,Tea,2,19.99", "10002,Tea\t,3,0.5", True),
+        ("10001,Tea,2,19.99", "10002,Tea,3,0.123456789", True),
+        ("10001,Tea,2,19.99", "00123,Tea,3,1.00", False),
+        ("10001;Tea;2;19,99", "10002;Tea;300;1234,50", True),
+        ("10001;Tea;2;19,99", "10002;Tea;1.234;1,50", False),
+    ],
+)
+def test_both_ways_give_the_same_table(usual, odd, is_fast, row_by_row, monkeypatch):
+    header = (";" if ";" in usual else ",").join(["order", "item", "units", "price"])
+    name = saved("\n".join([header, *[usual] * 200, odd, *[usual] * 900]))
+    sql = "SELECT *, typeof(units), typeof(price) FROM t ORDER BY rowid"
+    large = opened(name).query(sql)
+    assert is_fast == (not row_by_row)
+    monkeypatch.setattr(loading, "LARGE_FILE", 1_000_000)
+    assert large == opened(name).query(sql)
+
+
+def test_a_table_too_long_to_copy_keeps_exact_types(monkeypatch):
+    monkeypatch.setattr("scoregraph.tools.data.large._MAX_COPIED_ROWS", 0)
+    data = opened(saved("item,units,price\n" + "Tea,2,0.10\n" * 3000))
+    found = data.query("SELECT sum(units), sum(price)::TEXT FROM t WHERE item = 'TEA'")
+    assert (found.rows, found.types) == ([[6000, "300.00"]], ["integer", "text"])
+
+
+def test_an_open_end_is_a_date():
+    data = opened(saved("name,ends\nAda,31/12/9999\nBo,25/03/2025\n"))
+    assert data.query("SELECT year(ends) FROM t").rows == [[9999], [2025]]

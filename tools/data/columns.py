@@ -25,6 +25,7 @@ from scoregraph.tools.data.profile import (
 from scoregraph.tools.data.suffixes import read_suffixes
 
 COLLATION = "COLLATE NOCASE.NOACCENT"
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _IRREGULAR = "error('unlike the sample')"
 _MAX_SHAPES, _BATCH = 3000, 50
 _TYPED_SHARE = 0.6
@@ -150,7 +151,10 @@ class ColumnReader:
     def _inspect_dates(self, cells: _Cells) -> None:
         if not cells.mostly([s for s in cells.shapes if date_format(s.high, "dmy")]):
             return
+        cells.orders = {"dmy", "mdy"}
         day, month = (self._date_sql(cells, order) for order in ("dmy", "mdy"))
+        if day == month:
+            return
         day_only, month_only, cells.example = self._fetch_row(
             f"""min({cells.cell}) FILTER ({day} IS NOT NULL AND {month} IS NULL),
                 min({cells.cell}) FILTER ({month} IS NOT NULL AND {day} IS NULL),
@@ -162,9 +166,9 @@ class ColumnReader:
                 f"column {cells.column.label} has dates with the day first ({day_only}) and with "
                 f"the month first ({month_only}). {_ONE_FORMAT} --dates may.csv:dmy.",
             )
-            cells.orders, cells.example = {"dmy", "mdy"}, None
-            return
-        cells.orders = {"dmy"} if day_only else {"mdy"} if month_only else {"dmy", "mdy"}
+            cells.example = None
+        elif day_only or month_only:
+            cells.orders = {"dmy" if day_only else "mdy"}
 
     def _sql(self, cells: _Cells, marks: set[str], orders: set[str]) -> str:
         if cells.orders:
@@ -267,7 +271,8 @@ class ColumnReader:
         cells.column.kind = "date"
         if any(re.search(ZONE, shape.high) for shape in cells.shapes):
             cells.column.notes.append(f"{cells.column.label} is taken as written, in its own zone.")
-        (timed,) = self._fetch_row(f"bool_or({sql} <> CAST({sql} AS DATE))")
+        are_days = all(shape.shape == "9999-99-99" for shape in cells.shapes)
+        timed = not are_days and self._fetch_row(f"bool_or({sql} <> CAST({sql} AS DATE))")[0]
         if all(ISO.fullmatch(s.high) and (timed or len(s.high) == 10) for s in cells.shapes):
             self.types[cells.cell] = "TIMESTAMP" if timed else "DATE"
         day = f"CAST({sql} AS DATE)"
@@ -296,10 +301,8 @@ class ColumnReader:
         scale = max(len(d.partition(".")[2]) for d in digits)
         exact = whole + scale <= 18 and scale <= 6 and not any(n.scientific for n in numbers)
         # Outside the sample, a cast to an exact type could silently round away digits.
-        if not exact or (self._sampled and whole < 15):
-            type_ = "DOUBLE"
-        else:
-            type_ = f"DECIMAL({18 if whole + scale < 10 else 38}, {scale})" if scale else "BIGINT"
+        is_rough = not exact or (self._sampled and whole < 15)
+        type_ = "DOUBLE" if is_rough else exact_type(whole, scale)
         plain = mark == "." and all(number.plain for number in numbers)
         if plain and exact and not (self._sampled or cells.blanks or cells.shapes[len(fitting) :]):
             return f"TRY_CAST({cells.cell} AS {type_})"  # every cell is known to fit
@@ -321,15 +324,25 @@ class ColumnReader:
                 for shape in cells.numbers
             )
             sql = f"{sql} * CASE {_shape_sql(cells.cell)} {cases} END"
-        if self._sampled and not mark:
-            if _CODE_LABEL.search(cells.column.label):  # a leading zero would make it text
-                sql = f"CASE WHEN NOT regexp_matches({cells.cell}, '^0\\d') THEN {sql} END"
-            elif type_ == "DOUBLE":
-                self.types[cells.cell] = type_
-        else:
-            shapes = ", ".join(literal(shape.shape) for shape in fitting) or "NULL"
-            sql = f"CASE WHEN {_shape_sql(cells.cell)} IN ({shapes}) THEN {sql} END"
+        if mark or not self._sampled:
+            shapes = {shape.shape for shape in fitting}
+            if mark and self._sampled and not factors:
+                shapes |= {other for shape in shapes for other in _other_lengths(shape, mark)}
+            listed = ", ".join(map(literal, sorted(shapes))) or "NULL"
+            sql = f"CASE WHEN {_shape_sql(cells.cell)} IN ({listed}) THEN {sql} END"
+        elif odd := self._misleading(cells):
+            sql = f"CASE WHEN NOT regexp_matches({cells.cell}, '{odd}') THEN {sql} END"
+        elif type_ == "DOUBLE":
+            self.types[cells.cell] = type_
         return self._report_unparsed(cells, sql)
+
+    def _misleading(self, cells: _Cells) -> str:
+        """A pattern for what a cast would take for a plain number, though it may be none."""
+        shapes = "|".join(shape.shape for shape in cells.shapes)
+        # A leading zero makes a code text. Codes are named so, or all have one length.
+        is_code = _CODE_LABEL.search(cells.column.label) or re.fullmatch("9{3,}", shapes)
+        may_be_thousands = self._semicolons and "." not in shapes
+        return "|".join([r"^0\d"] * bool(is_code) + [r"\."] * may_be_thousands)
 
     def _decimal_mark(self, cells: _Cells, in_file: set[str]) -> str:
         label, own = cells.column.label, _certain_marks(cells)
@@ -397,15 +410,26 @@ class ColumnReader:
         return self._connection.execute(query).fetchall()[0]
 
 
+def exact_type(whole: int, scale: int) -> str:
+    """The type for so many digits before and after the point, with room to multiply."""
+    return f"DECIMAL({18 if whole + scale < 10 else 38}, {scale})" if scale else "BIGINT"
+
+
 def _cleaned_sql(cell: str) -> str:
     """SQL that trims a cell and replaces its look-alike characters, as staging does."""
-    odd = f"{cell} < '!' OR suffix({cell}, ' ') OR strlen({cell}) > length({cell})"
+    odd = f"{cell} < '!' OR right({cell}, 1) < '!' OR strlen({cell}) > length({cell})"
     # What has no replacement comes last, and is then deleted.
     pairs = sorted((pair for pair in LOOKALIKES.items() if pair[0]), key=lambda pair: not pair[1])
     old, new = "".join(chr(code) for code, _ in pairs), "".join(text for _, text in pairs)
     replaced = f"translate({cell}, {literal(old)} || chr(0), {literal(new)})"
-    clean = f"nullif(trim({replaced}, ' \t'), '')"
+    clean = f"nullif(trim({replaced}, {literal(_SPACES)}), '')"
     return f"CASE WHEN {odd} OR contains({cell}, chr(0)) THEN {clean} ELSE {cell} END"
+
+
+def _other_lengths(shape: str, mark: str) -> list[str]:
+    """The shapes of smaller and larger numbers that are written as this one is."""
+    shapes = (re.sub("9+", "9" * length, shape, count=1) for length in range(1, 13))
+    return [each for each in shapes if (number := read_number(each)) and mark in number.readings]
 
 
 def _shape_sql(cell: str) -> str:

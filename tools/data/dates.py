@@ -9,6 +9,7 @@ MONTHS = [
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?")
 ZONE = r"(:\d\d(?:\.\d+)?)\s?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 
+_NEVER = (2999, 9999)  # the years of an end that is still open
 _DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _TIME = re.compile(r"(,? {1,20}|T)\d{1,2}:\d\d(:\d\d)?(\.\d+)?( ?)([ap]m)?$", re.IGNORECASE)
 _PART = re.compile(r"[0-9]+|[A-Za-z]+|[-/., 年月日]+")
@@ -52,7 +53,8 @@ def date_format(cell: str, order: str) -> str | None:
 
 def _field_order(cell: str, numbers: list[str], named_month: bool, order: str) -> str | None:
     lengths = "".join("Y" if len(n) == 4 else "n" if len(n) <= 2 else "?" for n in numbers)
-    if "Y" in lengths and not 1500 < int(numbers[lengths.index("Y")]) < 2500:
+    year = int(numbers[lengths.index("Y")]) if "Y" in lengths else None
+    if year is not None and not (1500 < year < 2500 or year in _NEVER):
         return None
     if named_month:
         return {"Y": "y", "nY": "dy", "Yn": "yd", "nn": "dy"}.get(lengths)

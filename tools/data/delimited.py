@@ -97,6 +97,8 @@ def read_sample(path: Path, options: ReadOptions, files: int) -> Grid | None:
                 if len(line) == MAX_LINE_LENGTH:
                     return None
                 lines.append(line)
+    if sum(map(len, lines)) > max(size / 4, 100 * _SAMPLE_BYTES):  # so wide that it saves nothing
+        return None
     try:
         text = io.StringIO(b"".join(lines).decode("utf-8-sig"), newline="")
         (grid,) = _grids(path, options, text)

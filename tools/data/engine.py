@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from scoregraph.core.base.errors import ScoregraphError
-from scoregraph.tools.data.profile import Profile, Result, Table, quoted
+from scoregraph.tools.data.profile import Profile, Result, Table
 
 MAX_ROWS = 10_000
 MAX_CHARACTERS = 5_000_000
@@ -45,10 +45,9 @@ class Engine(ABC):
     def stream(self, sql: str, seconds: float = QUERY_SECONDS) -> AbstractContextManager[Rows]:
         """Runs the query, and gives its column names and rows. Raises QueryError."""
 
+    @abstractmethod
     def scan(self, table: Table, select: str, rest: str, seconds: float) -> list[Sequence[Any]]:
         """Returns the rows of our own `SELECT select FROM table rest`. Raises QueryError."""
-        with self.stream(f"SELECT {select} FROM {quoted(table.name)} {rest}", seconds) as (_, rows):
-            return list(rows)
 
 
 def collect_result(

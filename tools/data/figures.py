@@ -29,7 +29,9 @@ _STATISTICS: dict[str, Callable[[list[float]], float]] = {
     "a minimum": min,
     "a median": statistics.median,
     "a count": len,
-    "a standard deviation": statistics.stdev,
+    "a standard deviation": lambda run: (  # statistics.stdev is exact, and much slower
+        math.dist(run, [statistics.fmean(run)] * len(run)) / math.sqrt(len(run) - 1)
+    ),
 }
 
 

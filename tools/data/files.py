@@ -9,7 +9,7 @@ import threading
 import uuid
 import zoneinfo
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -97,6 +97,7 @@ class FileEngine(Engine):
         self._options = options
         self._folder = tempfile.TemporaryDirectory(prefix="scoregraph-")
         self._in_place: list[Path] = []
+        self._scanned: dict[str, str] = {}
         self._doubts: dict[Path, list[Doubt]] = {}
         self._connection = duckdb.connect(config=duckdb_config(Path(self._folder.name, "spill")))
         with suppress(duckdb.InvalidInputException):  # a notebook with no widgets has no bar
@@ -110,8 +111,7 @@ class FileEngine(Engine):
             self._connection.execute(
                 f"CREATE TABLE {quoted(name)} AS {select(staged.columns)} FROM raw; DROP TABLE raw"
             )
-        table = self._register(name, grid, staged)
-        table.in_order = not table.column("rowid")
+        self._register(name, grid, staged, in_order=True)
 
     def add_sampled(self, grid: Grid) -> None:
         """Loads the large files that the grid is a sample of. Raises IrregularFile."""
@@ -127,12 +127,13 @@ class FileEngine(Engine):
             for piece in pieces
             if (path := piece.sample_of) and (sheet := piece.sheet)
         ]
+        large = LargeTable(self._connection, grid, staged.columns, staged.types)
         _running.add(self._connection)
         try:
-            LargeTable(self._connection, grid, staged.columns, staged.types).load(name, files)
+            self._scanned[name] = large.load(name, files)
         finally:
             _running.discard(self._connection)
-        self._register(name, grid, staged)
+        self._register(name, grid, staged, large.in_order)
 
     def add_parquet(self, paths: list[Path], source: str = "") -> None:
         """Adds a view of each file, or of those with the same columns. `source` is their folder."""
@@ -203,14 +204,19 @@ class FileEngine(Engine):
     def stream(self, sql: str, seconds: float = QUERY_SECONDS) -> AbstractContextManager[Rows]:
         return streaming(self._connection, sql, seconds)
 
+    def scan(self, table: Table, select: str, rest: str, seconds: float) -> list[Sequence[Any]]:
+        source = self._scanned.get(table.name, quoted(table.name))
+        with self.stream(f"SELECT {select} FROM {source} {rest}", seconds) as (_, rows):
+            return list(rows)
+
     def _staged(self, grid: Grid, sampled: bool = False) -> Staged:
         return Staged(self._connection, grid, Path(self._folder.name), self._options, sampled)
 
-    def _register(self, name: str, grid: Grid, staged: Staged) -> Table:
+    def _register(self, name: str, grid: Grid, staged: Staged, in_order: bool) -> None:
         table = Table(name=name, columns=[column for column, _ in staged.columns], notes=grid.notes)
         table.doubts, table.left_out = [*staged.doubts, *grid.doubts], grid.left_out
+        table.in_order = in_order and not table.column("rowid")
         self.profile.tables.append(table)
-        return table
 
     @contextmanager
     def _unoptimized(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from scoregraph.tools.data.folders import DELIMITED, WORKBOOKS
 from scoregraph.tools.data.grid import Grid
 from scoregraph.tools.data.profile import Doubt, ReadOptions, Table, names_file
 
-LARGE_FILE = 20_000_000
+LARGE_FILE = 2_000_000
 
 
 def load_files(
@@ -56,7 +56,8 @@ def load_files(
 def _read_all(paths: list[Path], options: ReadOptions) -> dict[Path, list[Grid]]:
     """Each file's tables. If the text files are large together, each is only sampled for now."""
     texts = [path for path in paths if path.suffix.lower() in DELIMITED]
-    is_large = sum(path.stat().st_size for path in texts) >= LARGE_FILE
+    # A short file's totals are best found row by row, so it takes many of those to count as large.
+    is_large = sum(path.stat().st_size for path in texts) >= LARGE_FILE * min(len(texts), 10)
     found: dict[Path, list[Grid]] = {}
     for path, label in zip(paths, folders.file_labels(paths), strict=True):
         if path.suffix.lower() != ".parquet":

@@ -17,23 +17,28 @@ _MIN_RUN = 10
 
 
 def find(
-    connection: duckdb.DuckDBPyConnection, rows: str, columns: list[Column]
+    connection: duckdb.DuckDBPyConnection, table: str, columns: list[tuple[Column, str]], line: str
 ) -> dict[int, float]:
-    """Returns the evidence for each total, by its place.
+    """Returns the evidence for each total in `table`, by its rowid.
 
-    `rows` is a query with the columns, and with each row's "#place" and "#line".
+    Each column comes with the SQL that reads it. `line` is the SQL for a row's number in its file.
     """
+
+    def first(kind: str, count: int) -> dict[str, str]:
+        own = [(c, sql) for c, sql in columns if c.kind == kind]
+        own = [(c, sql) for c, sql in own if kind != "number" or not ID_LABEL.search(c.label)]
+        return {quoted(column.name): sql for column, sql in own[:count]}
+
+    amounts, labels = first("number", _MAX_AMOUNTS), first("text", _MAX_LABELS)
+    if not (names := list(amounts)):
+        return {}
+    dates = " OR ".join(f"{sql} IS NOT NULL" for sql in first("date", _MAX_LABELS).values())
+    used = amounts | labels | {'"#place"': "rowid", '"#line"': line, '"#dated"': dates or "false"}
+    rows = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in used.items())} FROM {table}"
 
     def fetch(sql: str) -> list[Any]:
         return connection.execute(f"WITH t AS NOT MATERIALIZED ({rows}) {sql}").fetchall()
 
-    amounts = [c for c in columns if c.kind == "number" and not ID_LABEL.search(c.label)]
-    names = [quoted(column.name) for column in amounts[:_MAX_AMOUNTS]]
-    labels = [quoted(column.name) for column in columns if column.kind == "text"][:_MAX_LABELS]
-    dates = [f"{quoted(column.name)} IS NOT NULL" for column in columns if column.kind == "date"]
-    if not names:
-        return {}
-    is_dated = " OR ".join(dates) or "false"
     head = [f"median(abs(nullif({name}::DOUBLE, 0)))" for name in names]
     head += [f"count(DISTINCT {label}) < 0.9 * count(*)" for label in labels]
     (usual,) = fetch(f"SELECT {', '.join(head)} FROM (FROM t LIMIT {_HEAD_ROWS})")
@@ -44,9 +49,9 @@ def find(
     for label in (
         label for label, repeats in zip(labels, usual[len(names) :], strict=True) if repeats
     ):
-        found |= fetch(_halves(label, names, whole, is_dated))
+        found |= fetch(_halves(label, names, whole))
     values = ", ".join(f"coalesce({name}::DOUBLE, 0)" for name in names)
-    every = f'SELECT {values}, "#place", {is_dated} FROM t'
+    every = f'SELECT {values}, "#place", "#dated" FROM t'
     ((last,),) = fetch('SELECT max("#place") FROM t')
     tail = fetch(f'{every} WHERE "#place" > {last - _EDGE_ROWS}')[::-1]
     for edge, step in ((fetch(f"{every} LIMIT {_EDGE_ROWS}"), 1), (tail, -1)):
@@ -55,11 +60,11 @@ def find(
                 found = _divided(fetch(every)[::step], at)
     for name, median, (_, largest) in zip(names, usual, whole, strict=False):
         if largest and largest > (limit := _TOWERING * (median or 0)):
-            found |= _by_runs(fetch(_marks(name, limit, is_dated, found)))
+            found |= _by_runs(fetch(_marks(name, limit, found)))
     return found
 
 
-def _halves(label: str, amounts: list[str], whole: tuple[Any, ...], is_dated: str) -> str:
+def _halves(label: str, amounts: list[str], whole: tuple[Any, ...]) -> str:
     """SQL for the rows under a label, such as "All", that add up to as much as all the others."""
     tests = ["false"]
     for name, (total, top) in zip(amounts, whole, strict=True):
@@ -73,7 +78,7 @@ def _halves(label: str, amounts: list[str], whole: tuple[Any, ...], is_dated: st
         , half AS MATERIALIZED (
             SELECT {label} AS label, count(*) AS own, sum(count(*)) OVER () AS every FROM t
             GROUP BY {label} QUALIFY ({" OR ".join(tests)}) AND own > 1 AND every >= 3 * own)
-        SELECT "#place", CASE WHEN {is_dated} THEN {POSSIBLE} WHEN every < 4 * own THEN {LIKELY}
+        SELECT "#place", CASE WHEN "#dated" THEN {POSSIBLE} WHEN every < 4 * own THEN {LIKELY}
                               ELSE {SURE} END::DOUBLE
         FROM t JOIN half ON t.{label} IS NOT DISTINCT FROM half.label"""
 
@@ -97,11 +102,11 @@ def _divided(rows: list[Any], at: int) -> dict[int, float]:
     return {rows[end - 1][-2]: POSSIBLE if rows[end - 1][-1] else evidence for end in ends[:-1]}
 
 
-def _marks(name: str, limit: float, is_dated: str, known: dict[int, float]) -> str:
+def _marks(name: str, limit: float, known: dict[int, float]) -> str:
     """SQL for the rows that tower, and those beside a break, each with the running sum."""
     return f"""
         SELECT place, value, running, abs(value) > {limit!r}, dated, is_first, is_last FROM (
-            SELECT "#place" AS place, coalesce({name}::DOUBLE, 0) AS value, {is_dated} AS dated,
+            SELECT "#place" AS place, coalesce({name}::DOUBLE, 0) AS value, "#dated" AS dated,
                    sum(coalesce({name}::DOUBLE, 0)) OVER (ROWS UNBOUNDED PRECEDING) AS running,
                    coalesce("#line" <> lag("#line") OVER () + 1, true) AS is_first,
                    coalesce("#line" <> lead("#line") OVER () - 1, true) AS is_last

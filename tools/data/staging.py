@@ -77,13 +77,12 @@ class Staged:
     def drop_totals(self) -> None:
         """Leaves out the totals of a long table that were not found as it was read."""
         grid, width = self._grid, len(self._grid.labels)
-        rows = f'{select(self.columns)}, rowid AS "#place", line AS "#line" FROM raw'
         for part in grid.parts or [grid]:
             size = len(part.places)
             if not (sheet := part.sheet) or size < min(STRETCH_CELLS // width, MAX_NESTED_ROWS):
                 continue
             found = long_totals.find(
-                self._connection, f"{rows} WHERE {_within([part])}", [c for c, _ in self.columns]
+                self._connection, f"raw WHERE {_within([part])}", self.columns, "line"
             )
             lines: dict[float, dict[int, Line]] = defaultdict(dict)
             for place, number, *cells in self._where_in("SELECT rowid, *", list(found)).fetchall():
