@@ -426,3 +426,26 @@ async def test_a_duckdb_file_is_not_held_open_and_joins_a_csv_file(make):
     Path(source).rename("data.db")
     regions = write("regions.csv", "region,country\nNorth,Norway\nSouth,Italy")
     assert await rows(["data.db", regions], "Total amount in Italy") == [[20]]
+
+
+@on(["sqlite"])
+def test_a_blank_among_unix_times_is_not_1970(make):
+    data = opened(make("CREATE TABLE t (created_at); INSERT INTO t VALUES (1768046400), ('')"))
+    assert data.query("SELECT min(created_at) FROM t").rows == [["2026-01-10 12:00:00"]]
+
+
+@on(["postgres"])
+def test_the_end_of_the_day_and_renamed_columns(make):
+    script = """CREATE TABLE t (n numeric, closes time);
+        INSERT INTO t VALUES (2, '24:00'), ('NaN', NULL)"""
+    found = opened(make(script)).query("SELECT sum(a), max(b) FROM t AS own (a, b)")
+    assert found.rows == [[2, "24:00:00"]]
+
+
+@pytest.mark.parametrize(
+    "source", ["host=db password=hunter22", "postgresql:/ada:hunter22@db/shop"]
+)
+def test_a_mistyped_url_does_not_show_its_password(source):
+    with pytest.raises(sg.InputError, match="A source is a file, or") as refusal:
+        opened(source)
+    assert "hunter22" not in str(refusal.value)

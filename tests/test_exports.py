@@ -61,3 +61,9 @@ def test_json_is_json():
 def test_an_export_never_becomes_part_of_its_own_source(source):
     with pytest.raises(InputError, match="would be read as part"):
         check_target(Path("out.csv"), [".csv"], [source])
+
+
+def test_nested_values_are_json_and_a_large_float_keeps_its_cents():
+    row = [{datetime.date(2026, 3, 4): (Decimal("1.5"), float("nan"))}, 1234567890123.47]
+    write_rows(Path("out.csv"), ["map", "amount"], [row])
+    assert read("out.csv") == [['{"2026-03-04": [1.5, null]}', "1234567890123.47"]]

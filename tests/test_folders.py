@@ -96,3 +96,16 @@ async def test_a_question_can_name_the_sheets(word):
     with ScriptedModel(otherwise=Reply("Not available.", status=400)):
         run = await sg.ask(name, f"Total revenue by {word}", settings=small_model())
     assert (run.output["rows"], run.output["doubts"]) == ([["Shop A", 12], ["Shop B", 5]], [])
+
+
+def test_parquet_files_are_joined_as_text_files_are():
+    Path("new").mkdir()
+    months = {"jan": "'Tea' item, 1 n", "feb": "'TEA' item, 2.5 n, 7 tax", "mar": "NULL item, 4 n"}
+    for month, cells in months.items():
+        duckdb.sql(f"SELECT {cells}").write_parquet(f"new/sales {month}.parquet")
+    data = opened("new")
+    found = data.query("SELECT sum(n), sum(tax), count(DISTINCT item) FROM sales").rows
+    assert found == [[7.5, 7, 1]]
+    assert [text[:20] for text in doubts(data)] == ["tax is missing from "]
+    duckdb.sql("SELECT 'Mug' item, 'many' n").write_parquet("new/sales apr.parquet")
+    assert "n differs between the files (number, text), so it is text." in doubts(opened("new"))

@@ -212,3 +212,17 @@ frames.save(polars.DataFrame({{"a": ["x"]}}), "t", pathlib.Path("frames"))
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert list(Path("frames").glob("*/t.parquet"))
+
+
+@pytest.mark.parametrize("size", [3, 40_000])
+def test_a_total_in_a_frame_is_doubted(size):
+    frame = pd.DataFrame({"item": "Tea", "amount": [n * n % 997 + 10.5 for n in range(size)]})
+    assert not read(frame)[0].doubts
+    frame.loc[size] = ["Total", frame.amount.sum()]
+    (doubt,) = read(frame)[0].doubts
+    assert f"row {size + 1} (Total, " in doubt.text
+
+
+def test_a_sorted_frame_is_saved_again():
+    frame = pd.DataFrame(ORDERS)
+    assert read(frame)[1] == read(frame[::-1])[1][::-1]

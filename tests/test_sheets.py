@@ -486,3 +486,26 @@ def test_a_clean_table_loses_no_row():
         assert [cells for _, cells in grid.rows] == [list(map(str, row)) for row in data], seed
         marked += bool(grid.doubts)
     assert marked <= 0.05 * len(SEEDS)
+
+
+def test_a_filter_hides_rows_in_an_outline_too():
+    def dress(book):
+        (page,) = book.worksheets()
+        page.autofilter("A1:B4")
+        page.filter_column(0, "x != Mug")
+        page.set_row(2, options={"hidden": True, "level": 1})
+
+    name = workbook({"Sales": [["Item", "Amount"], *SALES]}, dress=dress)
+    assert "row 3 (Mug, 30) is hidden" in doubts(opened(name))[0]
+
+
+@pytest.mark.parametrize("name", ["hidden.xlsb"])
+def test_hidden_rows_in_binary_workbooks(name):
+    path = Path(__file__).parent / "workbooks" / name
+    assert "row 3 (Mug, 30) is hidden" in doubts(opened(path))[0]
+    assert rows(opened(path, hidden=False)) == [["Tea", 10], ["Pot", 55]]
+
+
+def test_a_markdown_table_keeps_its_phone_numbers():
+    data = opened(sheet("| who | tel | n | / |---|:--|--:| / | Ada | +4790000000 | +5 |"))
+    assert (rows(data), doubts(data)) == ([["Ada", "+4790000000", 5]], [])

@@ -11,11 +11,20 @@ from collections.abc import Iterable, Iterator
 from scoregraph.core.base.errors import InputError
 from scoregraph.tools.data import remarks
 from scoregraph.tools.data.figures import Figures
-from scoregraph.tools.data.grid import Grid, Line, Marks, Sheet, cell_type, excerpt, is_word
+from scoregraph.tools.data.grid import (
+    Grid,
+    Line,
+    Marks,
+    Sheet,
+    and_more,
+    cell_type,
+    excerpt,
+    is_word,
+)
 from scoregraph.tools.data.groups import GroupLabels
 from scoregraph.tools.data.profile import Alternative, Doubt, LeftOut, fold, identifiers
 from scoregraph.tools.data.row_shapes import wording
-from scoregraph.tools.data.totals import SURE, TotalFinder, Verdict
+from scoregraph.tools.data.totals import SURE, TotalFinder, Verdict, computed_rows
 
 STRETCH_CELLS = 60_000
 _MIN_STRETCH = 50
@@ -39,9 +48,8 @@ def is_plain(labels: list[str], lines: list[Line]) -> bool:
     """Whether these rows from the middle of a table are all data, beyond doubt."""
     if any(not any(cells) or cells == labels for _, cells in lines):
         return False
-    figures, verdicts = Figures(labels, lines, "."), dict[int, Verdict]()
-    TotalFinder(figures, Marks(), verdicts, set(), starts=False, ends=False).find()
-    return not (verdicts or remarks.headings(figures, verdicts))
+    figures = Figures(labels, lines, ".")
+    return not (computed_rows(figures, is_whole=False) or remarks.headings(figures, {}))
 
 
 def _stretches(lines: Iterator[Line], size: int) -> Iterator[tuple[list[Line], bool]]:
@@ -217,27 +225,25 @@ class _Body:
     def _report(self) -> None:
         grid = self._grid
         for what, line in self._noted.items():
-            more = f", as with {self._counts[what] - 1} more" if self._counts[what] > 1 else ""
+            more = and_more(self._counts[what])
             grid.notes.append(f"In {grid.source}, row {line[0]} ({excerpt(line)}) is {what}{more}.")
         for (reason, is_out), lines in self._unsure.items():
             grid.doubts.append(row_doubt(self._sheet, lines, reason, is_out))
         if self._hidden and self._sheet.options.hidden is None:
             grid.doubts.append(_hidden_doubt(grid.source, self._hidden))
         for (at, _), (number, *others) in self._flaws.items():
-            more = f", as with {len(others)} more" * bool(others)
             text = (
                 f"In {grid.source}, {self._labels[at] or 'a formula'} in row {number} "
-                f"{self._marks.flaws[number, at]}{more}."
+                f"{self._marks.flaws[number, at]}{and_more(1 + len(others))}."
             )
             grid.doubts.append(Doubt(text=text, column=identifiers(self._labels)[at]))
 
 
 def _hidden_doubt(source: str, lines: list[Line]) -> Doubt:
     sample, them = [excerpt(line) for line in lines[:3]], "them" if lines[1:] else "it"
-    more = f", as with {len(lines) - 1:,} more" * bool(lines[1:])
     return Doubt(
         text=f"In {source}, row {lines[0][0]} ({sample[0]}) is hidden or filtered out, and was "
-        f"counted{more}.",
+        f"counted{and_more(len(lines))}.",
         alternatives=[
             Alternative(meaning=f"count {them}", options={"hidden": True}, sample=sample),
             Alternative(meaning=f"leave {them} out", options={"hidden": False}, sample=sample),
@@ -253,7 +259,7 @@ def row_doubt(sheet: Sheet, lines: list[Line], reason: str, is_out: bool) -> Dou
         Alternative(meaning=f"count {them}", options={"keep_rows": rows}, sample=sample),
         Alternative(meaning=f"leave {them} out", options={"skip_rows": rows}, sample=sample),
     ]
-    more = f", as with {len(lines) - 1} more" if lines[1:] else ""
+    more = and_more(len(lines))
     outcome = f"was left out as {reason}, but may be data"
     return Doubt(
         text=f"In {sheet.source}, row {lines[0][0]} ({sample[0]}) "

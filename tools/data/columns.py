@@ -22,7 +22,7 @@ from scoregraph.tools.data.profile import (
     identifiers,
     literal,
 )
-from scoregraph.tools.data.suffixes import read_suffixes
+from scoregraph.tools.data.suffixes import Suffixes
 
 COLLATION = "COLLATE NOCASE.NOACCENT"
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
@@ -284,8 +284,11 @@ class ColumnReader:
         column = cells.column
         numbers = [number for ends in cells.numbers.values() for number in ends]
         first = {shape.low: ends[0] for shape, ends in cells.numbers.items()}
-        suffixes = read_suffixes(column, first, self._source, self._options)
+        suffixes = Suffixes(column, first, self._source, self._options)
         units = sorted(({number.unit for number in numbers} | {suffixes.unit}) - {""})
+        phones = [shape for shape in cells.numbers if re.fullmatch(r"\+[9 ]{10,}", shape.shape)]
+        if len(phones) == len(cells.numbers) or (phones and _CODE_LABEL.search(column.label)):
+            return None
         if any(number.is_code for number in numbers):
             return None
         if len(units) > 1:

@@ -113,8 +113,10 @@ class DatabaseEngine(Engine, Generic[Connection]):
 
     def read_as_time(self, table: Table, column: Column) -> None:
         """From now on, reads the column's numbers as seconds or milliseconds since 1970."""
-        reading = Reading(self.unix_time.format(SECONDS_SINCE_1970), aware=AS_UNIX_TIME)
-        self._readings[table.name][column.name] = reading
+        own = self._readings[table.name]
+        number = own[column.name].sql if column.name in own else "{0}"  # without blanks or NaN
+        seconds = SECONDS_SINCE_1970.format(number)
+        own[column.name] = Reading(self.unix_time.format(seconds), aware=AS_UNIX_TIME)
         self._unchecked[table.name].discard(column.name)
         column.kind, column.as_text = "date", False
         column.notes.append(f"{column.label} was read as a Unix time, in UTC.")
@@ -268,8 +270,10 @@ class DatabaseEngine(Engine, Generic[Connection]):
 
 
 def _has_star(query: exp.Query) -> bool:
+    """Whether the query may use columns without their names."""
+    is_renamed = any(table.alias_column_names for table in query.find_all(exp.Table))
     stars = query.find_all(exp.Star, exp.Columns)
-    return any(not isinstance(star.parent, exp.Count) for star in stars)
+    return is_renamed or any(not isinstance(star.parent, exp.Count) for star in stars)
 
 
 def _around(column: exp.Column) -> exp.Expr:

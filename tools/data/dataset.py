@@ -1,5 +1,6 @@
 """Opens sources as one set of tables, and profiles them."""
 
+import os
 import re
 import threading
 from collections import OrderedDict
@@ -16,29 +17,19 @@ from scoregraph.core.runtime.scope import current_scope
 from scoregraph.tools.data import folders, named_rows, profiling
 from scoregraph.tools.data.database import MAX_TABLES, DatabaseEngine
 from scoregraph.tools.data.duckdb_file import DuckdbEngine, is_duckdb
-from scoregraph.tools.data.engine import (
-    QUERY_SECONDS,
-    Engine,
-    QueryError,
-    collect_result,
-    to_json_value,
-)
+from scoregraph.tools.data.engine import QUERY_SECONDS, Engine, QueryError, collect_result
 from scoregraph.tools.data.files import FileEngine
-from scoregraph.tools.data.grid import Grid, Line
+from scoregraph.tools.data.grid import Grid, Line, as_lines
 from scoregraph.tools.data.links import with_inferred
 from scoregraph.tools.data.loading import load_files
 from scoregraph.tools.data.postgres import PostgresEngine
-from scoregraph.tools.data.profile import (
-    ReadOptions,
-    Result,
-    Table,
-    quoted,
-)
+from scoregraph.tools.data.profile import ReadOptions, Result, Table, quoted
 from scoregraph.tools.data.sqlite import SqliteEngine
 
 T = TypeVar("T")
 
 _DRIVER = re.compile(r"^(\w+)\+\w+://")  # as in SQLAlchemy's mysql+pymysql://
+_LOGIN = re.compile(r"(?i)\b(password|pwd) ?=|:.+@")
 _MYSQL = ("mysql://", "mariadb://")
 _DATABASE_FILES = (".sqlite", ".sqlite3", ".db", ".duckdb", ".ddb")
 
@@ -60,7 +51,8 @@ def locate(source: str) -> str:
     source = _DRIVER.sub(r"\1://", source)
     if is_url(source):
         return source
-    if "://" in source:
+    # What is meant for a database is not repeated, as it may hold a password.
+    if "://" in source or (_LOGIN.search(source) and not os.path.lexists(source)):
         raise InputError(
             "A source is a file, or a postgresql:// or mysql:// URL. Download other URLs first."
         )
@@ -89,16 +81,12 @@ def open_dataset(sources: Sequence[str], options: ReadOptions, token: str = "") 
     The last few datasets are cached until a file changes or, for a database, `token` does.
     """
     sources = list(dict.fromkeys(map(locate, sources)))
-    key = options, *((source, _version(source, token)) for source in sources)
+    key = options, *((s, token if _is_database(s) else folders.version_of(s)) for s in sources)
     with _cache_lock:
         _cache[key] = _cache.pop(key) if key in _cache else Dataset(sources, options)
         if len(_cache) > 4:
             _cache.popitem(last=False)
         return _cache[key]
-
-
-def _version(source: str, token: str) -> object:
-    return token if _is_database(source) else folders.version_of(source)
 
 
 class Dataset:
@@ -203,8 +191,7 @@ def _grids_of(database: DatabaseEngine[Any]) -> list[Grid]:
     def rows(table: Table) -> Iterator[Line]:
         sql = f"SELECT * FROM {quoted(table.name, database.profile.dialect)}"
         with database.stream(sql, 10 * QUERY_SECONDS) as (_, found):
-            for number, row in enumerate(found, 1):
-                yield number, ["" if cell is None else str(to_json_value(cell)) for cell in row]
+            yield from as_lines(found)
 
     if not all(table.elsewhere for table in database.profile.tables):
         why = "beside other sources, only the tables on a database's search path are read"

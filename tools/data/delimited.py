@@ -20,6 +20,7 @@ MAX_LINE_LENGTH = 2_000_000
 _SAMPLE_CHUNKS = 8
 _SAMPLE_BYTES = 6000
 _FENCE = re.compile(r" *(`{3,}|~{3,}) *\w{0,10}\s*")  # around text that is pasted from Markdown
+_RULE = re.compile(r"\|?:?-{2,}:? *(\|:?-{2,}:? *)+\|?")  # below a Markdown table's header
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
 
@@ -129,7 +130,8 @@ def _rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Line]:
         for number, cells in enumerate(reader, 1):
             if ended:  # the reader ran off the end, looking for a closing quote
                 raise InputError(f"Row {number} of {path.name} opens a quote and never closes it.")
-            if not (cells and _FENCE.fullmatch(cells[0]) and not any(cells[1:])):
+            is_fence = cells and _FENCE.fullmatch(cells[0]) and not any(cells[1:])
+            if not (is_fence or (delimiter == "|" and _RULE.fullmatch("|".join(cells)))):
                 yield number, cells
     except csv.Error as error:
         raise InputError(f"Row {number + 1} of {path.name} can't be read: {error}.") from None

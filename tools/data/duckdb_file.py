@@ -14,7 +14,8 @@ import duckdb
 from scoregraph.core.base.errors import InputError
 from scoregraph.tools.data.database import BLANK, NOT_FINITE, DatabaseEngine, Reading
 from scoregraph.tools.data.engine import Rows
-from scoregraph.tools.data.files import duckdb_config, kind_of, streaming
+from scoregraph.tools.data.files import duckdb_config, streaming
+from scoregraph.tools.data.parquet import kind_of
 from scoregraph.tools.data.profile import Column, Table
 
 Connection = duckdb.DuckDBPyConnection

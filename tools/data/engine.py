@@ -91,18 +91,27 @@ def fetch_rows(cursor: Any) -> Iterator[Sequence[Any]]:
 
 def to_json_value(value: Any) -> Any:
     """Converts a database value to a string, a number or None."""
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
-        return int(value)
-    if isinstance(value, float | Decimal):
+    if isinstance(value, float):
         if not math.isfinite(value):
             return None
-        # The last digits of a long sum of floats are noise.
-        number = float(f"{value:.14g}") if isinstance(value, float) and value % 1 else float(value)
-        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+        if value % 1:  # the last digits of a long sum of floats are noise
+            value = float(f"{value:.14g}") if abs(value) < 1e12 else round(value, 2)
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Decimal):
+        return (float(value) if value != int(value) else int(value)) if value.is_finite() else None
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, dict | list):
-        return json.dumps(value, default=str, ensure_ascii=False)
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(_nested(value), ensure_ascii=False)
     return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _nested(value: Any) -> Any:
+    """Converts what a list or a map holds, as JSON has no dates, no NaN, and only text for keys."""
+    if isinstance(value, dict):
+        return {str(to_json_value(key)): _nested(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_nested, value))
+    return value if isinstance(value, float) and math.isfinite(value) else to_json_value(value)

@@ -1,14 +1,10 @@
 """The query engine for files, on DuckDB."""
 
 import atexit
-import base64
-import functools
 import re
 import tempfile
 import threading
 import uuid
-import zoneinfo
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -17,8 +13,8 @@ from typing import Any
 import duckdb
 
 from scoregraph.core.base.errors import InputError
-from scoregraph.tools.data import delimited
-from scoregraph.tools.data.columns import COLLATION, IrregularFile
+from scoregraph.tools.data import delimited, parquet
+from scoregraph.tools.data.columns import IrregularFile
 from scoregraph.tools.data.engine import (
     QUERY_SECONDS,
     Engine,
@@ -27,23 +23,10 @@ from scoregraph.tools.data.engine import (
     Rows,
     fetch_rows,
 )
-from scoregraph.tools.data.folders import file_labels
 from scoregraph.tools.data.grid import Grid
 from scoregraph.tools.data.large import LargeTable
-from scoregraph.tools.data.parts import COMBINED, PART, name_parts, part_names, shared_name
-from scoregraph.tools.data.profile import (
-    Column,
-    Doubt,
-    Kind,
-    Profile,
-    ReadOptions,
-    Table,
-    identifiers,
-    literal,
-    quoted,
-)
+from scoregraph.tools.data.profile import Profile, ReadOptions, Table, identifiers, literal, quoted
 from scoregraph.tools.data.staging import Staged, select
-from scoregraph.tools.data.typed import TypedColumns
 
 _running: set[duckdb.DuckDBPyConnection] = set()
 _MEMORY_LIMIT = "500MB"
@@ -98,7 +81,7 @@ class FileEngine(Engine):
         self._folder = tempfile.TemporaryDirectory(prefix="scoregraph-")
         self._in_place: list[Path] = []
         self._scanned: dict[str, str] = {}
-        self._doubts: dict[Path, list[Doubt]] = {}
+        self._parquet: dict[int, parquet.ParquetFile] = {}  # by their grids
         self._connection = duckdb.connect(config=duckdb_config(Path(self._folder.name, "spill")))
         with suppress(duckdb.InvalidInputException):  # a notebook with no widgets has no bar
             self._connection.execute("SET enable_progress_bar = false")
@@ -135,63 +118,30 @@ class FileEngine(Engine):
             _running.discard(self._connection)
         self._register(name, grid, staged, large.in_order)
 
-    def add_parquet(self, paths: list[Path], source: str = "") -> None:
-        """Adds a view of each file, or of those with the same columns. `source` is their folder."""
-        alike = defaultdict(list)
-        for path in paths:
-            link = self._link(path)
-            columns = self._parquet_columns(path, link)
-            header = frozenset((column.name, column.kind) for column, _ in columns)
-            query = f"{select(columns)} FROM read_parquet({link})"
-            alike[path if self._options.combine is False else header].append((path, columns, query))
-        for group in alike.values():
-            (path, first, query), files = group[0], [path for path, _, _ in group]
-            table = Table(name=self._name(path.stem), columns=[column for column, _ in first])
-            table.doubts = [doubt for file in files for doubt in self._doubts[file]]
-            if group[1:]:
-                names = file_labels(files)
-                table.name = self._name(shared_name(names, source) if source else COMBINED)
-                part = identifiers([*(column.name for column in table.columns), PART])[-1]
-                table.columns.append(Column(name=part, label=PART, kind="text"))
-                name_parts(table.columns, part_names(names, are_sheets=False))
-                table.notes.append(f"{len(files):,} Parquet files were read as one table.")
-                query = " UNION ALL BY NAME ".join(
-                    f"SELECT *, {literal(name)} {COLLATION} AS {quoted(part)} FROM ({own})"
-                    for name, (_, _, own) in zip(names, group, strict=True)
-                )
-                self._connection.execute(f"SET max_expression_depth = {1000 + 2 * len(group)}")
-            self._connection.execute(f"CREATE VIEW {quoted(table.name)} AS {query}")
-            self.profile.tables.append(table)
-
-    def _parquet_columns(self, path: Path, link: str) -> list[tuple[Column, str]]:
+    def open_parquet(self, path: Path) -> Grid:
+        """Returns the file's labels, as a grid for `add_parquet`. Raises InputError."""
+        options = self._options.for_file(path)
         try:
-            described = self._connection.execute(f"DESCRIBE FROM read_parquet({link})").fetchall()
+            file = parquet.ParquetFile(self._connection, path, self._link(path), options)
         except duckdb.Error as error:
-            raise InputError(
-                f"{path.name} can't be read as Parquet: {_error_message(error)}"
-            ) from None
-        options, names = self._options.for_file(path), identifiers([row[0] for row in described])
-        zone = functools.partial(self._zone_of, link)
-        typed = TypedColumns(self._connection, f"read_parquet({link})", path.name, options, zone)
-        columns = []
-        for name, (label, type_, *_) in zip(names, described, strict=True):
-            column = Column(name=name, label=label, kind=kind_of(type_))
-            columns.append((column, typed.sql(column, type_)))
-        self._doubts[path] = typed.doubts
-        return columns
+            why = _error_message(error)
+            raise InputError(f"{path.name} can't be read as Parquet: {why}") from None
+        self._parquet[id(file.grid)] = file
+        return file.grid
 
-    def _zone_of(self, parquet: str) -> str:
-        """The one time zone that Arrow recorded in the file. Parquet itself knows only UTC."""
-        rows = self._connection.execute(
-            f"SELECT value FROM parquet_kv_metadata({parquet}) WHERE key = 'ARROW:schema'::BLOB"
-        ).fetchall()
-        try:
-            schema = b"".join(base64.b64decode(value) for (value,) in rows).decode("latin-1")
-        except ValueError:
-            return "UTC"
-        names = set(re.findall(r"(?<![A-Za-z])[A-Z][A-Za-z]+(?:/[\w+-]+)+", schema, re.ASCII))
-        zones = names and names & zoneinfo.available_timezones()
-        return zones.pop() if len(zones) == 1 else "UTC"
+    def add_parquet(self, grid: Grid) -> None:
+        """Adds a view of the grid's files."""
+        first, *others = (self._parquet[id(part)] for part in grid.parts or [grid])
+        columns = [column for column, _ in first.columns]
+        query = f"{select(first.columns)} FROM {first.reader}"
+        if others:
+            columns, query = parquet.combined(grid, [first, *others])
+            self._connection.execute(f"SET max_expression_depth = {1000 + 2 * len(self._parquet)}")
+        name = self._name(grid.name)
+        self._connection.execute(f"CREATE VIEW {quoted(name)} AS {query}")
+        table = Table(name=name, columns=columns, notes=grid.notes, doubts=grid.doubts)
+        parquet.doubt_totals(self._connection, table)
+        self.profile.tables.append(table)
 
     def lock_down(self) -> None:
         """Locks DuckDB down: from here on it refuses other files, the network and new settings."""
@@ -234,13 +184,6 @@ class FileEngine(Engine):
         link.symlink_to(path)
         self._in_place += [link, path]
         return literal(str(link))
-
-
-def kind_of(type_: str) -> Kind:
-    if type_.startswith(("DATE", "TIMESTAMP")) and not type_.endswith("]"):
-        return "date"
-    numeric = type_.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE")) or type_.startswith("DECIMAL")
-    return "number" if numeric and not type_.endswith("]") else "text"
 
 
 def _error_message(error: duckdb.Error) -> str:

@@ -78,11 +78,12 @@ def prune(folder: Path, days: float, size: float = float("inf")) -> int:
 
 
 def _content(connection: duckdb.DuckDBPyConnection) -> tuple[int, str]:
-    """The number of rows, and a digest of the columns and the rows, in any order."""
+    """The number of rows, and a digest of the columns and of the rows in their order."""
     columns = [row[:2] for row in connection.execute("DESCRIBE frame").fetchall()]
     cells = ", ".join(quoted(name) for name, _ in columns)
     ((rows, total),) = connection.execute(
-        f"SELECT count(*), sum(hash(hash({cells}))) FROM frame"
+        f"""SELECT count(*), sum(hash(hash(own, place)))
+            FROM (SELECT hash({cells}) AS own, row_number() OVER () AS place FROM frame)"""
     ).fetchall()
     return rows, hashlib.sha256(repr((columns, rows, total)).encode()).hexdigest()[:24]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from scoregraph.tools.data.dates import date_format
 from scoregraph.tools.data.durations import read_duration
+from scoregraph.tools.data.engine import to_json_value
 from scoregraph.tools.data.numbers import read_number
 from scoregraph.tools.data.profile import Doubt, LeftOut, ReadOptions, fold
 
@@ -59,17 +60,14 @@ class Marks:
         )
 
 
-class RowSet:
+class RowSet(list[range]):
     """The rows that `keep_rows` or `skip_rows` names in one sheet."""
 
     def __init__(self, named: Iterable[str], address: tuple[str, ...]) -> None:
-        self.spans = [span for rows in named if is_in(rows, address) for span in spans_of(rows)]
+        super().__init__(span for rows in named if is_in(rows, address) for span in spans_of(rows))
 
-    def __bool__(self) -> bool:
-        return bool(self.spans)
-
-    def __contains__(self, number: int) -> bool:
-        return any(number in span for span in self.spans)
+    def __contains__(self, number: object) -> bool:
+        return any(number in span for span in self)
 
 
 def is_in(rows: str, address: tuple[str, ...]) -> bool:
@@ -164,6 +162,17 @@ def column_types(lines: list[Line], width: int) -> list[str]:
         found = [cell_type(cell) or "text" for cell in cells if cell and cell not in BLANKS]
         types.append(max(("number", "date", "text"), key=found.count) if found else "")
     return types
+
+
+def as_lines(rows: Iterable[Iterable[object]]) -> Iterator[Line]:
+    """A query's rows as numbered text."""
+    for number, row in enumerate(rows, 1):
+        yield number, ["" if cell is None else str(to_json_value(cell)) for cell in row]
+
+
+def and_more(count: int) -> str:
+    """Ends a sentence about the first of `count` rows."""
+    return f", as with {count - 1:,} more" if count > 1 else ""
 
 
 def excerpt(line: Line) -> str:

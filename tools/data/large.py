@@ -12,8 +12,7 @@ import duckdb
 from scoregraph.tools.data import long_totals
 from scoregraph.tools.data.body import is_plain
 from scoregraph.tools.data.columns import COLLATION, IrregularFile, exact_type
-from scoregraph.tools.data.engine import to_json_value
-from scoregraph.tools.data.grid import Grid, Line, cell_type
+from scoregraph.tools.data.grid import Grid, as_lines, cell_type
 from scoregraph.tools.data.profile import Column, fold, literal, quoted
 from scoregraph.tools.data.row_shapes import wording_sql
 from scoregraph.tools.data.staging import select
@@ -167,11 +166,7 @@ class LargeTable:
             f"FROM unnest({[place for (place,) in found]}) AS suspects (place)"
         )
         rows = self._fetch(f"SELECT * FROM {self._stored} WHERE rowid IN ({near}) ORDER BY rowid")
-        lines: list[Line] = [
-            (number, ["" if cell is None else str(to_json_value(cell)) for cell in row])
-            for number, row in enumerate(rows, 1)
-        ]
-        if not is_plain([column.label for column in self._cells.values()], lines):
+        if not is_plain([column.label for column in self._cells.values()], list(as_lines(rows))):
             raise IrregularFile
 
     def _fetch(self, sql: str) -> list[Any]:

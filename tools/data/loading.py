@@ -34,11 +34,10 @@ def load_files(
         notes.append(f"{path.name} is empty.")
     grids = [*itertools.chain(*found.values()), *more]
     sheets = list({id(grid.sheet): grid.sheet for grid in grids if grid.sheet}.values())
-    for grid in parts.combine(grids, options.combine):
-        if listed and grid.parts and grid.name == parts.COMBINED:
-            grid.name = parts.shared_name([part.name for part in grid.parts], listed[0])
+    for grid in _tables(grids, options, listed):
         _add(engine, grid, options)
-    engine.add_parquet([p for p in paths if p.suffix.lower() == ".parquet"], [*listed, ""][0])
+    for grid in _tables(list(_open_parquet(engine, paths)), options, listed):
+        engine.add_parquet(grid)
     named_rows.check(options, sheets)
     tables = engine.profile.tables[before:]
     notes += [
@@ -51,6 +50,22 @@ def load_files(
     _doubt_other_formats(tables, paths, options)
     if len(paths) == 1 and not more:
         named_rows.shorten(tables, paths[0].name, len(sheets) > 1)
+
+
+def _tables(grids: list[Grid], options: ReadOptions, listed: list[str]) -> Iterator[Grid]:
+    """Combines the grids. `listed` are the folders and patterns, after which a table is named."""
+    for grid in parts.combine(grids, options.combine):
+        if listed and grid.parts and grid.name == parts.COMBINED:
+            grid.name = parts.shared_name([part.name for part in grid.parts], listed[0])
+        yield grid
+
+
+def _open_parquet(engine: FileEngine, paths: list[Path]) -> Iterator[Grid]:
+    own = [path for path in paths if path.suffix.lower() == ".parquet"]
+    for path, label in zip(own, folders.file_labels(own), strict=True):
+        grid = engine.open_parquet(path)
+        grid.name = grid.file = label
+        yield grid
 
 
 def _read_all(paths: list[Path], options: ReadOptions) -> dict[Path, list[Grid]]:

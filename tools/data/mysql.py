@@ -17,13 +17,7 @@ from pymysql.cursors import SSCursor
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.secrets import mask, password_for, split_password
 from scoregraph.tools.data.database import BLANK, DatabaseEngine, Reading, UngroupedColumn
-from scoregraph.tools.data.engine import (
-    QUERY_SECONDS,
-    QueryError,
-    QueryTimeout,
-    Rows,
-    fetch_rows,
-)
+from scoregraph.tools.data.engine import QUERY_SECONDS, QueryError, QueryTimeout, Rows, fetch_rows
 from scoregraph.tools.data.profile import Column, Kind, Missing, Table
 from scoregraph.tools.data.safety import check_functions, parse_select
 

@@ -1,6 +1,5 @@
 """Decides which sheets and files are parts of one table, and which are tables of their own."""
 
-import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -163,8 +162,9 @@ def _parts_doubt(parts: list[Candidate]) -> Doubt:
 def concatenate(parts: list[Grid]) -> Grid:
     """One table of all the parts' rows, with a last column or two for where each is from."""
     labels: dict[str, str] = {}
-    for part in sorted(parts, key=lambda part: -len(part.labels)):
-        labels |= {n: label for n, label in _named(part).items() if n not in labels}
+    named = [(part, _named(part)) for part in parts]
+    for own in sorted((own for _, own in named), key=len, reverse=True):
+        labels |= {name: label for name, label in own.items() if name not in labels}
     listed = list(dict.fromkeys(part.source for part in parts))
     sources = ", ".join(listed[:12]) + f" and {len(listed) - 12:,} more" * bool(listed[12:])
     has_sheets = any(part.name != part.file for part in parts)
@@ -178,7 +178,7 @@ def concatenate(parts: list[Grid]) -> Grid:
         if len(units := {part.units[label] for part in parts if label in part.units}) > 1:
             text = f"{label} has different units in {sources}: {', '.join(sorted(units))}."
             grid.doubts.append(Doubt(text=text, column=name))
-        if label and (without := [part.source for part in parts if name not in _named(part)]):
+        if label and (without := [part.source for part, own in named if name not in own]):
             text = f"{label} is missing from {', '.join(without[:5])}, and counts as empty there."
             grid.doubts.append(Doubt(text=text, column=name))
 
@@ -214,9 +214,4 @@ def name_parts(columns: list[Column], names: list[str]) -> None:
 
 
 def _named(grid: Grid) -> dict[str, str]:
-    return _by_identifier(tuple(grid.labels))
-
-
-@functools.lru_cache(maxsize=64)
-def _by_identifier(labels: tuple[str, ...]) -> dict[str, str]:
-    return dict(zip(identifiers(list(labels)), labels, strict=True))
+    return dict(zip(identifiers(grid.labels), grid.labels, strict=True))

@@ -144,7 +144,7 @@ class PostgresEngine(DatabaseEngine[Connection]):
                 "so to resume a run, put it in PGPASSWORD."
             ) from None
         connection.read_only = True
-        for type_ in _TIMES:
+        for type_ in (*_TIMES, "time", "timetz", "interval"):
             connection.adapters.register_loader(type_, _TimeLoader)
         return closing(connection)
 
@@ -198,7 +198,7 @@ def _check_for_superuser(connection: Connection, sql: str) -> None:
 
 
 class _TimeLoader(Loader):
-    """Gives the text of a date that Python has no value for, such as infinity."""
+    """Gives the text of a time that Python has no value for, such as infinity or 24:00."""
 
     def __init__(self, oid: int, context: Any = None) -> None:
         super().__init__(oid, context)

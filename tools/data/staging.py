@@ -3,7 +3,7 @@
 import csv
 from collections import defaultdict
 from pathlib import Path
-from typing import TextIO
+from types import SimpleNamespace
 
 import duckdb
 
@@ -11,7 +11,7 @@ from scoregraph.tools.data import long_totals
 from scoregraph.tools.data.body import MAX_LISTED, STRETCH_CELLS, row_doubt
 from scoregraph.tools.data.columns import COLLATION, ColumnReader, IrregularFile
 from scoregraph.tools.data.delimited import MAX_LINE_LENGTH
-from scoregraph.tools.data.grid import LOOKALIKES, Grid, Line, excerpt
+from scoregraph.tools.data.grid import LOOKALIKES, Grid, Line, and_more, excerpt
 from scoregraph.tools.data.parts import PART, name_parts
 from scoregraph.tools.data.patterns import TOTAL
 from scoregraph.tools.data.profile import Column, Doubt, LeftOut, ReadOptions, literal, quoted
@@ -22,18 +22,6 @@ Columns = list[tuple[Column, str]]  # each with the SQL that parses it
 
 def select(columns: Columns) -> str:
     return "SELECT " + ", ".join(f"{sql} AS {quoted(column.name)}" for column, sql in columns)
-
-
-class _NormalizingWriter:
-    """A file wrapper that replaces look-alike characters, which would split one value into two."""
-
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-
-    def write(self, line: str) -> None:
-        self._file.write(
-            line if line.isascii() and "\0" not in line else line.translate(LOOKALIKES)
-        )
 
 
 class Staged:
@@ -101,10 +89,9 @@ class Staged:
                         LeftOut(row=sheet.rows([line[0]]), text=excerpt(line), reason=TOTAL)
                         for line in listed
                     ]
-                    more = f", as with {len(own) - 1} more" * (len(own) > 1)
                     grid.notes.append(
                         f"In {sheet.source}, row {listed[0][0]} ({excerpt(listed[0])}) is a total, "
-                        f"and was left out{more}."
+                        f"and was left out{and_more(len(own))}."
                     )
 
     def _where_in(self, verb: str, places: list[int]) -> duckdb.DuckDBPyConnection:
@@ -114,9 +101,12 @@ class Staged:
     def _stage(self, staged: Path) -> None:
         grid = self._grid
         with staged.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            csv.writer(_NormalizingWriter(file)).writerows(
-                [number, *cells] for number, cells in grid.rows
-            )
+
+            def write(line: str) -> None:  # look-alike characters would split one value into two
+                is_plain = line.isascii() and "\0" not in line
+                file.write(line if is_plain else line.translate(LOOKALIKES))
+
+            csv.writer(SimpleNamespace(write=write)).writerows([n, *row] for n, row in grid.rows)
         cells = ", ".join(f"'c{index}': 'VARCHAR'" for index in range(len(grid.labels)))
         ((size,),) = self._connection.execute(
             f"CREATE OR REPLACE TABLE raw AS FROM read_csv({literal(str(staged))}, "

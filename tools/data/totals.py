@@ -45,6 +45,13 @@ class _Match:
     is_above: bool
 
 
+def computed_rows(figures: Figures, is_whole: bool) -> dict[int, float]:
+    """The evidence for each row that may be computed from others, by its place."""
+    verdicts: dict[int, Verdict] = {}
+    TotalFinder(figures, Marks(), verdicts, set(), starts=is_whole, ends=is_whole).find()
+    return {place: verdict.evidence for place, verdict in verdicts.items()}
+
+
 class TotalFinder:
     """Adds to `verdicts`, which has the rows that are already known not to be data.
 

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -106,7 +107,7 @@ def _sheets(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Iterato
         wanted = [s for s in sheets if s.visible == SheetVisibleEnum.Visible]
     try:
         structures = read_structure(path)
-    except (KeyError, ValueError, ParseError) as error:
+    except (KeyError, ValueError, ParseError, struct.error) as error:
         raise InputError(f"{path.name} can't be opened as a workbook: {error}.") from None
     structures = {s.name: structures.get(s.name, Structure()) for s in wanted}
     computed = compute(path) if any(s.empty or s.values for s in structures.values()) else {}
@@ -128,9 +129,9 @@ def _sheets(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Iterato
         for grid in grids:
             grid.doubts += doubts
             if count := sum(value != UNCALCULATED for value in values.values()):
-                grid.notes.append(
-                    f"In {sheet.source}, {count} formulas had no stored value, and were computed."
-                )
+                what = "1 formula had" if count == 1 else f"{count} formulas had"
+                was = "was" if count == 1 else "were"
+                grid.notes.append(f"In {sheet.source}, {what} no stored value, and {was} computed.")
             if not own.is_checked:
                 grid.notes.append(f"In {sheet.source}, the formulas could not be checked.")
         yield from grids

@@ -2,15 +2,20 @@
 
 import posixpath
 import re
+import struct
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from xlsxwriter.utility import xl_cell_to_rowcol
+
 from scoregraph.tools.data.grid import Cell, Marks
 
-_BOOK = "xl/workbook.xml"
+_BOOK, _BINARY_BOOK = "xl/workbook.xml", "xl/workbook.bin"
+_BINARY_ROW, _BINARY_SHEET, _BINARY_HIDDEN = 0, 156, 0x10
+_RECORD_HEAD = re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
 _HAS_STRUCTURE = re.compile(rb"[<:]f[ >/]|outlineLevel=|hidden=")
 _LOCAL = re.compile(r"(?i)\b(TEXT|DOLLAR|FIXED|RAND\w*|CELL|INFO)\(|\[\d+\]")
 _REFERENCE = r"\$?([A-Z]{1,3})\$?(\d{1,7})"
@@ -36,7 +41,7 @@ class Structure:
 
 
 def read_structure(path: Path) -> dict[str, Structure]:
-    """The structure of each sheet, by name. Of an .ods file, only the hidden rows are read.
+    """The structure of each sheet, by name. Of .ods and .xlsb, only the hidden rows are read.
 
     Programs that write formulas without computing them store nothing, or 0. Where that may be so,
     a formula whose value is 0 counts as `empty`.
@@ -45,6 +50,8 @@ def read_structure(path: Path) -> dict[str, Structure]:
         return {}
     with zipfile.ZipFile(path) as archive:
         if _BOOK not in archive.namelist():
+            if _BINARY_BOOK in archive.NameToInfo:
+                return dict(_binary_sheets(archive))
             return _open_document(archive) if "content.xml" in archive.NameToInfo else {}
         book, parts = ElementTree.fromstring(archive.read(_BOOK)), _related(archive, _BOOK)
         sheets = {}
@@ -78,6 +85,27 @@ def _open_document(archive: zipfile.ZipFile) -> dict[str, Structure]:
     return sheets
 
 
+def _binary_sheets(archive: zipfile.ZipFile) -> Iterator[tuple[str, Structure]]:
+    parts = _related(archive, _BINARY_BOOK)
+    for sheet in _records(archive.read(_BINARY_BOOK), _BINARY_SHEET):
+        end = 12 + 2 * int.from_bytes(sheet[8:12], "little")
+        key, name = sheet[12:end].decode("utf-16-le"), sheet[end + 4 :].decode("utf-16-le")
+        rows = _records(archive.read(parts[key][1]), _BINARY_ROW) if key in parts else ()
+        heads = (struct.unpack_from("<I7xB", row) for row in rows)
+        hidden = {index + 1 for index, flags in heads if flags & _BINARY_HIDDEN}
+        yield name, Structure(Marks(hidden=hidden))
+
+
+def _records(data: bytes, wanted: int) -> Iterator[bytes]:
+    """The records of one type in a part of an .xlsb file. Types and sizes have 7 bits a byte."""
+    end = 0
+    while head := _RECORD_HEAD.match(data, end):
+        type_, size = (sum((b & 0x7F) << 7 * n for n, b in enumerate(p)) for p in head.groups())
+        end = head.end() + size
+        if type_ == wanted:
+            yield data[head.end() : end]
+
+
 def _related(archive: zipfile.ZipFile, part: str) -> dict[str, tuple[str, str]]:
     """The kind and the path of each part that this one refers to, by id."""
     folder, name = posixpath.split(part)
@@ -93,17 +121,19 @@ def _related(archive: zipfile.ZipFile, part: str) -> dict[str, tuple[str, str]]:
 
 
 def _sheet(archive: zipfile.ZipFile, part: str) -> Structure:
-    found = Structure()
+    found, content = Structure(), archive.read(part)
+    is_filtered = b"filterColumn" in content
     for kind, target in _related(archive, part).values():
         found.marks.is_pivot |= kind == "pivotTable"
         if kind == "table":
             table = ElementTree.fromstring(archive.read(target))
+            is_filtered |= table.find(".//{*}filterColumn") is not None
             first, _, last = table.attrib["ref"].partition(":")
             if table.get("headerRowCount") != "0":
                 found.marks.corners.add(_cell(first))
             if table.get("totalsRowCount", "0") != "0":
                 found.marks.totals.add((_cell(last)[0], _cell(first)[1]))
-    if not _HAS_STRUCTURE.search(archive.read(part)):
+    if not _HAS_STRUCTURE.search(content):
         return found
     shared: dict[str | None, tuple[bool, bool]] = {}
     for cell, element, formula in _formulas(archive, part, found.marks):
@@ -125,6 +155,8 @@ def _sheet(archive: zipfile.ZipFile, part: str) -> Structure:
                 cells.add(cell)
         if not is_empty:
             found.values[cell] = value
+    if not is_filtered:  # a folded outline hides only detail
+        found.marks.hidden -= found.marks.levels.keys()
     return found
 
 
@@ -139,7 +171,7 @@ def _formulas(
                 number, tag = int(row.get("r", number + 1)), row.tag.removesuffix("row") + "f"
                 if level := int(row.get("outlineLevel", 0)):
                     marks.levels[number] = level
-                elif row.get("hidden") in ("1", "true"):  # a folded outline hides only detail
+                if row.get("hidden") in ("1", "true"):
                     marks.hidden.add(number)
                 for at, cell in enumerate(row):
                     if (formula := cell.find(tag)) is not None:
@@ -149,12 +181,10 @@ def _formulas(
 
 
 def _cell(name: str) -> Cell:
-    if not (found := re.fullmatch(_REFERENCE, name)):
+    if not re.fullmatch(_REFERENCE, name):
         raise ValueError(f"{name[:20]} is not a cell")
-    column = 0
-    for letter in found[1]:
-        column = column * 26 + ord(letter) - ord("A") + 1
-    return int(found[2]), column - 1
+    row, column = xl_cell_to_rowcol(name)
+    return row + 1, column
 
 
 def _sums_own_column(formula: str, cell: Cell) -> bool:
