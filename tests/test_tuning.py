@@ -312,3 +312,19 @@ async def test_an_inner_agent_is_tuned_if_it_is_delegated_to_and_otherwise_that_
             await refused
     with pytest.raises(sg.InputError, match="by its name"):
         await sg.label(run.run_id, inside)
+
+
+async def test_an_inner_agent_does_not_get_the_outer_ones_value_of_the_same_name(tenant):
+    own = sg.tunable("heavy", 7, high=2000)
+    tell = sg.Step(lambda _: {"answer": f"{own.value:g}"}, name="tell")
+
+    async def van(parcel):
+        inner = await sg.Agent("inner", Parcel, [tell]).within({"grams": 1})
+        return {"answer": f"{inner.answer} {HEAVY.value:g}"}
+
+    by_van = sg.Step(van, score=sg.threshold("grams", HEAVY), then=[])
+    outer = sg.Agent("parcels", Parcel, [agent.steps[0], by_van, agent.steps[2]], start=["weigh"])
+    await teach(tenant, agent=outer)
+    version = (await sg.tune(outer, tenant=tenant)).version
+    await sg.apply_values(outer, version, share=100, tenant=tenant)
+    assert (await sg.run(outer, {"grams": 900}, tenant=tenant)).output["answer"] == "7 500"

@@ -71,8 +71,8 @@ class Tool(Generic[P, R]):
             docstrings.
         postconditions: Functions that must return true after the call, or it counts as failed.
         effects: Sentences that tell the model and the approver what the call changes.
-        topics: Words for what the tool is about. With them, a model is offered the tool only for a
-            task that mentions one. Give them to a tool that sends data outside.
+        topics: Words for what the tool is about. With them, a small model is offered the tool only
+            for a task that mentions one. Give them to a tool that sends data outside.
         failures: The exception types after which nothing has changed, each with a hint on what to
             try.
         timeout: Seconds allowed for each attempt.

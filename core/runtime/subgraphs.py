@@ -15,6 +15,7 @@ from scoregraph.core.runtime.execution import Execution, current_execution, node
 from scoregraph.core.runtime.scope import Scope, current_scope
 from scoregraph.core.runtime.spec import AgentSpec
 from scoregraph.core.steps.state import Trail
+from scoregraph.core.steps.tunables import using
 
 _MARK = """UPDATE scoregraph.runs SET undo_within = array_remove(undo_within, %s) || %s::text[]
            WHERE id = %s"""
@@ -38,7 +39,8 @@ async def run_within(agent: AgentSpec[Any], fields: dict[str, Any]) -> dict[str,
             await upgrading.rewrite(subgraphs.saver, saved, state)
         config["configurable"] = subgraphs.configurable(number)
         config["metadata"] = {"agent": agent.name}  # for the check before a deploy
-    with Execution(outer.journal, slot, outer).activate():
+    # Its tunables are its own, though the outer agent may have tuned one of the same name.
+    with Execution(outer.journal, slot, outer).activate(), using({}):
         if agent.undo_on_failure and (scope := current_scope.get()) and scope.lease:
             return await _run_or_undo(agent, fields, config, scope, slot)
         return dict(await graph_of(agent).ainvoke(fields, config))
