@@ -60,14 +60,17 @@ class Marks:
         )
 
 
-class RowSet(list[range]):
+class RowSet:
     """The rows that `keep_rows` or `skip_rows` names in one sheet."""
 
     def __init__(self, named: Iterable[str], address: tuple[str, ...]) -> None:
-        super().__init__(span for rows in named if is_in(rows, address) for span in spans_of(rows))
+        self.spans = [span for rows in named if is_in(rows, address) for span in spans_of(rows)]
 
-    def __contains__(self, number: object) -> bool:
-        return any(number in span for span in self)
+    def __bool__(self) -> bool:
+        return bool(self.spans)
+
+    def __contains__(self, number: int) -> bool:
+        return any(number in span for span in self.spans)
 
 
 def is_in(rows: str, address: tuple[str, ...]) -> bool:

@@ -14,6 +14,7 @@ _MAX_AMOUNTS, _MAX_LABELS = 6, 12
 _HEAD_ROWS, _EDGE_ROWS = 2000, 500
 _TOWERING = 20  # times the usual amount
 _MIN_RUN = 10
+_MAX_AMOUNT = 1e30  # a larger number stands for "no value", and would overflow a sum
 
 
 def find(
@@ -46,6 +47,8 @@ def find(
         f"SELECT {', '.join(f'[sum({n}), max(abs({n}))]::DOUBLE[]' for n in names)} FROM t"
     )
     found: dict[int, float] = {}
+    if any((largest or 0) > _MAX_AMOUNT for _, largest in whole):
+        return found
     for label in (
         label for label, repeats in zip(labels, usual[len(names) :], strict=True) if repeats
     ):
