@@ -499,7 +499,7 @@ def test_a_filter_hides_rows_in_an_outline_too():
     assert "row 3 (Mug, 30) is hidden" in doubts(opened(name))[0]
 
 
-@pytest.mark.parametrize("name", ["hidden.xlsb"])
+@pytest.mark.parametrize("name", ["hidden.xlsb", "hidden.xls"])
 def test_hidden_rows_in_binary_workbooks(name):
     path = Path(__file__).parent / "workbooks" / name
     assert "row 3 (Mug, 30) is hidden" in doubts(opened(path))[0]

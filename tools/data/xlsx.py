@@ -1,5 +1,6 @@
 """Reads what calamine leaves out of an .xlsx file: formulas, hidden rows, outlines and tables."""
 
+import io
 import posixpath
 import re
 import struct
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+import xlrd
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from scoregraph.tools.data.grid import Cell, Marks
@@ -41,13 +43,13 @@ class Structure:
 
 
 def read_structure(path: Path) -> dict[str, Structure]:
-    """The structure of each sheet, by name. Of .ods and .xlsb, only the hidden rows are read.
+    """The structure of each sheet, by name. Of the other formats, only the hidden rows are read.
 
     Programs that write formulas without computing them store nothing, or 0. Where that may be so,
     a formula whose value is 0 counts as `empty`.
     """
     if not zipfile.is_zipfile(path):
-        return {}
+        return _old_excel(path)
     with zipfile.ZipFile(path) as archive:
         if _BOOK not in archive.namelist():
             if _BINARY_BOOK in archive.NameToInfo:
@@ -83,6 +85,19 @@ def _open_document(archive: zipfile.ZipFile) -> dict[str, Structure]:
                 hidden.update(range(number, number + min(count, 1 << 20)))
             number += count
     return sheets
+
+
+def _old_excel(path: Path) -> dict[str, Structure]:
+    try:
+        book = xlrd.open_workbook(
+            path, logfile=io.StringIO(), formatting_info=True, ignore_workbook_corruption=True
+        )
+    except Exception:  # it fails in many ways on files whose cells calamine can read
+        return {}
+    return {
+        own.name: Structure(Marks(hidden={n + 1 for n, r in own.rowinfo_map.items() if r.hidden}))
+        for own in book.sheets()
+    }
 
 
 def _binary_sheets(archive: zipfile.ZipFile) -> Iterator[tuple[str, Structure]]:
