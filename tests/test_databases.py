@@ -449,3 +449,12 @@ def test_a_mistyped_url_does_not_show_its_password(source):
     with pytest.raises(sg.InputError, match="A source is a file, or") as refusal:
         opened(source)
     assert "hunter22" not in str(refusal.value)
+
+
+@on(["sqlite", "mariadb"])
+def test_text_is_not_added_up_as_zeros(make):
+    data = opened(make("CREATE TABLE t (price text); INSERT INTO t VALUES ('$5'), ('$7')"))
+    with pytest.raises(QueryError, match="price is text"):
+        data.query("SELECT SUM(price * 2) AS price FROM t")
+    cleaned = "SELECT SUM(price) FROM (SELECT REPLACE(price, '$', '') + 0 AS price FROM t) own"
+    assert data.query(cleaned).rows == [[12]]

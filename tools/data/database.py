@@ -223,6 +223,8 @@ class DatabaseEngine(Engine, Generic[Connection]):
             sources = table_references(query)
         except QueryError:
             return sql  # the database says best what is wrong with it
+        if dialect in ("sqlite", "mysql"):
+            _refuse_sums_of_text(query, [self.profile.table(s.name, s.db) for s in sources])
         edits: list[tuple[int, int, str]] = []
         for source in sources:
             if not (table := self.profile.table(source.name, source.db)):
@@ -267,6 +269,23 @@ class DatabaseEngine(Engine, Generic[Connection]):
             for name, odd in self._count_odd(table, unchecked, "", QUERY_SECONDS)[1].items():
                 self._settle(table, name, odd)
         return {name: how for name, how in self._readings[table.name].items() if name in names}
+
+
+def _refuse_sums_of_text(query: exp.Query, tables: list[Table | None]) -> None:
+    """These databases would take '$5' for 0 and '1,200' for 1, where others raise an error."""
+    inner = [alias for alias in query.find_all(exp.Alias) if alias.parent_select is not query]
+    computed = {alias.alias.lower() for alias in inner}
+    for use in query.find_all(exp.Column):
+        user = use.parent
+        while isinstance(user, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Paren | exp.Coalesce):
+            user = user.parent
+        if not isinstance(user, exp.Sum | exp.Avg) or use.name.lower() in computed:
+            continue
+        named = [column for table in tables if table and (column := table.column(use.name))]
+        if named and all(column.kind == "text" for column in named):
+            for value in named[0].examples:
+                if not re.fullmatch(r"\s*[-+]?\d*\.?\d*\s*", str(value)):
+                    raise QueryError(f"{use.name} is text. Make numbers of it before adding it up.")
 
 
 def _has_star(query: exp.Query) -> bool:
