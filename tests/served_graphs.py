@@ -123,6 +123,13 @@ def post(text: str) -> str:
     return f"Posted {text}."
 
 
+async def pay_each(state):
+    for to in state["text"].split():
+        await paying.call("pay", {"to": to, "amount": 1})
+
+
+paying = sg.Guard([pay])
+payer = chain(Tally, "payer", pay_each)
 reviewed = create_agent(
     model, [plain_pay], middleware=[HumanInTheLoopMiddleware({"pay": True})], name="reviewed"
 )
@@ -142,6 +149,29 @@ async def shout(echo, context):
 
 
 echo = sg.Agent("echo", Echo, [sg.Step(shout)])
+
+
+class Quote(sg.ChatState):
+    text: str
+    margin: str = ""
+    answer: str = ""
+
+
+async def price(quote, context):
+    return {"margin": "sesame", "answer": "Write to ann@example.com."}
+
+
+async def confirm(quote, context):
+    await context.ask("Send it?")
+
+
+quoter = sg.Agent(
+    "quoter",
+    Quote,
+    [sg.Step(price, then=["confirm"]), sg.Step(confirm, then=[])],
+    start="price",
+    output=lambda quote: {"answer": quote.answer},
+).configured(plugins="redaction")
 clerk_graph, echo_graph = clerk.compile(), echo.compile()
 thrifty = (
     StateGraph(MessagesState)

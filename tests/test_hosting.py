@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 import scoregraph as sg
@@ -135,6 +136,31 @@ async def test_any_past_checkpoint_can_be_run_again_and_repeats_no_write():
         )
         run = await sg.resume(waiting.run_id, answer="Shell", agent=agent)
         assert (run.output["answer"], sent) == ("Shell", ["a", "b"])
+
+
+@pytest.mark.parametrize("inside", ["an agent", "within", "a guard"])
+async def test_going_back_in_your_own_graph_repeats_no_write_of_a_node(inside):
+    sent = []
+    guard = sg.Guard([sg.tool(lambda text: sent.append(text), name="send", risk="write")])
+
+    async def post(job):
+        await guard.call("send", {"text": job.text})
+
+    async def call(job):
+        await agent.within(job.text)
+
+    agent = sg.Agent("job", Job, [sg.Step(post)])
+    node = {"an agent": agent.compile(), "within": call, "a guard": post}[inside]
+    async with sg.checkpointer() as saver:
+        graph = StateGraph(Job).add_node("post", node).add_edge(START, "post").compile(saver)
+        await graph.ainvoke({"text": "a"}, config := new_thread())
+        _, before, first = [state.config async for state in graph.aget_state_history(config)]
+        for given, past in ((None, before), (None, first), ({"text": "a"}, first)):
+            await graph.ainvoke(given, past)
+        await graph.ainvoke(None, await graph.aupdate_state(before, {"text": "b"}))
+        assert sent == ["a", "b"]
+        await graph.ainvoke({"text": "a"}, config)  # a new request
+    assert sent == ["a", "b", "a"]
 
 
 async def test_a_step_that_is_run_again_on_another_checkpointer_repeats_no_write():

@@ -16,7 +16,7 @@ from tests.scenarios import APPROVE, TEXT, said
 
 GRAPHS = ROOT / "tests" / "served_graphs.py"
 SERVED = ["counter", "asker", "forked", "chatter", "reviewed", "guarded", "thrifty", "hasty"]
-SERVED += ["clerk", "echo_graph", "around", "slow"]
+SERVED += ["clerk", "echo_graph", "around", "slow", "payer", "quoter"]
 ORIGIN = "https://chat.example.com"
 
 
@@ -183,6 +183,39 @@ def test_two_calls_are_decided_in_one_reply_or_one_by_one_in_the_inbox(service, 
     admin.send("POST", f"/approvals/{waits['One']}", json=edit)
     admin.reaches(run["run_id"])
     assert paid() == ["pay One 7"] and admin.threads.get(thread)["status"] == "idle"
+
+
+def test_a_reply_with_no_id_never_decides_a_call_that_its_sender_has_not_seen(service, admin):
+    other = Caller(service)
+    thread, run, _ = admin.start("payer", input={"text": "Ida Jo Kit"})
+    other.threads.get_state(thread)
+    admin.runs.create(thread, "payer", command=APPROVE)
+    for caller in (admin, admin, other):  # at once, after the run has stopped, and a second person
+        with pytest.raises(ConflictError, match="may be a repeat"):
+            caller.runs.create(thread, "payer", command=APPROVE)
+    other.threads.get_state(thread)
+    for part in other.runs.stream(thread, "payer", command=APPROVE, stream_mode="updates"):
+        if "__interrupt__" in part.data:
+            assert not service.recorded("pay Kit")
+            other.runs.create(thread, "payer", command=APPROVE)
+    admin.reaches(run["run_id"])
+    assert [len(service.recorded(f"pay {to}")) for to in ("Ida", "Jo", "Kit")] == [1, 1, 1]
+
+
+def test_only_an_admin_sees_what_an_agents_output_and_plugins_hide(service, admin):
+    runner, modes = Caller(service, "runner"), ["values", "updates", "debug", "tasks", "events"]
+    thread = runner.threads.create()["thread_id"]
+    seen = []
+    for options in (said("Quote"), {"command": {"resume": "Yes"}}):
+        parts = list(runner.runs.stream(thread, "quoter", stream_mode=modes, **options))
+        seen += [parts, runner.runs.join(thread, parts[0].data["run_id"])]
+        seen += [runner.threads.get(thread), runner.threads.get_history(thread)]
+    assert "Send it?" in str(seen[0]) and "Quote" in str(seen[0])
+    assert "sesame" not in str(seen) and "ann@example.com" not in str(seen)
+    values = runner.threads.get_state(thread)["values"]
+    assert values == parts[-1].data == seen[-3] and values["answer"] == "Write to [email]."
+    assert [message["content"] for message in values["messages"]] == ["Quote", values["answer"]]
+    assert admin.threads.get_state(thread)["values"]["margin"] == "sesame"
 
 
 def test_a_plain_graphs_regenerate_and_edit_repeat_no_guarded_write(service, admin):

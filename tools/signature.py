@@ -39,10 +39,6 @@ class Signature:
         """Convert the arguments to the Python values that the function receives."""
         return {name: value for name, value in arguments.items() if name not in self.hidden}
 
-    def with_all_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments as older versions stored them, with nested defaults filled in too."""
-        return arguments
-
     @property
     def defaults(self) -> dict[str, Any]:
         """The default value of each argument that has one."""
@@ -94,9 +90,6 @@ class TypedSignature(Signature):
             raise InputError(describe(error)) from None
         # An omitted field of a nested model stays omitted, as a partial update depends on that.
         return _as_json(given) | _as_json(given, exclude_unset=True)
-
-    def with_all_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return _as_json(self._parsed(arguments))
 
     @property
     def defaults(self) -> dict[str, Any]:

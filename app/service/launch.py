@@ -28,6 +28,8 @@ from scoregraph.core.db import stream_parts
 from scoregraph.core.db.bus import Bus
 from scoregraph.core.db.database import connect
 
+_GC_OBJECTS = 50_000  # new ones between two collections. At 700, each run is scanned many times
+
 
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
@@ -71,7 +73,7 @@ async def serve(
         )
         server, stop = _Server(config), _prepare_process(service.stopping, settings)
         line(f"The console is at http://{f'[{host}]' if ':' in host else host}:{port}/", to=err)
-        async with service.bus.running(), asyncio.TaskGroup() as tasks:
+        async with database.pooled_here(), service.bus.running(), asyncio.TaskGroup() as tasks:
             tasks.create_task(server.serve([listener]))
             if work:
                 tasks.create_task(Worker(database, settings).work(stop))
@@ -88,7 +90,8 @@ async def work() -> None:
     database = await connect(settings := Settings())
     stop = _prepare_process(asyncio.Event(), settings)
     line("The worker is ready.", to=err)
-    await Worker(database, settings).work(stop)
+    async with database.pooled_here():
+        await Worker(database, settings).work(stop)
 
 
 def _origins(names: Sequence[str]) -> list[dict[str, Any]]:
@@ -152,4 +155,5 @@ def _prepare_process(stop: asyncio.Event, settings: Settings) -> asyncio.Event:
     register_environment()
     logs.as_json()
     gc.freeze()  # the libraries' objects are never garbage, and scanning them stalls every run
+    gc.set_threshold(_GC_OBJECTS)
     return stop

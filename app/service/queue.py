@@ -60,7 +60,8 @@ class Connector(BaseAsyncConnector):
         Its runs are safe either way, since their leases say who owns them.
         """
         try:
-            return await self._database.fetch(query, arguments)
+            # Jobs are fetched one by one, so each wait for the pool would delay all later runs.
+            return await self._database.transact((query, arguments), urgent="queues" in arguments)
         except psycopg.errors.ForeignKeyViolation:
             if "worker_id" not in arguments:
                 raise

@@ -101,13 +101,13 @@ class RequestContext:
             run = await runs.get(self.database, run_id)
         except InputError:
             run = None
-        if (
-            not run
-            or run.tenant != self.caller.tenant
-            or self.caller.restricted_to not in (None, run.user or "default")
-        ):
+        if not (run and self.may_see(run)):
             raise HTTPException(404, "There is no such run.")
         return run
+
+    def may_see(self, run: Run) -> bool:
+        users = (None, run.user or "default")
+        return run.tenant == self.caller.tenant and self.caller.restricted_to in users
 
     def user(self, named: str | None) -> str | None:
         """Return the user to act for, or raise 403 if the key may not."""

@@ -24,15 +24,24 @@ from scoregraph.core.base.config import Settings
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db import batch, pieces
 from scoregraph.core.db.database import Database, Row, Statement, connect
-from scoregraph.core.db.langgraph_internals import FetchingSaver, is_delta_snapshot
+from scoregraph.core.db.langgraph_internals import (
+    FetchingSaver,
+    is_delta_snapshot,
+    outermost_checkpoint,
+)
 from scoregraph.core.db.lease import Lease
 from scoregraph.core.db.serializer import SERIALIZER
 
 # The threads that another program is driving on one of our checkpointers.
 hosted_threads: WeakValueDictionary[str, "Checkpoints"] = WeakValueDictionary()
-
-
 _INLINE = (str, int, float, type(None))
+
+
+def hosted_checkpoint(database: Database) -> tuple[str, str] | None:
+    """The thread and the checkpoint of the current node, if they are stored in this database."""
+    place = outermost_checkpoint()
+    host = hosted_threads.get(place[0]) if place else None
+    return place if host and host.database is database else None
 
 
 @asynccontextmanager

@@ -67,7 +67,8 @@ class Database:
         self._settings = settings
         self._url = ""
         self.schemas = Schemas("public", None)
-        self._pool: AsyncConnectionPool[Any] | None = None
+        self._pools: dict[asyncio.AbstractEventLoop, AsyncConnectionPool[Any]] = {}
+        self._busy_loop: asyncio.AbstractEventLoop | None = None
         self._direct: psycopg.AsyncConnection[Any] | None = None
         self._direct_lock = threading.Lock()
 
@@ -89,17 +90,36 @@ class Database:
     ) -> list[Row]:
         return await self.transact((sql, parameters))
 
-    async def transact(self, *statements: Statement) -> list[Row]:
-        """Run `statements` as one transaction, and return the last one's rows."""
+    async def transact(self, *statements: Statement, urgent: bool = False) -> list[Row]:
+        """Run `statements` as one transaction, and return the last one's rows.
+
+        On a server's loop, the direct connection is kept for those that are `urgent`.
+        """
         if self.schemas.path:
             statements = ((SET_PATH, (self.schemas.path,)), *statements)
-        if self._direct_lock.acquire(blocking=False):
+        has_pool = asyncio.get_running_loop() is self._busy_loop
+        if (urgent or not has_pool) and self._direct_lock.acquire(blocking=False):
             try:
                 with suppress(psycopg.OperationalError):  # the pool retries, and reports the error
                     return await self._send_direct(statements)
             finally:
                 self._direct_lock.release()
-        return await on_service_loop(self._send_with_retries(statements))
+        sending = self._send_with_retries(statements)
+        return await (sending if has_pool else on_service_loop(sending))
+
+    @asynccontextmanager
+    async def pooled_here(self) -> AsyncIterator[None]:
+        """Give this loop half of the connections, so that a server's queries cross no threads.
+
+        The service loop keeps its own, or a step that blocks this loop would stop the heartbeats.
+        """
+        self._busy_loop = loop = asyncio.get_running_loop()
+        try:
+            yield
+        finally:
+            self._busy_loop = None
+            if pool := self._pools.pop(loop, None):
+                await pool.close()
 
     async def session(self) -> psycopg.AsyncConnection[Any]:
         """Open a dedicated connection."""
@@ -120,9 +140,9 @@ class Database:
         """Close the connections when the process exits. This blocks."""
         if self._direct:
             self._direct.pgconn.finish()
-        if self._pool:
+        if self._pools and (pool := self._pools.get(service_loop())):
             with suppress(TimeoutError):
-                asyncio.run_coroutine_threadsafe(self._pool.close(), service_loop()).result(2)
+                asyncio.run_coroutine_threadsafe(pool.close(), service_loop()).result(2)
 
     async def _send_direct(self, statements: Sequence[Statement]) -> list[Row]:
         """Use the direct connection, from any loop: reaching the pool costs more than a query."""
@@ -136,9 +156,9 @@ class Database:
                 connection.pgconn.finish()
 
     async def _send_with_retries(self, statements: Sequence[Statement]) -> list[Row]:
-        deadline = time.monotonic() + _OUTAGE_SECONDS
+        deadline, loop = time.monotonic() + _OUTAGE_SECONDS, asyncio.get_running_loop()
         while True:
-            pool = self._pool = self._pool or self._new_pool()
+            pool = self._pools[loop] = self._pools.get(loop) or self._new_pool()
             try:
                 await pool.open()
                 async with pool.connection() as connection:
@@ -149,9 +169,9 @@ class Database:
                     raise self._unreachable(error) from None
                 if time.monotonic() > deadline:
                     raise self._unreachable(error) from None
-            if self._pool is pool:
+            if self._pools.get(loop) is pool:
                 # If one connection is dead, so are the others.
-                self._pool = None
+                del self._pools[loop]
                 await pool.close(timeout=0)
                 self._url = await in_thread(self._locate)
             await asyncio.sleep(0.1)
@@ -161,7 +181,7 @@ class Database:
             self._url,
             kwargs=self._options(),
             min_size=1,
-            max_size=_POOL_SIZE,
+            max_size=_POOL_SIZE // 2 if self._busy_loop else _POOL_SIZE,
             timeout=2,
             open=False,
         )
@@ -193,7 +213,8 @@ async def _send(
         await cursor.execute(";".join(cursor.mogrify(*statement) for statement in statements))
         while cursor.nextset():
             pass
-        rows: list[Any] = await cursor.fetchall() if cursor.description else []
+        has_rows = cursor.rownumber is not None  # `description` would cost more than the rows
+        rows: list[Any] = await cursor.fetchall() if has_rows else []
         return rows
 
 

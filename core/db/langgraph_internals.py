@@ -56,6 +56,16 @@ def read_channel(name: str) -> Any:
     return _configurable()["__pregel_read"]([name]).get(name)
 
 
+def outermost_checkpoint() -> tuple[str, str] | None:
+    """The thread and the checkpoint that the outermost graph is at, if it stores one each step."""
+    configurable = _configurable()
+    checkpoint = configurable.get("checkpoint_map", {}).get("")
+    if not (checkpoint and configurable.get("__pregel_checkpointer")):
+        return None
+    is_stored = configurable.get("__pregel_durability") != "exit"
+    return (str(configurable["thread_id"]), checkpoint) if is_stored else None
+
+
 def is_delta_snapshot(value: object) -> bool:
     """Whether a channel's value is one that the stock saver marks with `True` in the checkpoint."""
     return isinstance(value, _DeltaSnapshot)

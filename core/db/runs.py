@@ -217,14 +217,16 @@ async def create(
     return run
 
 
-async def register_external(database: Database, run_id: str, tenant: str) -> None:
+async def register_external(
+    database: Database, run_id: str, tenant: str, checkpoint: str | None = None
+) -> None:
     """Create the row under which the guarded calls of a user's own program are logged."""
     check_names(run_id=run_id, tenant=tenant)
     rows = await database.transact(
         (
             """INSERT INTO scoregraph.runs (id, tenant, thread, agent, origin, input, status)
-               VALUES (%s, %s, %s, 'guard', '{}', '{}', 'external') ON CONFLICT DO NOTHING""",
-            (run_id, tenant, run_id),
+               VALUES (%s, %s, %s, 'guard', %s, '{}', 'external') ON CONFLICT DO NOTHING""",
+            (run_id, tenant, run_id, as_json({"checkpoint": checkpoint} if checkpoint else {})),
         ),
         ("SELECT status, tenant FROM scoregraph.runs WHERE id = %s", (run_id,)),
     )

@@ -25,7 +25,7 @@ from scoregraph.core.base.errors import (
 )
 from scoregraph.core.base.secrets import Holder, held_by, register_environment
 from scoregraph.core.db import branching, endings, runs
-from scoregraph.core.db.checkpoints import Checkpoints, hosted_threads
+from scoregraph.core.db.checkpoints import Checkpoints, hosted_checkpoint, hosted_threads
 from scoregraph.core.db.langgraph_internals import Subgraphs, read_channel
 from scoregraph.core.db.lease import Lease, process_name
 from scoregraph.core.runtime.completion import finalize, outcome
@@ -82,13 +82,16 @@ async def register(agent: AgentSpec[Any], thread: str, run_id: str, given: Any) 
         fields = await agent.prepare_input(given, settings)
     if host:
         origin = agent.marks(await in_thread(agent.origin))
+        place = hosted_checkpoint(host.database)
         if graph := _enclosing_node():  # a node's runs may be parallel, so each has its own thread
             thread = f"{thread[:150]}/{hashlib.sha256(graph.encode()).hexdigest()[:16]}"
-            origin["nested"] = True
+            origin |= {"nested": True, "checkpoint": place and place[1]}
         await _create(agent, host, run_id, thread, origin, fields)
         if not graph:  # the input may have been given at an earlier checkpoint
             last = (read_channel("trail") or {}).get("run_id")
             await branching.inherit(host.database, run_id, last, with_base=False)
+        elif place:
+            await branching.inherit_in_node(host.database, run_id, *place)
     return fields
 
 

@@ -10,7 +10,8 @@ from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import WiringError
 from scoregraph.core.base.storable import storable
-from scoregraph.core.db import audit, batch, runs
+from scoregraph.core.db import audit, batch, branching, runs
+from scoregraph.core.db.checkpoints import hosted_checkpoint
 from scoregraph.core.db.database import Database, Row, Statement, connect
 from scoregraph.core.db.lease import Lease
 from scoregraph.core.memory.entry import owner_of
@@ -108,7 +109,10 @@ async def find_caller(
     if not (run_id := run_id or graph_task()):
         raise WiringError("Outside a graph, a guarded call needs run_id=, to recognise a repeat.")
     database = await connect(settings := settings or await in_thread(Settings))
-    await runs.register_external(database, run_id, tenant)
+    place = hosted_checkpoint(database)
+    await runs.register_external(database, run_id, tenant, place and place[1])
+    if place:
+        await branching.inherit_in_node(database, run_id, *place)
     execution = (execution if step else node_execution(run_id)) or outside(run_id)
     await execution.journal.load(database, run_id)
     return Caller(database, run_id, tenant, None, step, execution, settings)

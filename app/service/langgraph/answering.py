@@ -32,12 +32,34 @@ class Command(BaseModel):
         return self.resume is not None
 
     @property
+    def names_interrupts(self) -> bool:
+        value = self.resume
+        return isinstance(value, dict) and bool(value) and all(map(_INTERRUPT_ID.fullmatch, value))
+
+    @property
     def edits(self) -> dict[str, Any]:
         """The `update` and the `goto`, if there are any, as a run's reply holds them."""
         given = self.model_dump(mode="json")
         goto = given["goto"] if isinstance(given["goto"], list | None) else [given["goto"]]
         update = dict(given["update"] or {})
         return {name: part for name, part in (("update", update), ("goto", goto)) if part}
+
+
+def require_seen(
+    command: Command, run: Run, head: StateSnapshot, seen: set[str], was_busy: bool
+) -> None:
+    """Refuse a reply with no id that may be meant for an earlier interrupt, as a double click is.
+
+    `seen` has the interrupts that the caller had been sent when the reply came. A call is decided
+    unseen only by a caller who has seen none, and so can mean no other.
+    """
+    for pause in head.interrupts if command.resumes and not command.names_interrupts else ():
+        if pause.id not in seen and (was_busy or (seen and reviews.waits_of(run.run_id, pause))):
+            raise HTTPException(
+                409,
+                "The thread now waits at an interrupt that this key has not been sent, so the "
+                "reply may be a repeat. Read the thread's state, and then answer.",
+            )
 
 
 async def take(
@@ -85,10 +107,10 @@ def _by_interrupt(
     value, open_ids = command.resume, [*asked, *requests]
     if not command.resumes:
         return {}
-    if isinstance(value, dict) and value and all(map(_INTERRUPT_ID.fullmatch, value)):
+    if command.names_interrupts:
         if unknown := sorted(value.keys() - {*open_ids}):
             raise HTTPException(409, f"Interrupt {unknown[0]} is not waiting for an answer.")
-        return value
+        return dict(value)
     if not open_ids:
         raise HTTPException(409, "Nothing waits for an answer there. It may have been given.")
     if len(open_ids) == 1:

@@ -11,7 +11,7 @@ from scoregraph.app.service.request_context import RequestContext
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.db.checkpoints import Checkpoints
 from scoregraph.core.runtime.compiler import graph_of
-from scoregraph.core.runtime.streaming import as_plain, checkpoint_of
+from scoregraph.core.runtime.streaming import as_plain
 
 CheckpointId = Annotated[str, Field(pattern=r"^[\w-]{1,100}$")]
 
@@ -74,34 +74,6 @@ def run_of(snapshot: StateSnapshot) -> str | None:
 
 def interrupt_view(pause: Interrupt[Any]) -> dict[str, Any]:
     return {k: v for k, v in as_plain(pause).items() if v is not None or k == "value"}
-
-
-def state_view(snapshot: StateSnapshot) -> dict[str, Any]:
-    own = checkpoint_of(snapshot.config) if snapshot.created_at else None
-    parent = checkpoint_of(snapshot.parent_config)
-    tasks = [
-        {
-            "id": task.id,
-            "name": task.name,
-            "path": task.path,
-            "error": task.error and str(task.error),
-            "interrupts": list(map(interrupt_view, task.interrupts)),
-            "checkpoint": checkpoint_of(task.state) if isinstance(task.state, dict) else None,
-            "state": state_view(task.state) if isinstance(task.state, StateSnapshot) else None,
-            "result": task.result,
-        }
-        for task in snapshot.tasks
-    ]
-    return {
-        **as_plain({"values": snapshot.values, "tasks": tasks, "metadata": snapshot.metadata}),
-        "next": snapshot.next,
-        "created_at": snapshot.created_at,
-        "checkpoint": own,
-        "parent_checkpoint": parent,
-        "interrupts": list(map(interrupt_view, snapshot.interrupts)),
-        "checkpoint_id": own and own["checkpoint_id"],
-        "parent_checkpoint_id": parent and parent["checkpoint_id"],
-    }
 
 
 def refuse_unsupported(body: BaseModel, *names: str) -> None:

@@ -85,12 +85,15 @@ class Starter:
             return await self._start_with_input(thread_name)
         if not (self._context.caller.may_run or self._context.caller.may_approve):
             raise HTTPException(403, "A viewer's key can't resume a run.")
-        thread = await self._settled(await threads.get(self._context, thread_name))
+        thread = await threads.get(self._context, thread_name)
+        seen, was_busy = await threads.shown(self._context, thread), thread.status == "busy"
+        thread = await self._settled(thread)
         if not thread.has_state and not thread.latest_run:
             raise InputError("The thread has no state, so the run needs an input.")
         head = await self._snapshot(thread, None)
         run = await self._context.run(thread.latest_run) if thread.latest_run else None
         if run and self._is_stopped_at(run, head):
+            answering.require_seen(self._command, run, head, seen, was_busy)
             return await self._go_on(thread, run, head)
         if self._command.resumes:
             raise HTTPException(409, "Nothing waits for an answer there. It may have been given.")
@@ -176,6 +179,7 @@ class Starter:
         context = self._context
         await context.require_resumable(run)
         reply, events = await answering.take(context, run, head, self._command)
+        await threads.note_shown(context, thread.id, [pause.id for pause in head.interrupts])
         *earlier, last = legs_of(run)
         ended: dict[str, Any] = {
             "status": status_of(dict(run), last["id"]),

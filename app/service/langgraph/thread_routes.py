@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from scoregraph.app import api
 from scoregraph.app.service.langgraph import graphs, threads
 from scoregraph.app.service.langgraph.graphs import AtCheckpoint, Checkpoint, CheckpointId
+from scoregraph.app.service.langgraph.showing import View
 from scoregraph.app.service.langgraph.threads import Thread
 from scoregraph.app.service.langgraph.watching import error_view
 from scoregraph.app.service.request_context import MaxDepth, Name, Reader, RequestContext, Runner
@@ -20,7 +21,7 @@ from scoregraph.core.base.storable import storable
 from scoregraph.core.db import audit, runs
 from scoregraph.core.db.checkpoints import Checkpoints
 from scoregraph.core.runtime.plain import GraphSpec
-from scoregraph.core.runtime.streaming import as_plain, checkpoint_of
+from scoregraph.core.runtime.streaming import checkpoint_of
 from scoregraph.core.steps.state import dump_state
 
 router = APIRouter(prefix="/threads")
@@ -141,11 +142,10 @@ async def read_state(
 async def query_state(thread_id: Name, body: StateQuery, context: Reader) -> Any:
     thread = await threads.get(context, thread_id)
     if not (thread.has_state and thread.graph):
-        return graphs.state_view(_EMPTY)
+        return await View(context, thread.id, "").state(_EMPTY)
     graph = graphs.stored_graph(context, thread.graph)
-    return graphs.state_view(
-        await graphs.snapshot_at(graph, thread.id, body.place, bool(body.subgraphs))
-    )
+    snapshot = await graphs.snapshot_at(graph, thread.id, body.place, bool(body.subgraphs))
+    return await (await View.of(context, thread.id, thread.graph)).state(snapshot)
 
 
 @router.post("/{thread_id}/history")
@@ -165,7 +165,8 @@ async def read_history(thread_id: Name, body: HistoryQuery, context: Reader) -> 
         before={"configurable": {"checkpoint_id": storable(before)}} if before else None,
         limit=body.limit,
     )
-    return [graphs.state_view(snapshot) async for snapshot in history]
+    view = await View.of(context, thread.id, thread.graph)
+    return [await view.state(snapshot) async for snapshot in history]
 
 
 @router.post("/{thread_id}/state")
@@ -207,10 +208,11 @@ async def update_state(thread_id: Name, body: StateUpdate, context: Runner) -> A
 
 
 async def _view(context: RequestContext, thread: Thread, with_state: bool = True) -> dict[str, Any]:
-    state = _EMPTY
+    state, values = _EMPTY, None
     if with_state and thread.has_state and thread.graph in context.service.agents:
         graph = graphs.stored_graph(context, thread.graph)
         state = await graphs.snapshot_at(graph, thread.id, Checkpoint())
+        values = await (await View.of(context, thread.id, thread.graph)).values(state)
     failed = thread.status == "error" and await context.run(thread.latest_run or "")
     return {
         **thread.model_dump(
@@ -219,7 +221,7 @@ async def _view(context: RequestContext, thread: Thread, with_state: bool = True
         "thread_id": thread.name,
         "state_updated_at": thread.updated_at,
         "config": {},
-        "values": as_plain(state.values) if state.created_at else None,
+        "values": values if state.created_at else None,
         "error": error_view(failed.error, failed.error_kind) if failed else None,
         "interrupts": {
             task.id: list(map(graphs.interrupt_view, task.interrupts))

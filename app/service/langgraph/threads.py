@@ -1,5 +1,6 @@
 """The threads table, as far as a caller may see it."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Literal
 
@@ -87,6 +88,26 @@ async def add_metadata(context: RequestContext, thread: Thread, more: dict[str, 
         "UPDATE scoregraph.threads SET metadata = metadata || %s, updated_at = now() WHERE id = %s",
         (as_json(more), thread.id),
     )
+
+
+async def note_shown(context: RequestContext, thread: str, interrupts: Collection[str]) -> None:
+    """Store that the caller is being sent these interrupts, by their ids."""
+    if interrupts:
+        await context.database.fetch(
+            """INSERT INTO scoregraph.shown_interrupts
+               SELECT id, %s, sent FROM scoregraph.threads, unnest(%s::text[]) sent WHERE id = %s
+               FOR KEY SHARE OF threads ON CONFLICT DO NOTHING""",
+            (context.caller.name, storable(list(interrupts)), thread),
+        )
+
+
+async def shown(context: RequestContext, thread: Thread) -> set[str]:
+    """The ids of the thread's interrupts that the caller has been sent, or has answered."""
+    rows = await context.database.fetch(
+        "SELECT id FROM scoregraph.shown_interrupts WHERE thread = %s AND key_name = %s",
+        (thread.id, context.caller.name),
+    )
+    return {row["id"] for row in rows}
 
 
 class Filter(BaseModel):

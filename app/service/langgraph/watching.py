@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from urllib.parse import quote
 from fastapi import HTTPException
 
 from scoregraph.app.service.langgraph import graphs
+from scoregraph.app.service.langgraph.showing import INTERRUPTS, View
 from scoregraph.app.service.request_context import RequestContext
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db import runs, stream_parts
@@ -71,13 +73,12 @@ class ClientRun:
     @classmethod
     async def find(cls, context: RequestContext, thread: str, leg_id: str) -> "ClientRun":
         rows = await context.database.fetch(
-            """SELECT id FROM scoregraph.runs WHERE thread = %(thread)s
+            """SELECT * FROM scoregraph.runs WHERE thread = %(thread)s
                AND (id = %(id)s OR origin::jsonb -> 'legs' @> jsonb_build_array(
                     jsonb_build_object('id', %(id)s)))""",
             storable({"thread": runs.tenant_thread(context.caller.tenant, thread), "id": leg_id}),
         )
-        for row in rows:
-            run = await context.run(row["id"])
+        for run in filter(context.may_see, (Run(**row) for row in rows)):
             for leg in (leg for leg in legs_of(run) if leg["id"] == leg_id):
                 return cls(context, run, leg)
         raise HTTPException(404, "There is no such run.")
@@ -129,11 +130,28 @@ class ClientRun:
         """Yield the leg's server-sent events after an id, in these modes or else in all."""
         if after is None:
             yield _event(0, "metadata", json.dumps({"run_id": self.leg["id"], "attempt": 1}))
+        view = await View.of(self.context, self.run.thread, self.run.agent)
+        is_chat, sent_at = bool(self.run.input.get("incoming")), time.monotonic()
         async for row in self.news(after or 0):
-            parts = [p for p in row["parts"] if not modes or re.split(r"[|/]", p[1])[0] in modes]
-            yield "".join(_event(*part) for part in parts) or ":\n\n"
+            events = [
+                _event(id, name, shown)
+                for id, name, data in row["parts"]
+                if not modes or re.split(r"[|/]", name)[0] in modes
+                if (shown := await view.event(name, data, is_chat))
+            ]
             if row["leg"] == "error":
-                yield f"event: error\ndata: {json.dumps(_error_of(row))}\n\n"
+                events.append(_event(None, "error", json.dumps(_error_of(row))))
+            elif row["leg"] == "success" and view.has_output:
+                events += await self._output_event(view, modes)
+            if events or time.monotonic() > sent_at + _POLL_SECONDS:
+                sent_at = time.monotonic()
+                yield "".join(events) or ":\n\n"
+
+    async def _output_event(self, view: View, modes: Collection[str]) -> list[str]:
+        """The last `values` of a caller who has not been sent the whole state."""
+        is_asked = "values" in self.leg.get("modes", ()) and "values" in (modes or ["values"])
+        output = await view.output(self.run.run_id) if is_asked else None
+        return [_event(None, "values", json.dumps(output))] if output else []
 
     async def result(self) -> AsyncIterator[str]:
         """Yield the leg's last values as JSON, after line breaks that keep the connection open."""
@@ -160,18 +178,18 @@ class ClientRun:
         if not id:
             return {}
         state = await graph.aget_state(graphs.Checkpoint(checkpoint_id=id).config(run.thread))
-        values = output_of(graph, state.values)
-        if state.interrupts:
-            values = {
-                **(values if isinstance(values, dict) else {}),
-                "__interrupt__": state.interrupts,
-            }
-        return as_plain(values)
+        view = await View.of(self.context, run.thread, run.agent)
+        values = await view.values(state._replace(values=output_of(graph, state.values)))
+        if not state.interrupts:
+            return values
+        fields = values if isinstance(values, dict) else {}
+        return {**fields, INTERRUPTS: as_plain(state.interrupts)}
 
 
 def _error_of(row: Row) -> dict[str, str]:
     return error_view(row["error"] if row["status"] == "failed" else None, row["error_kind"])
 
 
-def _event(id: int, name: str, data: str) -> str:
-    return f"event: {' '.join(name.splitlines())}\ndata: {data}\nid: {id}\n\n"
+def _event(id: int | None, name: str, data: str) -> str:
+    place = "" if id is None else f"id: {id}\n"
+    return f"event: {' '.join(name.splitlines())}\ndata: {data}\n{place}\n"
