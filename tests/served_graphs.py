@@ -16,6 +16,7 @@ from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Send, interrupt
+from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 import scoregraph as sg
@@ -82,6 +83,11 @@ def work(state):
     return {"draft": "d", "secret": "s", "log": ["worked"]}
 
 
+class Amount(BaseModel):
+    euros: int
+
+
+typed = chain(Amount, "typed", lambda amount: {})
 narrow = chain(Workings, "narrow", work, output_schema=Log)
 counter = chain(Tally, "counter", first, second, context_schema=Style)
 slow = chain(Tally, "slow", ask_and_work)

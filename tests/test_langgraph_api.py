@@ -16,7 +16,7 @@ from tests.scenarios import APPROVE, TEXT, said
 
 GRAPHS = ROOT / "tests" / "served_graphs.py"
 SERVED = ["counter", "asker", "forked", "chatter", "reviewed", "guarded", "thrifty", "hasty"]
-SERVED += ["clerk", "echo_graph", "around", "slow", "payer", "quoter"]
+SERVED += ["clerk", "echo_graph", "around", "slow", "payer", "quoter", "typed"]
 ORIGIN = "https://chat.example.com"
 
 
@@ -241,6 +241,25 @@ def test_a_plain_graphs_questions_are_in_the_inbox_and_a_stale_answer_is_refused
     shell = json.loads(service.command("resume", run["run_id"], "--answer", "Oslo", "--json"))
     assert shell["output"]["log"] == ["first x", "Ann", "Oslo"]
     assert admin.runs.join(thread, run["run_id"])["__interrupt__"][0]["value"] == "Where?"
+
+
+def test_input_that_a_graphs_schema_or_reducer_refuses_fails_the_run_alone(admin):
+    for assistant, given, words in [
+        ("typed", {"euros": "many"}, "euros: Input should be a valid integer"),
+        ("chatter", {"messages": [{"role": "bard", "content": "Hi"}]}, "bard"),
+    ]:
+        thread, run, _ = admin.start(assistant, input=given)
+        assert run["status"] == "failed" and words in run["error"]
+        assert admin.threads.search(ids=[thread])[0]["status"] == "error"
+        assert admin.threads.get_history(thread)[-1]["metadata"]["source"] == "input"
+    assert len(admin.runs.wait(thread, "chatter", **said("Hi"))["messages"]) == 2
+
+
+def test_a_wait_leaves_out_a_parallel_question_that_has_been_answered(admin):
+    thread, _, values = admin.start("forked", **TEXT)
+    first, second = values["__interrupt__"]
+    values = admin.runs.wait(thread, "forked", command={"resume": {first["id"]: "Yes"}})
+    assert (values["log"], values["__interrupt__"]) == (["Yes"], [second])
 
 
 def test_a_plain_graph_has_a_log_usage_and_limits(service, admin):

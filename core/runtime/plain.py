@@ -18,7 +18,7 @@ from scoregraph.core.db import branching, legs
 from scoregraph.core.db.langgraph_internals import erase_old_resume, stored_interrupts
 from scoregraph.core.db.lease import Lease
 from scoregraph.core.db.runs import Outcome, Run
-from scoregraph.core.runtime import commands, reviews, streaming
+from scoregraph.core.runtime import commands, reviews, snapshots, streaming
 from scoregraph.core.runtime.completion import outcome
 from scoregraph.core.runtime.context import Context, current_context, runtime_of
 from scoregraph.core.runtime.graph_log import USAGE, GraphLog
@@ -120,7 +120,7 @@ async def execute(
         log.keep_usage()
     result = outcome(agent, None, await reviews.as_approvals(lease, interrupts), failure)
     if failure:
-        values = output_of(graph, (await graph.aget_state(config)).values)
+        values = output_of(graph, (await snapshots.read(graph, config)).values)
     result.output, result.usage = storable(streaming.as_plain(values)), usage
     return result
 

@@ -26,7 +26,7 @@ from scoregraph.core.db.database import Database, connect
 from scoregraph.core.db.langgraph_internals import erase_old_resume
 from scoregraph.core.db.lease import LEASE_SECONDS, Lease, has_died
 from scoregraph.core.db.runs import Outcome, Run
-from scoregraph.core.runtime import commands, plain, streaming, timers, upgrading
+from scoregraph.core.runtime import commands, plain, snapshots, streaming, timers, upgrading
 from scoregraph.core.runtime.compiler import graph_of
 from scoregraph.core.runtime.completion import finalize, outcome
 from scoregraph.core.runtime.context import current_context
@@ -322,14 +322,14 @@ async def _execute(
             ended = await runs.get(lease.database, run.run_id)
             why = (ended.ending or {}).get("why") or run.error or "It has been undone."
             failure = Failure(kind=run.error_kind or "error", message=why)
-            values = (await graph.aget_state(config)).values
+            values = (await snapshots.read(graph, config)).values
         else:
             given, start = await _graph_input(agent, graph, config, run, scope, lease)
             values, interrupts = await streaming.to_end(graph, given, start, run, lease, control)
     except (LostRun, GraphDrained, CodeChanged):
         raise
     except Exception as error:
-        failure, values = Failure.of(error), (await graph.aget_state(config)).values
+        failure, values = Failure.of(error), (await snapshots.read(graph, config)).values
     if belongs_to(run, values):
         try:
             state = agent.state.model_validate(values)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from scoregraph.app.service.request_context import RequestContext
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.db.checkpoints import Checkpoints
+from scoregraph.core.runtime import snapshots
 from scoregraph.core.runtime.compiler import graph_of
 from scoregraph.core.runtime.streaming import as_plain
 
@@ -55,7 +56,7 @@ async def snapshot_at(
 ) -> StateSnapshot:
     """Return the state at a checkpoint, by default the latest. Raises 404 if it is not stored."""
     try:
-        snapshot: StateSnapshot = await graph.aget_state(place.config(thread), subgraphs=subgraphs)
+        snapshot = await snapshots.read(graph, place.config(thread), subgraphs)
     except ValueError:
         if not place.checkpoint_ns:
             raise

@@ -20,6 +20,7 @@ from scoregraph.core.base.errors import InputError, SetupError, describe
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db import audit, runs
 from scoregraph.core.db.checkpoints import Checkpoints
+from scoregraph.core.runtime import snapshots
 from scoregraph.core.runtime.plain import GraphSpec
 from scoregraph.core.runtime.streaming import checkpoint_of
 from scoregraph.core.steps.state import dump_state
@@ -159,14 +160,15 @@ async def read_history(thread_id: Name, body: HistoryQuery, context: Reader) -> 
     if isinstance(before, dict):  # a checkpoint, or a config with one
         named = before.get("configurable", before)
         before = str(named.get("checkpoint_id") or "") if isinstance(named, dict) else None
-    history = graph.aget_state_history(
+    history = await snapshots.history(
+        graph,
         body.place.config(thread.id),
         filter=storable(body.metadata),
         before={"configurable": {"checkpoint_id": storable(before)}} if before else None,
         limit=body.limit,
     )
     view = await View.of(context, thread.id, thread.graph)
-    return [await view.state(snapshot) async for snapshot in history]
+    return [await view.state(snapshot) for snapshot in history]
 
 
 @router.post("/{thread_id}/state")

@@ -21,6 +21,7 @@ from scoregraph.core.db.database import Row
 from scoregraph.core.db.endings import NEW_INPUT
 from scoregraph.core.db.legs import Leg
 from scoregraph.core.db.runs import Run
+from scoregraph.core.runtime import snapshots
 from scoregraph.core.runtime.plain import output_of
 from scoregraph.core.runtime.streaming import as_plain
 from scoregraph.core.steps.state import Failure
@@ -177,7 +178,12 @@ class ClientRun:
         )
         if not id:
             return {}
-        state = await graph.aget_state(graphs.Checkpoint(checkpoint_id=id).config(run.thread))
+        # Only if it is read as the latest does a state have the work of the tasks that are done.
+        state = await graphs.snapshot_at(graph, run.thread, graphs.Checkpoint())
+        if state.config["configurable"].get("checkpoint_id") != id:
+            state = await snapshots.read(
+                graph, graphs.Checkpoint(checkpoint_id=id).config(run.thread)
+            )
         view = await View.of(self.context, run.thread, run.agent)
         values = await view.values(state._replace(values=output_of(graph, state.values)))
         if not state.interrupts:
