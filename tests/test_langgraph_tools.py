@@ -251,3 +251,16 @@ def test_an_argument_that_langchain_would_drop_is_refused():
 
     with pytest.raises(sg.WiringError, match="argument named config"):
         sg.tool(tool(deploy))
+
+
+async def test_a_cached_read_that_takes_the_config_is_not_served_to_another_run():
+    @tool
+    def balance(config: RunnableConfig) -> str:
+        """The caller's balance."""
+        return config["configurable"]["customer"]
+
+    agent = agent_with([], sg.Guard([sg.tool(balance, risk="read", cache=60)]).middleware())
+    for customer in ("Ann", "Bo"):
+        with ScriptedModel(calls("balance", {}), "Done."):
+            state = await agent.ainvoke({"messages": ["Balance?"]}, thread(customer=customer))
+        assert told(state)[0].text == customer

@@ -80,6 +80,7 @@ def _hide_injected(given: BaseTool, signature: Signature, is_json: bool) -> None
         hints |= get_all_basemodel_annotations(schema := given.get_input_schema())
         fields = get_fields(schema).items()
         signature.optional |= {k for k, f in fields if not getattr(f, "is_required", bool)()}
+    signature.takes_config = RunnableConfig in hints.values()
     for name, hint in hints.items():
         if name != "return" and hint is not RunnableConfig and (supplier := supplier_for(hint)):
             signature.hidden[name] = supplier

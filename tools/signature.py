@@ -29,6 +29,7 @@ class Signature:
         self.schema: dict[str, Any] = schemas.for_model(self._whole)
         self.hidden: dict[str, Supplier] = {}
         self.optional: set[str] = set()
+        self.takes_config = False  # LangChain itself passes it
 
     def validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Validate the arguments, and return them as JSON, as a person is shown them."""

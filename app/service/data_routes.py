@@ -32,6 +32,7 @@ from scoregraph.core.base.errors import InputError, SetupError
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db.database import as_json
 from scoregraph.core.db.files import Files, drop_stale_copies
+from scoregraph.core.db.runs import VISIBLE
 from scoregraph.graphs.analyst.catalogue import file_doubts
 from scoregraph.tools.data.dataset import open_dataset
 from scoregraph.tools.data.profile import ReadOptions
@@ -162,10 +163,8 @@ async def read_run_file(run_id: str, name: str, context: Reader) -> StreamingRes
 async def create_schedule(body: NewSchedule, context: Runner) -> Schedule:
     """Start this run at each time that `cron` names. The same body gives the same schedule."""
     (agent, origin), tenant = context.agent(body.agent), context.caller.tenant
-    fields, first = (
-        await context.validate_input(agent, body.input),
-        schedules.next_time(body.cron, body.timezone),
-    )
+    fields = await context.validate_input(agent, body.input)
+    first = schedules.next_time(body.cron, body.timezone)
     user = context.user(body.user)
     same = json.dumps([tenant, user, agent.name, as_json(fields), body.cron, body.timezone])
     if agent.name in ("analyst", "report"):
@@ -188,28 +187,18 @@ async def create_schedule(body: NewSchedule, context: Runner) -> Schedule:
     return Schedule(**rows[0])
 
 
-_OWNED = """tenant = %(tenant)s
-    AND (%(user)s IS NULL OR coalesce(user_id, 'default') = %(user)s)"""
-
-
 @router.get("/schedules")
 async def list_schedules(context: Reader) -> list[Schedule]:
     """List the schedules, the next to fire first."""
-    owner = {"tenant": context.caller.tenant, "user": context.caller.restricted_to}
-    select = f"SELECT * FROM scoregraph.schedules WHERE {_OWNED} ORDER BY next_at"
-    return [Schedule(**row) for row in await context.database.fetch(select, owner)]
+    select = f"SELECT * FROM scoregraph.schedules WHERE {VISIBLE} ORDER BY next_at"
+    return [Schedule(**row) for row in await context.database.fetch(select, context.reach)]
 
 
 @router.delete("/schedules/{schedule_id}", status_code=204)
 async def delete_schedule(schedule_id: str, context: Runner) -> None:
     """Delete a schedule. Its runs are kept."""
-    owner = {
-        "tenant": context.caller.tenant,
-        "user": context.caller.restricted_to,
-        "id": storable(schedule_id),
-    }
-    delete = f"DELETE FROM scoregraph.schedules WHERE {_OWNED} AND id = %(id)s RETURNING 1"
-    if not await context.database.fetch(delete, owner):
+    delete = f"DELETE FROM scoregraph.schedules WHERE {VISIBLE} AND id = %(id)s RETURNING 1"
+    if not await context.database.fetch(delete, context.reach | {"id": storable(schedule_id)}):
         raise HTTPException(404, "There is no such schedule.")
 
 

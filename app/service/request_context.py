@@ -11,7 +11,7 @@ from fastapi.requests import HTTPConnection
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from scoregraph.app import tool_loading
-from scoregraph.app.service.keys import Caller
+from scoregraph.app.service.keys import Caller, Role
 from scoregraph.core.agent import Agent, spec_of
 from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.config import Settings
@@ -95,6 +95,16 @@ class RequestContext:
     def database(self) -> Database:
         return self.service.database
 
+    @property
+    def reach(self) -> dict[str, Any]:
+        """The `tenant` and the `user` whose runs the caller may see. No user means all."""
+        return {"tenant": self.caller.tenant, "user": self.caller.restricted_to}
+
+    def require(self, *roles: Role, to: str = "This") -> None:
+        """Raise 403 unless the key has one of these roles, or is an admin's."""
+        if self.caller.role not in (allowed := (*roles, "admin")):
+            raise HTTPException(403, f"{to} takes a key with the role {' or '.join(allowed)}.")
+
     async def run(self, run_id: str) -> Run:
         """Return the run, or raise 404, also if the caller may not see it."""
         try:
@@ -121,10 +131,8 @@ class RequestContext:
 
     def owner(self, named: str | None) -> str | None:
         """Return the user whose personal data is meant. Only an admin may name another."""
-        if (user := self.user(named)) not in (
-            self.caller.user,
-            "default",
-        ) and self.caller.role != "admin":
+        user = self.user(named)
+        if user not in (self.caller.user, "default") and self.caller.role != "admin":
             raise HTTPException(403, "A user's data takes their own key, or an admin's.")
         return user
 
@@ -216,24 +224,17 @@ class RequestContext:
         return view
 
 
-async def _context(connection: HTTPConnection) -> RequestContext:
-    return RequestContext(connection.app.state.service, connection.scope["caller"])
+def _context_for(*roles: Role) -> Any:
+    async def checked(connection: HTTPConnection) -> RequestContext:
+        context = RequestContext(connection.app.state.service, connection.scope["caller"])
+        context.require(*roles)
+        return context
+
+    return Depends(checked)
 
 
-Reader = Annotated[RequestContext, Depends(_context)]
-
-
-async def _runner(context: Reader) -> RequestContext:
-    if not context.caller.may_run:
-        raise HTTPException(403, "This takes a key with the role runner or admin.")
-    return context
-
-
-async def _approver(context: Reader) -> RequestContext:
-    if not context.caller.may_approve:
-        raise HTTPException(403, "This takes a key with the role approver or admin.")
-    return context
-
-
-Runner = Annotated[RequestContext, Depends(_runner)]
-Approver = Annotated[RequestContext, Depends(_approver)]
+Reader = Annotated[RequestContext, _context_for("viewer", "runner", "approver")]
+Runner = Annotated[RequestContext, _context_for("runner")]
+Approver = Annotated[RequestContext, _context_for("approver")]
+Answerer = Annotated[RequestContext, _context_for("runner", "approver")]
+Admin = Annotated[RequestContext, _context_for()]

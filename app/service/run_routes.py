@@ -14,6 +14,7 @@ from scoregraph.app import api, canary, endings
 from scoregraph.app.corrections import save_correction
 from scoregraph.app.service import queue
 from scoregraph.app.service.request_context import (
+    Answerer,
     Approver,
     Body,
     MaxDepth,
@@ -82,10 +83,8 @@ async def start_run(
     (agent, origin), tenant = context.agent(body.agent), context.caller.tenant
     run_id = _run_id(context, idempotency_key)
     thread = runs.tenant_thread(tenant, body.thread or run_id)
-    fields, origin = (
-        await context.validate_input(agent, body.input),
-        await canary.route(context.database, origin, thread, tenant, agent.name),
-    )
+    fields = await context.validate_input(agent, body.input)
+    origin = await canary.route(context.database, origin, thread, tenant, agent.name)
     origin |= {"at": timers.resolve(body.at, body.at).isoformat()} if body.at else {}
     origin |= {"on_behalf": True} if body.on_behalf else {}
     run = await context.enqueue(run_id, thread, agent.name, origin, fields, context.user(body.user))
@@ -107,14 +106,12 @@ async def list_runs(
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> list[RunView]:
     """List runs, the newest first."""
-    tenant = context.caller.tenant
     found = await runs.search(
         context.database,
         agent=agent,
         status=status,
-        thread=thread and runs.tenant_thread(tenant, thread),
-        tenant=tenant,
-        user=context.caller.restricted_to,
+        thread=thread and runs.tenant_thread(context.caller.tenant, thread),
+        **context.reach,
         text=search,
         before=before and (await context.run(before)).run_id,
         limit=limit,
@@ -160,10 +157,8 @@ async def cancel_run(run_id: str, context: Runner) -> RunView:
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
-async def resume_run(run_id: str, context: Reader, body: Resume | None = None) -> RunView:
+async def resume_run(run_id: str, context: Answerer, body: Resume | None = None) -> RunView:
     """Answer a run's question, or resume it after a failure or an expired approval."""
-    if not (context.caller.may_run or context.caller.may_approve):
-        raise HTTPException(403, "A viewer's key can't resume a run.")
     run = await context.require_resumable(await context.run(run_id))
     if runs.is_driven_elsewhere(run):
         raise HTTPException(409, "Only the program that started this run can resume it.")
@@ -235,10 +230,8 @@ async def correct_run(
 async def decide(approval_id: str, body: Verdict, context: Approver) -> RunView:
     """Approve, edit or reject a call, or say what became of a write. The first decision counts."""
     approval = await context.approval(approval_id)
-    run, settings = (
-        await context.require_resumable(await context.run(approval.run_id)),
-        context.service.settings,
-    )
+    run = await context.require_resumable(await context.run(approval.run_id))
+    settings = context.service.settings
     is_for_undo = approval.is_for_undo and run.status not in runs.UNFINISHED
     stays = is_for_undo or runs.is_driven_elsewhere(run)
     try:

@@ -43,9 +43,8 @@ async def fire(database: Database) -> None:
     """
     select = "SELECT * FROM scoregraph.schedules WHERE next_at <= now() AND NOT stopped"
     for due in await database.fetch(select):
-        run_id = hashlib.sha256(f"{due['id']} {due['next_at'].timestamp()}".encode()).hexdigest()[
-            :16
-        ]
+        occasion = f"{due['id']} {due['next_at'].timestamp()}"
+        run_id = hashlib.sha256(occasion.encode()).hexdigest()[:16]
         await runs.create(
             *(database, run_id, runs.tenant_thread(due["tenant"], run_id), due["agent"]),
             *(due["origin"], due["input"], due["tenant"], due["user_id"]),

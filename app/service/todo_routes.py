@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import Field
 
-from scoregraph.app.service.request_context import Body, Limit, Reader, RequestContext
+from scoregraph.app.service.request_context import Answerer, Body, Limit, Reader, RequestContext
 from scoregraph.core.base.errors import InputError
 from scoregraph.core.base.storable import storable
 from scoregraph.graphs.secretary.following import drop, follow
@@ -51,17 +51,16 @@ async def list_todos(
     offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> list[dict[str, Any]]:
     """List the secretary's todos, the newest first, each with its decisions and its run's usage."""
-    visible = {"tenant": context.caller.tenant, "user": context.caller.restricted_to}
     owners = f"""SELECT DISTINCT user_id FROM scoregraph.todos todo WHERE {_VISIBLE}
                  AND status IN ('dispatched', 'waiting', 'review', 'failed')"""
-    for row in await context.database.fetch(owners, visible):
+    for row in await context.database.fetch(owners, context.reach):
         await follow(_todos_of(context, row["user_id"]))
     wanted = {"status": status, "executor": executor, "limit": limit, "offset": offset}
-    return await context.database.fetch(_LIST, storable(visible | wanted))
+    return await context.database.fetch(_LIST, storable(context.reach | wanted))
 
 
 @router.post("/todos/decisions/{decision_id}", status_code=204)
-async def review_todo(decision_id: str, body: Review, context: Reader) -> None:
+async def review_todo(decision_id: str, body: Review, context: Answerer) -> None:
     """Accept, redo or drop a todo whose run has ended. The first decision counts."""
     await follow(todos := _todos_to_decide(context, body))
     if not (decision_id.startswith("d") and (found := await todos.decisions(decision_id))):
@@ -76,7 +75,7 @@ async def review_todo(decision_id: str, body: Review, context: Reader) -> None:
 
 
 @router.post("/todos/{todo_id}/drop", status_code=204)
-async def drop_todo(todo_id: int, body: Owner, context: Reader) -> None:
+async def drop_todo(todo_id: int, body: Owner, context: Answerer) -> None:
     """Drop a todo that has not been accepted, and cancel what is being done for it."""
     todos = _todos_to_decide(context, body)
     try:
@@ -89,10 +88,7 @@ async def drop_todo(todo_id: int, body: Owner, context: Reader) -> None:
 
 
 def _todos_to_decide(context: RequestContext, body: Owner) -> Todos:
-    caller = context.caller
-    if not (caller.may_run or caller.may_approve):
-        raise HTTPException(403, "A viewer's key can't decide a todo.")
-    user = body.user if body.user and caller.may_approve else context.user(body.user)
+    user = body.user if body.user and context.caller.may_approve else context.user(body.user)
     return _todos_of(context, user or "default")
 
 

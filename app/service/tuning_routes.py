@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query
+from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
 from scoregraph.app.service.request_context import (
+    Admin,
     Approver,
     Body,
     Limit,
@@ -18,15 +19,6 @@ from scoregraph.core.base.errors import InputError
 
 router = APIRouter()
 _MOST = 2**31 - 1
-
-
-async def _admin(context: Reader) -> RequestContext:
-    if context.caller.role != "admin":
-        raise HTTPException(403, "This takes a key with the role admin.")
-    return context
-
-
-Admin = Annotated[RequestContext, Depends(_admin)]
 
 
 class NewLabel(Body):

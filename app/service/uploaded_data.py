@@ -3,7 +3,6 @@
 import codecs
 import re
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from scoregraph.tools.data.profile import ReadOptions
 
 _NAMES_AN_OPTION = re.compile(r" --(delimiter|header-row|dates|decimal|sheet)\b")
 _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_OLDER_ENCODINGS = ("latin-1", "gb18030", "cp1251", "cp932")
 _HEAD_BYTES = 4096
 
 
@@ -35,9 +33,9 @@ async def require_table(uploads: Files, settings: Settings, file: Row) -> None:
 def _check(uploads: Files, folder: Path, file: Row, older: list[Row]) -> None:
     path, known = blocking(uploads.copy(file, folder)), set[str]()
     with suppress(InputError):
-        known = next(_readings(blocking(uploads.copy(older[0], folder)))) if older else known
+        known = _names(blocking(uploads.copy(older[0], folder))) if older else known
     try:
-        if not any(names & known or not known for names in _readings(path)):
+        if not _names(path) & known and known:
             raise InputError(
                 f"This has none of the columns of {path.name}, so that was kept. If it is other "
                 "data, keep both, or delete the old file first."
@@ -47,8 +45,8 @@ def _check(uploads: Files, folder: Path, file: Row, older: list[Row]) -> None:
         raise InputError(str(error).replace(str(path), path.name)) from None
 
 
-def _readings(path: Path) -> Iterator[set[str]]:
-    """Yield the file's columns in each encoding that it may have, or none if it needs an option.
+def _names(path: Path) -> set[str]:
+    """Return the file's columns, or none if it needs an option other than its encoding.
 
     Raises InputError if no option would make it a table.
     """
@@ -57,11 +55,10 @@ def _readings(path: Path) -> Iterator[set[str]]:
     if head.startswith(b"%PDF-"):
         raise InputError(f"{path.name} is a PDF. Upload its table as CSV or Excel.")
     if (columns := _columns(path, "utf-16" if head.startswith(_UTF_16) else None)) is not None:
-        yield columns
-    elif b"\0" in head:
+        return columns
+    if b"\0" in head:
         raise InputError(f"{path.name} is not text. It may be an image or a document.")
-    else:
-        yield from (_columns(path, encoding) or set() for encoding in _OLDER_ENCODINGS)
+    return _columns(path, "latin-1") or set()  # names need only be compared, not read
 
 
 def _columns(path: Path, encoding: str | None) -> set[str] | None:

@@ -24,6 +24,7 @@ LEASE_SECONDS = 10
 _HEARTBEAT_SECONDS = 2
 _MAX_BUFFER_SECONDS = 0.1
 NOT_OWNER = "SG001"
+_RELEASE = "UPDATE scoregraph.runs SET owner = NULL, lease_until = NULL WHERE id = %s"
 _RENEW = f"""UPDATE scoregraph.runs SET lease_until = now() + interval '{LEASE_SECONDS} s'
     WHERE (id, owner) IN (SELECT * FROM unnest(%s::text[], %s::text[])) RETURNING id, owner"""
 
@@ -42,9 +43,7 @@ class Lease:
         self.is_new = False  # nothing has ever run on its thread
         self.is_first_owner = False  # the run was created for this owner
         self.extra_statements: Sequence[Statement] = ()  # sent with the next transaction
-        self.pieces: set[str] = (
-            set()
-        )  # the hashes of its thread's pieces that are known to be stored
+        self.pieces: set[str] = set()  # the hashes of its thread's pieces known to be stored
         self.lost = self._write_rejected = False
         self._sending: asyncio.Task[None] | None = None
         self._buffered: dict[int, batch.Encoded] = {}
@@ -149,17 +148,11 @@ class Lease:
 
     async def release(self) -> None:
         with suppress(LostRun):
-            clear_owner = (
-                "UPDATE scoregraph.runs SET owner = NULL, lease_until = NULL WHERE id = %s"
-            )
-            await self.write((clear_owner, (self.run_id,)))
+            await self.write((_RELEASE, (self.run_id,)))
 
     async def _wait_for_send(self) -> None:
-        if (
-            (task := self._sending)
-            and not task.done()
-            and task.get_loop() is asyncio.get_running_loop()
-        ):
+        task = self._sending
+        if task and not task.done() and task.get_loop() is asyncio.get_running_loop():
             await asyncio.shield(task)
 
     async def _write_in_background(self) -> None:
@@ -215,9 +208,8 @@ def _active_leases(database: Database) -> dict[Lease, Callable[[], object]]:
     async def beat() -> None:
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
-            if not (
-                to_renew := {lease: stop for lease, stop in active.copy().items() if not lease.lost}
-            ):
+            to_renew = {lease: stop for lease, stop in active.copy().items() if not lease.lost}
+            if not to_renew:
                 continue
             with suppress(SetupError, psycopg.Error):
                 rows = await database.fetch(

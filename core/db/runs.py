@@ -236,11 +236,9 @@ async def register_external(
 
 def tenant_thread(tenant: str, name: str) -> str:
     """Return the stored id of a service caller's thread, prefixed so that tenants can't collide."""
-    return (
-        name
-        if tenant == "default"
-        else f"{hashlib.sha256(tenant.encode()).hexdigest()[:12]}/{name}"
-    )
+    if tenant == "default":
+        return name
+    return f"{hashlib.sha256(tenant.encode()).hexdigest()[:12]}/{name}"
 
 
 def check_names(**names: str | None) -> None:
@@ -274,6 +272,8 @@ async def search(
     limit: int = 20,
 ) -> list[Run]:
     """Return the matching runs, newest first. `text` is in the input or error, or starts the id."""
+    owner = {"agent": agent, "thread": thread, "tenant": tenant, "user": user}
+    wanted = {"status": status, "text": text, "before": before, "limit": limit}
     rows = await database.fetch(
         """SELECT * FROM scoregraph.runs
            WHERE (%(agent)s IS NULL OR agent = %(agent)s)
@@ -288,18 +288,7 @@ async def search(
              AND (%(before)s IS NULL
                   OR number < (SELECT number FROM scoregraph.runs WHERE id = %(before)s))
            ORDER BY number DESC LIMIT %(limit)s""",
-        storable(
-            {
-                "agent": agent,
-                "status": status,
-                "thread": thread,
-                "tenant": tenant,
-                "user": user,
-                "text": text,
-                "before": before,
-                "limit": limit,
-            }
-        ),
+        storable(owner | wanted),
     )
     return await _with_outputs(database, rows)
 

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -73,20 +74,23 @@ async def start(
     )
     if run.owner == lease.owner:
         lease.is_new, lease.is_first_owner = is_new, True
-        return await _run_on(agent, run, settings, lease, tools, objects, listener)
+        return await _run_on(
+            agent, run, _scope(agent, run, settings, tools, objects, listener), lease
+        )
     if "parent" in origin and run.status == "cancelled":
         run = await endings.revive(database, run)
     if "parent" in origin and run.status == "succeeded" and run.undoing:
         raise InputError(f"The writes of run {run_id} have been undone. Use a new run id.")
     if run.status == "failed":
         return run
+    is_child = "parent" in origin
     return await resume(
         agent,
         run,
         settings,
         tools=tools,
         objects=objects,
-        wait_for_owner="parent" in origin,
+        wait_for_owner=is_child,
         listener=listener,
     )
 
@@ -124,9 +128,10 @@ async def resume(
     lease = Lease(database, run.run_id)
     if not await _take_over(database, lease, run, wait_for_owner or answer is not None):
         return await runs.get(database, run.run_id)
+    scope = _scope(agent, run, settings, tools, objects, listener)
     if by and answer is None:
-        await Scope(run.run_id, settings, lease, listener).record("resume", run.agent, None, by=by)
-    return await _run_on(agent, run, settings, lease, tools, objects, listener)
+        await replace(scope, lease=lease).record("resume", run.agent, None, by=by)
+    return await _run_on(agent, run, scope, lease)
 
 
 async def resume_if_free(
@@ -145,7 +150,8 @@ async def resume_if_free(
         run.owner if run.owner and has_died(run.owner) else None, include_stopped=False
     ):
         return None
-    ended = await _run_as_owner(agent, run, settings, lease, tools, objects, None, control)
+    scope = _scope(agent, run, settings, tools, objects, None)
+    ended = await _run_as_owner(agent, run, scope, lease, control)
     is_in_the_way = ended and ended.status == "waiting" and legs.current(run)
     if is_in_the_way and await legs.make_way(lease.database, run.thread):
         return await undo_ended(agent, run, settings, tools, objects)
@@ -162,7 +168,7 @@ async def undo_ended(
     """Undo the tree of a run that nobody owns. The ledger keeps two callers from undoing twice."""
     database = await connect(settings)
     objects = await agent.with_defaults(objects) if agent else objects
-    await _apart(undo_tree(_scope(agent, run, settings, None, tools, objects, None), database))
+    await _apart(undo_tree(_scope(agent, run, settings, tools, objects, None), database))
     return await runs.get(database, run.run_id)
 
 
@@ -185,18 +191,10 @@ async def states(
     return found
 
 
-async def _run_on(
-    agent: AgentSpec[Any],
-    run: Run,
-    settings: Settings,
-    lease: Lease,
-    tools: tuple[Any, ...],
-    objects: RunObjects,
-    listener: Listener | None,
-) -> Run:
+async def _run_on(agent: AgentSpec[Any], run: Run, scope: Scope, lease: Lease) -> Run:
     """Execute a run, and go on if a signal came while it was beginning to wait for it."""
     database = lease.database
-    while now := await _run_as_owner(agent, run, settings, lease, tools, objects, listener, None):
+    while now := await _run_as_owner(agent, run, scope, lease, None):
         if not await signals.has_arrived(database, now):
             return now
         if not await (lease := Lease(database, run.run_id)).claim():
@@ -205,22 +203,14 @@ async def _run_on(
 
 
 async def _run_as_owner(
-    agent: AgentSpec[Any],
-    run: Run,
-    settings: Settings,
-    lease: Lease,
-    tools: tuple[Any, ...],
-    objects: RunObjects,
-    listener: Listener | None,
-    control: RunControl | None,
+    agent: AgentSpec[Any], run: Run, scope: Scope, lease: Lease, control: RunControl | None
 ) -> Run | None:
     """Execute a run whose lease is held. Returns None if it was lost, drained or refused."""
-    saver = Checkpoints(lease.database, settings, lease)
-    saver.is_empty = lease.is_new and "has_state" not in run.origin
-    saver.keeps_inputs, saver.is_plain = "legs" in run.origin, isinstance(agent, plain.GraphSpec)
-    scope = _scope(agent, run, settings, lease, tools, objects, listener)
+    scope = replace(
+        scope, lease=lease, journal=Journal(lease.is_first_owner or lease.is_new, lease)
+    )
     try:
-        return await _apart(_drive(agent, run, scope, lease, saver, control))
+        return await _apart(_drive(agent, run, scope, lease, control))
     except CodeChanged as error:
         with suppress(LostRun):
             await lease.write(runs.hold_statement(run.run_id, lease.owner, str(error), False))
@@ -237,18 +227,16 @@ def _scope(
     agent: AgentSpec[Any] | None,
     run: Run,
     settings: Settings,
-    lease: Lease | None,
     tools: tuple[Any, ...],
     objects: RunObjects,
     listener: Listener | None,
 ) -> Scope:
     settings = agent.apply_model(settings) if agent else settings
     return Scope(
-        *(run.run_id, settings, lease, listener, run.tenant, tools, run.origin),
+        *(run.run_id, settings, None, listener, run.tenant, tools, run.origin),
         on_text=getattr(listener, "on_text", None),
         thread=run.thread,
         user=run.user,
-        journal=Journal(bool(lease and (lease.is_first_owner or lease.is_new)), lease),
         objects=objects,
         plugins=agent.plugins if agent else (),
     )
@@ -280,13 +268,11 @@ async def _take_over(database: Database, lease: Lease, run: Run, wait_for_owner:
 
 
 async def _drive(
-    agent: AgentSpec[Any],
-    run: Run,
-    scope: Scope,
-    lease: Lease,
-    saver: Checkpoints,
-    control: RunControl | None,
+    agent: AgentSpec[Any], run: Run, scope: Scope, lease: Lease, control: RunControl | None
 ) -> Run | None:
+    saver = Checkpoints(lease.database, scope.settings, lease)
+    saver.is_empty = lease.is_new and "has_state" not in run.origin
+    saver.keeps_inputs, saver.is_plain = "legs" in run.origin, isinstance(agent, plain.GraphSpec)
     graph = graph_of(agent).copy({"checkpointer": saver})
     at = run.origin.get("at")
     with (
@@ -339,12 +325,7 @@ async def _execute(
 
 
 async def _graph_input(
-    agent: AgentSpec[Any],
-    graph: Any,
-    config: RunnableConfig,
-    run: Run,
-    scope: Scope,
-    lease: Lease,
+    agent: AgentSpec[Any], graph: Any, config: RunnableConfig, run: Run, scope: Scope, lease: Lease
 ) -> tuple[Any, RunnableConfig]:
     """Return the input and the config that start or resume the run, with today's code."""
     saver, forked, first = graph.checkpointer, run.origin.get("fork"), config

@@ -12,11 +12,8 @@ def deliver(result: ToolResult, invocation: Invocation, slot: str) -> None:
     stored = outputs.unpack(result.value)
     result.value = stored.value
     output = invocation.output = (None if result.error else invocation.output) or stored
-    result.artifact, result.blocks, result.commands = (
-        output.artifact,
-        output.blocks,
-        output.commands,
-    )
+    result.artifact, result.blocks = output.artifact, output.blocks
+    result.commands = output.commands
     state = invocation.step and invocation.step.tool_state
     if invocation.given or not (state and output.commands):
         return

@@ -67,6 +67,12 @@ async def _store_in_cache(caller: Caller, call: Call, value: object) -> None:
 
 
 def _key(caller: Caller, call: Call) -> str:
-    """Return a cache key that differs between users, and between two programs' namesakes."""
+    """Return a cache key that differs between users, and between two programs' namesakes.
+
+    A tool that is given the state or the config may answer for whoever those name, so its results
+    stay within their run.
+    """
     code = getattr(call.tool.function, "__code__", None)
-    return digest(code and code.co_filename, call.tool.description, call.fingerprint, caller.user)
+    sees_run = call.tool.signature.hidden or call.tool.signature.takes_config
+    owner = [caller.user, caller.run_id] if sees_run else caller.user
+    return digest(code and code.co_filename, call.tool.description, call.fingerprint, owner)

@@ -74,13 +74,10 @@ async def take(
             verdicts += _verdicts(run, requests[id], value)
         if id in asked or "approvals" not in requests[id].value:  # the guard reads its own table
             answers[id] = value
-    if verdicts and not context.caller.may_approve:
-        raise HTTPException(403, "Deciding on a call takes a key with the role approver or admin.")
-    if (
-        any(asked.get(id, {}).get("kind") == "signal" for id in answers)
-        and not context.caller.may_run
-    ):
-        raise HTTPException(403, "A signal takes a key with the role runner or admin.")
+    if verdicts:
+        context.require("approver", to="Deciding on a call")
+    if any(asked.get(id, {}).get("kind") == "signal" for id in answers):
+        context.require("runner", to="A signal")
     try:
         await approvals.decide_all(context.database, [{**each, "by": by} for each in verdicts])
     except InputError as error:

@@ -80,9 +80,3 @@ def interrupt_view(pause: Interrupt[Any]) -> dict[str, Any]:
 def refuse_unsupported(body: BaseModel, *names: str) -> None:
     if given := [name for name in names if getattr(body, name)]:
         raise HTTPException(422, f"`{given[0]}` is not supported.")
-
-
-def require_admin(context: RequestContext) -> None:
-    """Whoever can edit a state can set its private fields, and step around a review."""
-    if context.caller.role != "admin":
-        raise HTTPException(403, "Editing a state takes a key with the role admin.")

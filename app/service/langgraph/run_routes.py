@@ -78,8 +78,8 @@ async def join_stream(
     last_event_id: Annotated[str, Header(pattern=r"^(-1?|\d{1,18})?$")] = "",
 ) -> Response:
     leg = await ClientRun.find(context, thread_id, run_id)
-    if cancel_on_disconnect and not context.caller.may_run:
-        raise HTTPException(403, "Cancelling takes a key with the role runner or admin.")
+    if cancel_on_disconnect:
+        context.require("runner", to="Cancelling")
     # One client repeats the parameter, and another sends a list as JSON.
     modes = re.findall(r"([a-z]+)(?:-tuple)?", " ".join(stream_mode or ()))
     after = int(last_event_id) if last_event_id.isdecimal() else None

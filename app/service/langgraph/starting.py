@@ -78,13 +78,12 @@ class Starter:
         if self._command.edits and not self._is_plain:
             raise InputError("An agent's scorers choose its steps, so its command can only resume.")
         if self._command.edits:
-            graphs.require_admin(context)
+            context.require(to="Editing a state")
 
     async def start(self, thread_name: str | None) -> ClientRun:
         if self._body.input is not None or not thread_name:
             return await self._start_with_input(thread_name)
-        if not (self._context.caller.may_run or self._context.caller.may_approve):
-            raise HTTPException(403, "A viewer's key can't resume a run.")
+        self._context.require("runner", "approver")
         thread = await threads.get(self._context, thread_name)
         seen, was_busy = await threads.shown(self._context, thread), thread.status == "busy"
         thread = await self._settled(thread)
@@ -97,7 +96,7 @@ class Starter:
             return await self._go_on(thread, run, head)
         if self._command.resumes:
             raise HTTPException(409, "Nothing waits for an answer there. It may have been given.")
-        self._require_runner()
+        self._context.require("runner")
         base = await self._snapshot(thread, self._checkpoint) if self._checkpoint else head
         owner = await self._context.run(run_id) if (run_id := graphs.run_of(base)) else None
         if not base.created_at or not (owner or self._is_plain):
@@ -109,7 +108,7 @@ class Starter:
 
     async def _start_with_input(self, thread_name: str | None) -> ClientRun:
         context, body, spec = self._context, self._body, spec_of(self._agent)
-        self._require_runner()
+        self._context.require("runner")
         if body.input is None:
             raise InputError("A run with no thread needs an input.")
         if self._is_plain:
@@ -152,7 +151,7 @@ class Starter:
         if self._body.multitask_strategy == "reject":
             raise HTTPException(409, "The thread has a run in progress.")
         if self._body.multitask_strategy == "interrupt":
-            self._require_runner()
+            self._context.require("runner")
             for status in ("queued", "running"):
                 for run in await runs.search(
                     context.database, thread=thread.id, status=status, limit=2**31
@@ -194,10 +193,8 @@ class Starter:
     async def _create(self, thread: Thread | None, fields: Any, more: dict[str, Any]) -> ClientRun:
         context, body, name = self._context, self._body, thread.name if thread else self._id
         stored = runs.tenant_thread(context.caller.tenant, name)
-        user, origin = (
-            context.user(thread.user_id if thread else None),
-            context.agent(self._agent.name)[1],
-        )
+        user = context.user(thread.user_id if thread else None)
+        origin = context.agent(self._agent.name)[1]
         if not self._is_plain:
             origin = await canary.route(
                 context.database, origin, stored, context.caller.tenant, self._agent.name
@@ -259,10 +256,6 @@ class Starter:
             "replays": False,
             "is_end": not base.next,
         }
-
-    def _require_runner(self) -> None:
-        if not self._context.caller.may_run:
-            raise HTTPException(403, "This takes a key with the role runner or admin.")
 
 
 def _unreserved(given: dict[str, Any]) -> dict[str, Any]:

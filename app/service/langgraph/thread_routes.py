@@ -73,11 +73,8 @@ class StateUpdate(AtCheckpoint):
 @router.post("")
 async def create(body: NewThread, context: Runner) -> Any:
     graphs.refuse_unsupported(body, "ttl", "supersteps")
-    if (
-        body.thread_id
-        and body.if_exists != "do_nothing"
-        and await threads.find(context, body.thread_id)
-    ):
+    must_be_new = body.if_exists != "do_nothing"
+    if must_be_new and body.thread_id and await threads.find(context, body.thread_id):
         raise HTTPException(409, "That thread exists already.")
     name = body.thread_id or str(uuid.uuid4())
     return await _view(context, await threads.create(context, name, body.metadata or {}))
@@ -174,15 +171,13 @@ async def read_history(thread_id: Name, body: HistoryQuery, context: Reader) -> 
 @router.post("/{thread_id}/state")
 async def update_state(thread_id: Name, body: StateUpdate, context: Runner) -> Any:
     thread = await threads.get(context, thread_id)
-    graphs.require_admin(context)
+    context.require(to="Editing a state")  # which can set private fields, and step around a review
     if thread.status == "busy":
         raise HTTPException(409, "The thread has a run in progress.")
     if not thread.graph:
         raise HTTPException(400, "The thread has no graph yet. Give it the metadata graph_id.")
-    graph, spec = (
-        graphs.stored_graph(context, thread.graph),
-        spec_of(graphs.served(context, thread.graph)),
-    )
+    graph = graphs.stored_graph(context, thread.graph)
+    spec = spec_of(graphs.served(context, thread.graph))
     base = await graphs.snapshot_at(graph, thread.id, body.place)
     config, values, node = body.place.config(thread.id), body.values, body.as_node
     if run_id := graphs.run_of(base):
@@ -192,10 +187,8 @@ async def update_state(thread_id: Name, body: StateUpdate, context: Runner) -> A
             if not run_id or not isinstance(values, dict) or "trail" in values:
                 raise InputError("An agent's state is edited after a run, and not its trail.")
             state = spec.state.model_validate({**base.values, **storable(values)})
-            values, node = (
-                dump_state(state, set(values)),
-                node or spec.last_node(state.trail) or START,
-            )
+            values = dump_state(state, set(values))
+            node = node or spec.last_node(state.trail) or START
         saved = await graph.aupdate_state(config, values, node)
     except SetupError:
         raise

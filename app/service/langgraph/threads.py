@@ -129,8 +129,7 @@ async def count(context: RequestContext, wanted: Filter) -> int:
 
 
 def _keys(context: RequestContext, name: str) -> dict[str, Any]:
-    tenant, user = context.caller.tenant, context.caller.restricted_to
-    return {"tenant": tenant, "user": user, "id": storable(runs.tenant_thread(tenant, name))}
+    return context.reach | {"id": storable(runs.tenant_thread(context.caller.tenant, name))}
 
 
 def _values(context: RequestContext, wanted: Filter) -> dict[str, Any]:

@@ -171,11 +171,8 @@ class ClientRun:
         now = await self.context.run(run.run_id)
         later = [leg for leg in legs_of(now) if leg["id"] == self.leg["id"] and "checkpoint" in leg]
         (last,) = await self.context.database.fetch(_LAST_CHECKPOINT, (run.thread, run.run_id))
-        id = (
-            later[0]["checkpoint"]
-            if later
-            else last["id"] or run.origin.get("from", {}).get("checkpoint")
-        )
+        own = last["id"] or run.origin.get("from", {}).get("checkpoint")
+        id = later[0]["checkpoint"] if later else own
         if not id:
             return {}
         # Only if it is read as the latest does a state have the work of the tasks that are done.
