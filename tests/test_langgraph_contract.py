@@ -90,3 +90,22 @@ def test_an_interrupt_with_its_own_id_gets_a_named_or_a_plain_resume_value():
         graph, config = graph_of(Text, node, InMemorySaver()), new_thread()
         graph.invoke({"text": "a"}, config)
         assert graph.invoke(Command(resume=resume), config) == {"text": "b"}
+
+
+def test_a_node_at_any_depth_knows_the_stored_checkpoint_of_its_thread():
+    def note(state):
+        seen.append(internals.outermost_checkpoint())
+
+    seen, config, other = [], new_thread(), new_thread()
+    graph = graph_of(Text, graph_of(Text, note, None), InMemorySaver())
+    graph.invoke({"text": "a"}, config)
+    graph.invoke({"text": "a"}, new_thread(), durability="exit")
+    apart = graph_of(Text, note, InMemorySaver())
+    graph_of(Text, lambda state: apart.invoke(state, other), InMemorySaver()).invoke(
+        {"text": "a"}, new_thread()
+    )
+    places = [g.get_state(c).parent_config for g, c in ((graph, config), (apart, other))]
+    first, last = (
+        (p["configurable"]["thread_id"], p["configurable"]["checkpoint_id"]) for p in places
+    )
+    assert seen == [first, None, last]

@@ -259,8 +259,9 @@ async def test_a_cached_read_that_takes_the_config_is_not_served_to_another_run(
         """The caller's balance."""
         return config["configurable"]["customer"]
 
-    agent = agent_with([], sg.Guard([sg.tool(balance, risk="read", cache=60)]).middleware())
+    guard = sg.Guard([sg.tool(balance, risk="read", cache=60)])
     for customer in ("Ann", "Bo"):
         with ScriptedModel(calls("balance", {}), "Done."):
+            agent = agent_with([], guard.middleware())
             state = await agent.ainvoke({"messages": ["Balance?"]}, thread(customer=customer))
         assert told(state)[0].text == customer
