@@ -106,11 +106,12 @@ class View:
 
     async def _task(self, task: Any) -> dict[str, Any]:
         inner = task.state
+        address: Any = inner if isinstance(inner, dict) else None
         return {
             **as_plain({"id": task.id, "name": task.name, "path": task.path}),
             "error": task.error and str(task.error),
             "interrupts": list(map(graphs.interrupt_view, task.interrupts)),
-            "checkpoint": checkpoint_of(inner) if isinstance(inner, dict) else None,
+            "checkpoint": checkpoint_of(address),
             "state": await self.state(inner) if isinstance(inner, StateSnapshot) else None,
             "result": as_plain(task.result) if self.is_whole else None,
         }
