@@ -11,7 +11,7 @@ from scoregraph.core.base.config import Settings
 from scoregraph.core.base.errors import InputError, describe
 from scoregraph.core.db.database import connect
 from scoregraph.core.models import endpoint
-from scoregraph.graphs.analyst.catalogue import definitions
+from scoregraph.graphs.analyst.catalogue import definitions, file_doubts
 from scoregraph.graphs.analyst.catalogue.definition_files import Found
 from scoregraph.graphs.analyst.catalogue.entries import Entry
 from scoregraph.graphs.analyst.catalogue.layouts import Matcher
@@ -49,10 +49,7 @@ class Teacher:
     async def _save(
         self, entries: list[Entry], workspace: Workspace | None, replaces: str | None = None
     ) -> list[dict[str, Any]]:
-        store, profile = (
-            Store(await connect(self.settings), self.tenant),
-            workspace.view.profile if workspace else None,
-        )
+        store, profile = await self._store(), workspace.view.profile if workspace else None
         ids = await definitions.save(store, entries, self.sources, profile, replaces)
         saved = {row["id"]: row for row in await definitions.listed(store)}
         return [saved[id] for id in ids if id in saved]
@@ -64,7 +61,11 @@ class Teacher:
             )
         except ValidationError as error:
             raise InputError(describe(error)) from None
+        await file_doubts.apply_saved(await self._store(), state)
         return await in_thread(open_workspace, state)
+
+    async def _store(self) -> Store:
+        return Store(await connect(self.settings), self.tenant)
 
     async def _by_rules(self) -> bool:
         name = endpoint.chain(self.settings, True, None)[0]

@@ -71,6 +71,10 @@ def team():
         ("gross = revenue plus refund plus 10 percent", "(revenue plus refund) times 1.1", "Total gross in January", [[341]]),
         ("net means revenue minus refund where status is Paid", None, "Total net", [[1250]]),
         ("net means revenue less 50% where status is Paid", None, "Total net", [[650]]),
+        ("kept means revenue where product not like 'P%'", None, "Total kept", [[600]]),
+        ("large means revenue over 500", "rows where revenue is above 500", "Total refund of large orders", [[5]]),
+        ("large means revenue above average", None, "Total refund of large orders", [[5]]),
+        ("lost means revenue where status = 'Void'", 'the total revenue where status is Void (no row has "Void")', "Total lost", [[0]]),
         ("settled: COUNT(*) WHERE status = 'Paid'", None, "settled by region", [["North", 2], ["West", 1]]),
     ],
 )  # fmt: skip
@@ -94,6 +98,11 @@ async def test_a_definition_is_applied_whole_and_named(team, text, reading, ques
         ("sales means revenue by region", "region"),
         ("sales means revenue and refund", "re"),
         ("sales means the top 3 revenue", "3"),
+        ("sales means revenue after refund", "after"),
+        ("sales means -revenue", "-"),
+        ("sales means sum(distinct revenue)", "distinct"),
+        ("sales means revenue where day <= 2025-02-02", "<="),
+        ("sales means region + revenue", "+"),
         ("cut means discount rate less 5%", "%"),
         ("leave out the test accounts", "only a strong model"),
     ],
@@ -109,6 +118,31 @@ async def test_a_glossary_that_is_applied_in_part_marks_the_answer(team):
     with ScriptedModel(otherwise="SELECT SUM(revenue) FROM jan"):
         output = await team.ask("Total sales", glossary=write("terms", "sales: revenue less fees"))
     assert output["uncertain"] and "definition" in output["doubts"][0] and not output["definitions"]
+
+
+async def test_a_glossary_keeps_a_numbered_term_and_its_indented_condition(team):
+    terms = write("terms.md", "1. sales: revenue\xa0less 50%\n   where status = 'Paid'\n2. x: y")
+    assert (await team.ask("Total sales", glossary=terms))["rows"] == [[650]]
+
+
+@pytest.mark.parametrize("text", ["definitions: [sales: a, sales: b]", "sale: a\nsales: b"])
+async def test_a_file_with_a_term_twice_is_refused(team, text):
+    with pytest.raises(sg.InputError, match='"sales" repeats "sale'):
+        await team.load("terms.yaml", text)
+
+
+async def test_leaving_out_a_value_keeps_the_blanks_and_a_sign_is_never_skipped(team):
+    write("blank.csv", ROWS.replace("Pad,Paid", "Pad,"))
+    assert (await team.ask("Total revenue excluding Open", "blank.csv"))["rows"] == [[1300]]
+    with ScriptedModel(otherwise="SELECT SUM(revenue - refund) FROM jan"):
+        assert (await team.ask("Total revenue - refund"))["uncertain"]
+
+
+async def test_a_definition_is_read_with_the_choices_that_were_saved_for_the_file(team):
+    write("days.csv", "Day,Revenue\n03/04/2024,1\n05/04/2024,7\n01/04/2025,20")
+    await team.ask("Total revenue", "days.csv", options={"dates": "dmy"})
+    saved = await team.define("spring means revenue in April", "days.csv")
+    assert saved["reading"] == "the total revenue in April 2025"
 
 
 async def test_definitions_follow_the_columns_and_not_the_file(team):
@@ -152,13 +186,13 @@ async def test_a_strong_model_takes_rules_in_prose_and_the_answer_names_those_it
     for text in ("Leave out orders that are open", "our year starts in April", SALES):
         await team.define(text)
     paid = query("SELECT SUM(revenue) AS sales FROM jan WHERE status = 'Paid'")
-    with ScriptedModel(paid, ends("They are 1,300.", followed=[2, 3])) as model:
+    with ScriptedModel(paid, ends("They are 1,300.", followed=[1, 2, 3])) as model:
         output = await team.ask("What are our sales?")
     told = model.requests[0]["messages"][0]["content"]
     assert "1. our year starts in April\n2. Leave out orders that are open\n3. sales:" in told
     assert output["definitions"] == [
-        'It follows your rule "Leave out orders that are open".',
         'By your definition, "sales" means revenue where status is Paid.',
+        'It follows your rules "our year starts in April" and "Leave out orders that are open".',
     ]
     with ScriptedModel(query("SELECT SUM(revenue) FROM jan"), ends("3,100.", followed=[3])):
         output = await team.ask("What are our sales?")

@@ -156,6 +156,19 @@ async def test_an_empty_report_fails(is_small):
     assert "no rows in September 2026. The data is from 26 to 30 October 2026" in run.error
 
 
+async def test_the_planner_is_told_the_rules_and_no_private_date():
+    sales("2026-10-26", "2026-10-30")
+    write("team.yaml", "rules: [Our year starts in April]")
+    plan = {"first_day": "2026-10-01", "last_day": "2026-10-31"}
+    plan |= {"sections": [{"title": "Revenue", "questions": ["Total revenue"]}]}
+    given = {"task": "Report on t.csv", "glossary": "team.yaml", "private": ["day"]}
+    with ScriptedModel(plan, query("SELECT SUM(revenue) FROM t"), otherwise="152.50.") as model:
+        run = await sg.run("report", given)
+    assert "starts in April" in str(model.requests[0])
+    assert not re.search("26 (to|October)|10-26", str(model.requests))
+    assert "\n\n\n" not in Path(run.output["markdown"]).read_text()
+
+
 async def test_ambiguous_dates_give_a_choice():
     write("t.csv", "day,revenue\n03/04/2026,1\n05/04/2026,7")
     with ScriptedModel():

@@ -30,12 +30,7 @@ async def profile(state: AnalystState, context: Context) -> Update:
     if store and settled:
         stated = state.options.model_dump(include={*settled, "files"}, exclude_defaults=True)
         await file_doubts.remember(store, state.sources, stated)
-    if (
-        store
-        and file_doubts.has_choices(found)
-        and (saved := await file_doubts.recall(store, state.sources, state.options))
-    ):
-        state.options = state.options.updated(saved)
+    if saved := await file_doubts.apply_saved(store, state):
         notes.append(f"As chosen earlier for this file, it was read with {flags(saved)}.")
         found = (await in_thread(open_catalogue, state)).dataset.profile
     notes += relevance.notes_on_missing(state.question, found)

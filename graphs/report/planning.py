@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from scoregraph import InputError
-from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.exploration import groupings
@@ -76,9 +75,8 @@ def check_period(
     return f"There is no data {earlier}, so nothing is compared with an earlier period."
 
 
-def choices_of_period(catalogue: Catalogue, today: date) -> list[str]:
+def periods(timeline: Timeline, today: date) -> list[str]:
     """For a model, the period that each kind of report covers, as only queries can tell."""
-    timeline = Timeline(catalogue)
     spans = {unit: timeline.last_whole(unit, today) for unit in request.FREQUENCIES}
     lines = [f"for a {unit}: {span.first} to {span.last}" for unit, span in spans.items() if span]
     return [timeline.extent, *lines]
@@ -97,7 +95,7 @@ def outline(task: str, today: date, workspace: Workspace) -> tuple[Outline, str]
     if since:
         summary = [f"Why did {main} change{since}", *(f"Change in {o}{since}" for o in others)]
     parts = [Part(title="Summary", questions=summary)]
-    if trend := _trend(span, timeline):
+    if trend := _trend(span, timeline, asked.filters):
         parts.append(Part(title="Trend", questions=[f"{main}{scope} {trend}"]))
     fixed = {c.term for c in asked.filters if isinstance(c, a.Compare) and c.operator == "="}
     usual = [f for f in groupings(view, view.main_table(), _MAX_GROUPS) if f not in fixed]
@@ -124,14 +122,15 @@ def _usual_figures(view: View) -> list[str]:
     return [*figures, "number of rows"][:2]
 
 
-def _trend(span: Span | None, timeline: Timeline) -> str | None:
+def _trend(span: Span | None, timeline: Timeline, filters: list[a.Filter]) -> str | None:
     """The words for the trend: over the latest such periods or, if those are too few, within."""
     if not (timeline.dates and span):
         return "over time" if timeline.dates else None
     if span.unit in request.FREQUENCIES:
         earlier = (span.back(count) for count in range(_TREND_PERIODS - 1, 1, -1))
         # A period that the data starts in would look like a poor one.
-        if start := next((s for s in earlier if _is_covered(s, timeline)), None):
+        whole = (s for s in earlier if _is_covered(s, timeline) and timeline.has_rows(s, filters))
+        if start := next(whole, None):
             return f"by {span.unit} {Span(start.first, span.last)}"
     days = (min(span.last, timeline.dates.last) - max(span.first, timeline.dates.first)).days
     return f"by {'day' if days < 62 else 'month'} {span}" if days >= timeline.dates.gap else None

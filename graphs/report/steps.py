@@ -53,11 +53,9 @@ def refuse(report: ReportState) -> None:
 async def _opened(report: ReportState, context: Context) -> tuple[QuestionState, Catalogue]:
     """Opens the data as the analyst will, with the choices and definitions saved for it."""
     asked = QuestionState(question=report.task, trail=report.trail, **report.data)
-    profile = (await in_thread(open_catalogue, asked)).view.profile
     store = Store.of(context)
-    if store and file_doubts.has_choices(profile):
-        saved = await file_doubts.recall(store, report.sources, report.options)
-        asked.options = report.options.updated(saved)
+    await file_doubts.apply_saved(store, asked)
+    profile = (await in_thread(open_catalogue, asked)).view.profile
     asked = asked.model_copy(update=await definitions.load(store, asked, profile))
     await in_thread(measure_for, asked)
     return asked, await in_thread(open_catalogue, asked)
@@ -74,16 +72,23 @@ async def outline(report: ReportState, context: Context) -> Update:
     """Has the model plan the sections."""
     (asked, catalogue), model = await _opened(report, context), context.strong_model
     privacy = await in_thread(privacy_for, model, catalogue.dataset, asked, context)
+    timeline = await in_thread(Timeline, catalogue)
+    field = timeline.field
+    hides_dates = bool(field and privacy.kind_of(field.table.name, field.column.name))
+    periods = [] if hides_dates else await in_thread(planning.periods, timeline, report.today)
     prompt = await model.prompt(
         "report_plan",
         ["schema", "definitions"],
         task=report.task,
         today=report.today,
-        periods=await in_thread(planning.choices_of_period, catalogue, report.today),
+        periods=periods,
         schema=await in_thread(
             schema_lines, catalogue, privacy, report.task, await model.budget() // 2
         ),
-        definitions=[f"{term}: {meaning}" for term, meaning in catalogue.definitions.items()],
+        definitions=[
+            *asked.rules,
+            *(f"{t}: {meaning}" for t, meaning in catalogue.definitions.items()),
+        ],
     )
     found = await model.hiding(privacy.find).typed(prompt, planning.Outline)
     known = [report.task, f"{found.first_day} {found.last_day} {report.today}"]
@@ -92,10 +97,11 @@ async def outline(report: ReportState, context: Context) -> Update:
         if figures.check(part.title, [], known).unsupported:
             part.title = ""
     found.unapplied = [words for words in found.unapplied if words.lower() in report.task.lower()]
-    timeline = await in_thread(Timeline, catalogue)
     # The report may be about another of the dates than the first.
     has_one_date = sum(field.kind == "date" for field in catalogue.view.fields.values()) == 1
     alone = await in_thread(planning.check_period, found.span, timeline, []) if has_one_date else ""
+    if alone and hides_dates:
+        alone = "There is no data for the period before, so nothing is compared with it."
     for section in found.sections if alone else ():
         section.questions = [f"{question} ({alone})" for question in section.questions]
     return await _planned(found, alone, report, context)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -52,7 +52,8 @@ class _Section(BaseModel):
     def entries(self) -> Iterator[Entry]:
         layout = self.tables
         for term, meaning in self.definitions.items():
-            yield Entry(kind="definition", term=term, meaning=meaning, layout=layout)
+            plain = meaning.replace("\N{NO-BREAK SPACE}", " ")
+            yield Entry(kind="definition", term=term, meaning=plain, layout=layout)
         yield from (Entry(kind="rule", meaning=rule, layout=layout) for rule in self.rules)
         for query in self.queries:
             has_date = bool(re.search(r"\b(19|20)\d\d\b", query.sql))
@@ -121,6 +122,8 @@ def parse_entries(content: bytes, name: str) -> Found:
         else:
             sections = (s for document in yaml.load_all(content, _Loader) for s in _parts(document))
             found = Found([entry for section in sections for entry in section.entries()], [])
+            terms = (entry for entry in found.entries if entry.kind == "definition")
+            _refuse_repeats((entry.stored_key(""), entry.term) for entry in terms)
     except ValidationError as error:
         raise InputError(f"{name} is not a file of definitions. {describe(error)}") from None
     except yaml.reader.ReaderError:
@@ -133,6 +136,15 @@ def parse_entries(content: bytes, name: str) -> Found:
         count = f"over {_MAX_ENTRIES:,}" if found.entries else "no"
         raise InputError(" ".join([f"{name} has {count} definitions.", *found.skipped[:3]]))
     return found
+
+
+def _refuse_repeats(terms: Iterable[tuple[str, str]]) -> None:
+    """Each term comes after its key. Of two with one key, only the last would be kept."""
+    seen: dict[str, str] = {}
+    for key, term in terms:
+        if key in seen:
+            raise ValueError(f'"{term}" repeats "{seen[key]}".')
+        seen[key] = term
 
 
 def _parts(document: Any) -> Iterator[_Section]:
@@ -148,6 +160,7 @@ def _parts(document: Any) -> Iterator[_Section]:
         for name in ("definitions", "descriptions", "links"):  # each line may have a dash
             lines = headed.get(name)
             if isinstance(lines, list) and all(isinstance(line, dict) for line in lines):
+                _refuse_repeats((term, term) for line in lines for term in line)
                 headed[name] = {term: text for line in lines for term, text in line.items()}
         yield _Section.model_validate({name: value for name, value in headed.items() if value})
 

@@ -9,6 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from scoregraph import InputError, in_thread
+from scoregraph.graphs.analyst.catalogue import open_catalogue
 from scoregraph.graphs.analyst.catalogue.entries import digest
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.catalogue.words import folded, stem
@@ -134,6 +135,15 @@ async def recall(store: Store, sources: list[str], given: ReadOptions) -> dict[s
     stated = set(given.model_dump(exclude_defaults=True))
     own = stated.union(*(group for group in _RELATED_OPTIONS if group & stated))
     return {name: json.loads(value) for name, value in saved.items() if name not in own}
+
+
+async def apply_saved(store: Store | None, state: QuestionState) -> dict[str, Any]:
+    """Adds the choices that were saved for the state's files to its options, and returns them."""
+    if not (store and has_choices((await in_thread(open_catalogue, state)).dataset.profile)):
+        return {}
+    saved = await recall(store, state.sources, state.options)
+    state.options = state.options.updated(saved)
+    return saved
 
 
 def for_this_version(state: QuestionState, earlier: list[str]) -> dict[str, Any]:

@@ -8,7 +8,10 @@ from scoregraph.text import describe
 from scoregraph.tools.data.delimited import open_text
 
 _MAX_CHARACTERS = 1_000_000
-_ENTRY = re.compile(r"[-*|\s]*+([^:：=|\t]{1,80}?)[*`\s]{0,200}[:：=|\t][*\s]*(.+)")
+_ENTRY = re.compile(
+    r"(?P<marker>\d+[.)] |[-+*•] )?[*|\s]*+(?P<term>[^:：=|\t]{1,80}?)[*`\s]{0,200}[:：=|\t]"
+    r"[*\s]*(?P<meaning>.+)"
+)
 
 
 def is_structured(path: str) -> bool:
@@ -27,14 +30,24 @@ def read_glossary(path: str | None, encoding: str | None) -> dict[str, str]:
         raise InputError(f"The glossary can't be read. {describe(error)}") from None
     if len(text) > _MAX_CHARACTERS:
         raise InputError(f"The glossary {path} is over {_MAX_CHARACTERS:,} characters.")
-    entries: dict[str, str] = {}
-    for line in map(str.strip, text.splitlines()):
-        if not line or line.startswith("#") or not re.search(r"\w", line):
-            continue
-        if found := _ENTRY.fullmatch(" ".join(line.split(" "))):
-            entries[found[1].strip("`\"' ")] = found[2].strip('|" ')
-        elif entries:  # a continuation line
-            entries[next(reversed(entries))] += f" {line}"
-    if not entries:
+    if not (meanings := _meanings(text)):
         raise InputError(f"The glossary {path} has no line of the form `term: meaning`.")
-    return entries
+    return {term: " ".join(" ".join(lines).split()) for term, lines in meanings.items()}
+
+
+def _meanings(text: str) -> dict[str, list[str]]:
+    """The lines of each term's meaning. A term that is explained twice keeps both."""
+    meanings: dict[str, list[str]] = {}
+    lines, depth = list[str](), len(text)
+    for whole in text.splitlines():
+        line, indent = whole.strip(), len(whole) - len(whole.lstrip())
+        if line.startswith("#") or not re.search(r"\w", line):
+            continue
+        found = _ENTRY.fullmatch(line)
+        # An indented line goes on from the one above, even if it is "where status = 'Paid'".
+        if found and (found["marker"] or indent <= depth):
+            lines, depth = meanings.setdefault(found["term"].strip("`\"' -"), []), indent
+            line = found["meaning"].strip('|" ')
+        if line not in lines:
+            lines.append(line)
+    return meanings

@@ -12,11 +12,13 @@ from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue import saved_queries
 from scoregraph.graphs.analyst.catalogue.entries import FOLLOW_UP, MAX_LENGTH, Entry
 from scoregraph.graphs.analyst.catalogue.layouts import has_name, layout_of
+from scoregraph.graphs.analyst.catalogue.view import View
 from scoregraph.graphs.analyst.guided.english import Item
 from scoregraph.graphs.analyst.guided.plan.labels import describe_part
 from scoregraph.graphs.analyst.guided.reuse import shape_of, slots_of
 from scoregraph.graphs.analyst.guided.state import GuidedState
 from scoregraph.graphs.analyst.guided.workspace import Workspace
+from scoregraph.graphs.analyst.present import wording
 from scoregraph.tools.data.profile import fold
 from scoregraph.tools.data.safety import parse_select
 
@@ -113,6 +115,8 @@ def read_definition(term: str, meaning: str, workspace: Workspace, by_rules: boo
         entry.reading = (
             f"a row of {item.table}" if item.table or part is None else describe_part(part)
         )
+        if unseen := [f'"{value}"' for value in _unseen_values(part, view)]:
+            entry.reading += f" (no row has {wording.listed(unseen)})"
         tables = {
             *a.tables_of(part),
             *(m.table for m in a.find(part, a.Aggregate)),
@@ -120,6 +124,15 @@ def read_definition(term: str, meaning: str, workspace: Workspace, by_rules: boo
         }
     entry.layout = layout_of(view.profile, tables)
     return entry
+
+
+def _unseen_values(part: object, view: View) -> Iterator[str]:
+    """SQL may name a value that is yet to come, but a misspelt one would silently match nothing."""
+    for test in a.find(part, a.Compare):
+        field = test.term
+        if isinstance(field, a.Field) and field.kind == "text" and field.table.complete:
+            values = (v for v in test.values if isinstance(v, str) and test.operator == "=")
+            yield from (value for value in values if value not in view.values(field))
 
 
 def _implied_definitions(sql: str, items: list[Item], workspace: Workspace) -> Iterator[Entry]:

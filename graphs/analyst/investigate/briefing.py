@@ -204,9 +204,13 @@ def _values(table: Table, column: Column, catalogue: Catalogue) -> list[str]:
 def _history(
     turns: list[Turn], privacy: Privacy, placeholders: Placeholders, room: int
 ) -> list[Message]:
-    """The earlier turns. To fit, they first lose rows, and then the oldest are dropped."""
-    for start, rows in [(0, KEPT_ROWS), (0, 12), *((start, 3) for start in range(len(turns)))]:
-        messages = [m for turn in turns[start:] for m in _turn(turn, privacy, placeholders, rows)]
+    """The earlier turns. To fit, they lose rows, then the oldest their results, and then go."""
+    bare = [turn.model_copy(update={"results": []}) for turn in turns]
+    forms = [(turns, KEPT_ROWS), (turns, 12)]
+    forms += [([*bare[:start], *turns[start:]], 3) for start in range(len(turns))]
+    forms += [([*bare[start:-1], turns[-1]], 3) for start in range(1, len(turns))]
+    for kept, rows in forms:
+        messages = [m for turn in kept for m in _turn(turn, privacy, placeholders, rows)]
         if prompts.size(messages) <= room:
             return messages
     return []

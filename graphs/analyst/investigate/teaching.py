@@ -67,10 +67,11 @@ def account(
             )
         elif entry.kind == "definition":
             sentences.append(caveats.by_definition(entry.term, entry.meaning))
-        elif entry.kind == "rule":
-            sentences.append(f'It follows your rule "{entry.meaning.rstrip(".")}".')
-        else:
+        elif entry.kind == "query":
             sentences.append(caveats.by_correction(entry.term))
+    if rules := [f'"{entry.meaning.rstrip(".")}"' for entry in followed if entry.kind == "rule"]:
+        noun = "rules" if rules[1:] else "rule"
+        sentences.append(f"It follows your {noun} {wording.listed(rules)}.")
     for entry in () if any(e.fits for e in state.examples) else numbered(state, catalogue).values():
         if entry in followed:
             continue

@@ -70,7 +70,8 @@ def number(value: float, unit: str = "") -> str:
     """Writes a number with separators and its unit."""
     if unit == FRACTION:
         return f"{value:.1%}" if abs(value) >= 0.01 or not value else f"{100 * value:.2g}%"
-    digits = "," if type(value) is int else ",.2f" if abs(value) >= 1 else ".4g"
+    needs_more = abs(value) < 1 and round(value, 2) != value
+    digits = "," if type(value) is int else ".4g" if needs_more else ",.2f"
     if unit in ("$", "£", "¥"):
         return f"{'-' * (value < 0)}{unit}{abs(value):{digits}}"
     return f"{value:{digits}}{' ' * (unit != '%')}{unit}".strip()

@@ -46,6 +46,8 @@ def read_meaning(term: str, meaning: str, reader: "QuestionReader") -> Item | No
         return nouns[0] if nouns and (nouns[0].exact or len(items) == 1) else None
     if reading.unknown or reading.unplaced or reading.missing:
         return None
+    if items[0].is_number and items[1:] and items[1].kind == "compare" and not plan.having:
+        plan = replace(plan, dimensions=[], measures=[])  # "price above average" is no figure
     return _from_plan(term, plan, s)
 
 

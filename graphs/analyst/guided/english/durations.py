@@ -24,8 +24,6 @@ def read_durations(s: Sentence) -> None:
     dates = [noun for noun in s.each("noun") if is_date(noun)][-2:]
     if len(dates) == 2 and (units or spans) and dates[0].clause == dates[1].clause:
         _duration_between(dates, units[:1], spans, s)
-    elif units:
-        _read_own_duration(units[0], s)
     for unit in (unit for unit in units if unit in s.items and unit.kind == "grain"):
         _read_unit(unit, s)
 
@@ -78,15 +76,6 @@ def date_named(item: Item, s: Sentence) -> Field | None:
         return None
     table = item.table or s.base_table(item.fields[:1] or item.value)
     return date_for_word(item.word, table, s) or (s.date_field(table) if item.table else None)
-
-
-def _read_own_duration(unit: Item, s: Sentence) -> None:
-    """Reads "how many days did they last", in a table that has a start and an end."""
-    lasts = re.search(r"(?i)\b(?:did|do|does)\b.*\b(last|take|stay|run)\b(?! \d| \w+s\b)", s.text)
-    own = s.near(s.tables[0], lambda field: isinstance(field.formula, a.Duration))
-    if lasts and own and (count := s.previous(unit, "count")):
-        s.drop(count, *(item for item in s.items if item.start == lasts.start(1)))
-        unit.kind, unit.fields = "noun", [_converted(own[0], unit.value)]
 
 
 def _duration_between(dates: list[Item], units: list[Item], spans: list[Item], s: Sentence) -> None:

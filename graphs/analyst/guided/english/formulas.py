@@ -17,7 +17,8 @@ _SPOKEN = {
     "×": "*", "minus": "-", "less": "-", "plus": "+",
 }  # fmt: skip
 _OPERATOR = re.compile(
-    rf"(?i)([()*/+÷×]|(?<= )(?:-|{'|'.join(_SPOKEN)})(?= )(?! than| the (?:last|past)))"
+    rf"(?i)([()*/+÷×]|(?<= )(?:-|{'|'.join(_SPOKEN)})(?= )(?! than| the (?:last|past))"
+    r"(?!(?<=over) [$€£]?\d))"  # "over 500" compares
 )
 _RANGES_OVER = re.compile(
     r"(?i)(the )?(sum|average|mean) of [^/]* over (?!(the )?(sum|total|number))"

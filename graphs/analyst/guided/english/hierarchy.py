@@ -1,6 +1,5 @@
 """Reads a link from a table to itself, such as an employee's manager."""
 
-import re
 from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
@@ -8,16 +7,12 @@ from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.guided.english.filters import equality_term
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence
 
-_REPORTS = re.compile(r"(?i)\b(?:direct reports?|subordinates?|(?<=of )reports|(?<='s )reports)\b")
-
 
 def read_hierarchy(s: Sentence) -> None:
     """Reads a name or a comparison that is about the linked row: "who reports to Ann"."""
     for noun in s.each("noun"):
         if link := next((f for f in s.view.self_links if f in noun.fields), None):
             _read_link(noun, link, s)
-        elif _REPORTS.fullmatch(noun.text) and s.view.self_links:
-            _filter_linked_row(s.view.self_links[0], s)
 
 
 def _read_link(noun: Item, link: Field, s: Sentence) -> None:

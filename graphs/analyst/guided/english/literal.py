@@ -1,5 +1,6 @@
 """Finds the words that the rules had to interpret. A question with none needs no second reading."""
 
+import re
 from collections.abc import Iterator
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
@@ -18,6 +19,7 @@ _OPERATIONS = word_set(
 )
 _EXTREMES = word_set("highest lowest largest smallest most fewest maximum minimum max min")
 _LISTS = word_set("list show which")
+_WORD_OR_SIGN = re.compile(rf"{TOKEN.pattern}|[*/+^×÷]|(?<!\w)-")
 _MAX_PARTS = 10
 LISTS_ROWS = "it lists rows, and adds nothing up"
 
@@ -30,8 +32,8 @@ def loose_words(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
 
 
 def skipped_words(items: list[Item], text: str) -> Iterator[str]:
-    """Yields the words that are in no item, and are not just grammar."""
-    for place, token in enumerate(TOKEN.finditer(text)):
+    """Yields the words and signs that are in no item, and are not just grammar."""
+    for place, token in enumerate(_WORD_OR_SIGN.finditer(text)):
         word = token[0].lower()
         is_skipped = not any(item.start <= token.start() < item.end for item in items)
         if is_skipped and (word not in _GRAMMAR or (word == "and" and not place)):

@@ -102,6 +102,8 @@ def left_out(meant: Item, term: str, items: list[Item]) -> list[str]:
                 return item.value in {"sum", *(measure.function for measure in measures)}
             case "extreme" | "top":
                 return any(measure.function in ("min", "max") for measure in measures)
+            case "distinct":
+                return any("distinct" in (measure.function, measure.inner) for measure in measures)
             case "word":
                 return mentions(term, item.text)
         return True
@@ -182,11 +184,22 @@ def _to_node(node: exp.Expr, view: View) -> a.Term | a.Filter:
             exp.Sum() | exp.Avg() | exp.Median() | exp.Min(expressions=[]) | exp.Max(expressions=[])
         ):
             return a.Aggregate(node.key, a.tables_of(of := _to_term(node.this, view))[0], of)
-        case exp.In() | exp.Predicate() if node.key in (*_COMPARISONS, "in"):
+        case exp.In(expressions=[_, *_]):
             return _comparison(node, view)
-    return a.Arithmetic(
-        _OPERATORS[node.key], _to_term(node.this, view), _to_term(node.expression, view)
-    )
+        case exp.Predicate() if node.key in _COMPARISONS:
+            return _comparison(node, view)
+    operator = _OPERATORS[node.key]
+    sides = _to_term(node.this, view), _to_term(node.expression, view)
+    if any(isinstance(side, Field) and side.kind == "text" for side in sides):
+        raise LookupError(node)
+    return a.Arithmetic(operator, *sides)
+
+
+def _is_number(term: a.Term) -> bool | None:
+    """None if it may be either, as a yes-or-no column or the latest of some dates may."""
+    if isinstance(term, Field):
+        return None if term.yes is not None else term.kind == "number"
+    return None if isinstance(term, a.Aggregate) else not isinstance(term, str)
 
 
 def _comparison(node: exp.Expr, view: View) -> a.Filter:
@@ -196,8 +209,11 @@ def _comparison(node: exp.Expr, view: View) -> a.Filter:
         values = [
             s for v in values for s in ([v] if isinstance(v, Field) else _spellings(term, v, view))
         ]
+    # Without its quotes, 2026-02-01 is a subtraction.
+    if {_is_number(side) for side in (term, *values)} >= {True, False}:
+        raise LookupError(node)
     condition = a.Compare(term, _COMPARISONS.get(node.key, "="), tuple(values))
-    return a.negated(condition) if node.key == "neq" else condition
+    return a.negated(condition) if node.key == "neq" or node.args.get("negate") else condition
 
 
 def _to_term(node: exp.Expr, view: View) -> a.Term:

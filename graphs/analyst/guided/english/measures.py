@@ -188,13 +188,7 @@ def _apply_to_default(cue: Item, rank: Item | None, s: Sentence) -> None:
 
 
 def _apply_to_distant(cue: Item, noun: Item, rank: Item | None, s: Sentence) -> None:
-    field = s.number(noun)
-    merged = s.merge("measure", _apply_function(cue, field, rank, s), noun)
-    # "What is an order worth on average"
-    one = next((n for n in s.each("noun") if n.after("a an") and _is_individual(n)), None)
-    if one and cue.value != "sum" and field.role == "amount" and (key := s.key(one)):
-        merged.value = _nested_aggregate(cue.value, aggregate(field, s), key, rank)
-        s.drop(one)
+    s.merge("measure", _apply_function(cue, s.number(noun), rank, s), noun)
     s.drop(cue, rank)
 
 

@@ -2,12 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Iterator
 
-from scoregraph.graphs.analyst.catalogue.words import folded, stem
+from scoregraph.graphs.analyst.catalogue.entries import mentions
+from scoregraph.graphs.analyst.catalogue.words import folded
 from scoregraph.graphs.analyst.guided.english.vocabulary import is_stop_word
+from scoregraph.text import sentences
 
-_SENTENCE_END = re.compile(r"(?<!\bvs\.)(?<!\b[A-Z]\.)(?<!cl\.)(?<=[.?!;]) +(?=[^a-z]|\w+ =)|\n+")
 _TERM = r"(?:(?:an?|the|our) )?[\"'“]?(?P<term>\w[\w%-]*(?: [\w%-]+){0,3}?)[\"'”]?"
 _IS = (
     r"(?:is|are) (?:defined|calculated|computed|measured) (?:as|by)|means?|refers? to|equals|is|are"
@@ -37,21 +37,13 @@ _REQUEST = re.compile(
 _REFERS_BACK = re.compile(r"(?i)\b(?:(?:it|they|them|those|these)\b|each,)")
 
 
-def sentences(text: str) -> Iterator[tuple[int, int]]:
-    """Yields the start and end of each sentence."""
-    start = 0
-    for gap in _SENTENCE_END.finditer(text):
-        yield start, gap.start()
-        start = gap.end()
-    yield start, len(text)
-
-
 def split_definitions(text: str) -> tuple[str, dict[str, str]]:
     """Returns the text without its definitions, and the meaning of each term.
 
     A sentence defines a term only if the rest of the message uses that term, or calls it "it".
     """
-    parts, definitions = [text[start:end] for start, end in sentences(text)], dict[str, str]()
+    parts = [part for sentence in sentences(text) for part in re.split("(?<=;) ", sentence)]
+    definitions: dict[str, str] = {}
     for n, part in enumerate(parts):
         if bracket := _FORMULA_IN_BRACKETS.search(part):
             words = itertools.takewhile(
@@ -69,7 +61,7 @@ def split_definitions(text: str) -> tuple[str, dict[str, str]]:
             if all(map(is_stop_word, folded(term))) or _REQUEST.match(term):
                 continue
             rest = " ".join([*parts[:n], left, *parts[n + 1 :]])
-            if not _uses(rest, term):
+            if not mentions(rest, term):
                 if found.start() or " = " not in part or not _REFERS_BACK.search(rest):
                     continue
                 parts[n + 1 :] = [re.sub(r"\bit\b", term, p, count=1) for p in parts[n + 1 :]]
@@ -78,7 +70,3 @@ def split_definitions(text: str) -> tuple[str, dict[str, str]]:
             parts[n] = left
             break
     return (" ".join(filter(None, parts)), definitions) if definitions else (text, {})
-
-
-def _uses(text: str, term: str) -> bool:
-    return f" {' '.join(map(stem, folded(term)))} " in f" {' '.join(map(stem, folded(text)))} "

@@ -8,7 +8,6 @@ from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
 from scoregraph.graphs.analyst.catalogue.words import singular, stem, stems
 from scoregraph.graphs.analyst.guided.english.cues import COLUMN_LIKE_CUES
-from scoregraph.graphs.analyst.guided.english.durations import is_length_of_time
 from scoregraph.graphs.analyst.guided.english.sentence import IDENTIFIER_WORDS, Item, Sentence
 from scoregraph.graphs.analyst.guided.english.vocabulary import ROWS, is_verb, synonyms
 
@@ -68,9 +67,7 @@ def _choose_sense(item: Item, s: Sentence) -> None:
 def _choose_word_sense(
     item: Item, before: Item | None, after: Item | None, was: str, s: Sentence
 ) -> None:
-    if item.word == "number" and item.kind == "word" and item.after("the") and after:
-        item.kind = "count"  # "the number completed"
-    elif item.word in ("one", "once", "single") and item.kind in ("number", "word"):
+    if item.word in ("one", "once", "single") and item.kind in ("number", "word"):
         if was not in ("compare", "top") and not (after and after.kind in ("number", "bound")):
             s.drop(item)
     elif item.word == "since" and was == "grain" and after:
@@ -81,29 +78,21 @@ def _choose_word_sense(
     elif item.word == "volume" and item.fields:
         item.kind = "noun"
     else:
-        _choose_cue_sense(item, before, after, s)
+        _choose_cue_sense(item, after, s)
 
 
-def _choose_cue_sense(item: Item, before: Item | None, after: Item | None, s: Sentence) -> None:
+def _choose_cue_sense(item: Item, after: Item | None, s: Sentence) -> None:
     """Drops or changes a cue that, in this place, asks for nothing or for something else."""
     if item.kind == "net":
         # If the data has nothing to deduct, net and gross are the same.
         item.kind = "word"
         if not any(_DEDUCTIONS & set(field.words) for field in s.view.of_table(s.tables[0])):
             s.drop(item)
-    elif item.kind == "by" and after:
-        if after.after("what") or after.word == "how much":
-            s.drop(item)  # "by what percentage"
-        elif before and before.word == after.word:
-            s.drop(before)  # "district by district"
+    elif item.kind == "by" and after and (after.after("what") or after.word == "how much"):
+        s.drop(item)  # "by what percentage"
     elif item.kind == "change" and item.word.startswith("move") and s.next(item, "extreme"):
         s.drop(item)  # "moves the most units"
-    elif (
-        item.kind == "each"
-        and after
-        and after.kind == "period"
-        and (unit := re.search(_UNITS, after.word))
-    ):
+    elif item.kind == "each" and after and (unit := re.search(_UNITS, after.word)):
         grain = replace(item, kind="grain", value=unit[1], text=unit[1], lead=())
         s.items.insert(s.items.index(after), grain)  # "in each of the last six months"
     elif item.kind == "earlier" and not s.first("change", "versus", "share", "difference", "why"):
@@ -136,10 +125,9 @@ def _drop_inclusion(cue: Item, s: Sentence) -> None:
         return
     else:
         named = later[:1] + list(itertools.takewhile(lambda item: not item.lead, later[1:3]))
-    lists = _asks_for_more(named, s)
     if cue.word == "net of" and any(item.is_number for item in named):
         cue.kind, cue.value = "operator", "-"
-    elif lists and cue.word in ("incl", "including"):
+    elif cue.word in ("incl", "including") and _asks_for_more(named, s):
         s.drop(cue)
     else:
         s.drop(cue, *(item for item in named if item.kind != "period"))
@@ -184,8 +172,6 @@ def _adds_nothing(item: Item, other: Item) -> bool:
         and not synonyms(other.word)
     )
     if other.word in ("date", "day") and any(field.kind == "date" for field in item.fields):
-        return True
-    if other.word == "time" and item.exact and any(map(is_length_of_time, item.fields)):
         return True
     after_flag = item.is_flag and not item.exact and other.kind == "word"
     return (
@@ -270,23 +256,16 @@ def _owners(item: Item, s: Sentence) -> list[str]:
 def _reinterpret(item: Item, s: Sentence) -> None:
     """Reinterprets a word that matches a column's name but has another role in the sentence."""
     field = next(iter(item.fields), None)
-    grouped = s.previous(item, "by", "each", "per")
     if field and field.kind == "date" and not item.table:
-        _reinterpret_date(item, grouped, s)
-    elif field and item.is_flag and not item.exact and item.word.endswith("s"):
-        if stem(item.word) == field.words[-1] != field.words[0]:
-            s.drop(item)  # "guests" are not only the repeat guests
+        _reinterpret_date(item, s)
     elif is_verb(item.word) and _is_only_verb(item, s):
         s.drop(item)
 
 
-def _reinterpret_date(item: Item, grouped: Item | None, s: Sentence) -> None:
+def _reinterpret_date(item: Item, s: Sentence) -> None:
     """Handles a noun that only says which date is meant: "by arrival month", "arrivals in May"."""
     grain = s.next(item, "grain")
-    if grouped and s.first("every", "step"):
-        s.dates.append(s.pick(item))
-        s.drop(item, grouped)
-    elif grain and not grain.lead:
+    if grain and not grain.lead:
         s.dates.append(s.pick(item))
         grain.lead = item.lead
         s.drop(item)
@@ -313,7 +292,7 @@ def _is_only_verb(item: Item, s: Sentence) -> bool:
             and not s.previous(item, "each", "by")
         )
     if s.next(item, "compare") or s.previous(item, "not"):
-        return not s.next(item, "compare") and bool(s.next(item, "period", "value"))
+        return False
     counted = (s.next(other, "noun") for other in clause if other.kind == "count")
     has_figure = any(other.is_number and not is_verb(other.word) for other in clause)
     return not item.exact and (has_figure or any(noun and not noun.is_number for noun in counted))
@@ -352,7 +331,7 @@ def slot_of(item: Item, s: Sentence) -> str:
         return "number" if item.after("in") else "thing"
     if item is s.items[0] and follows in ("by", "per", "each"):
         return "thing"
-    if _wants_number(item, follows, s):
+    if _wants_number(kind, previous_word, s):
         return "number"
     if _wants_label(item, kind, previous_word, s):
         return "label"
@@ -370,14 +349,8 @@ def _wants_label(item: Item, kind: str, previous_word: str, s: Sentence) -> bool
     )
 
 
-def _wants_number(item: Item, follows: str, s: Sentence) -> bool:
-    before, kind, previous_word = _what_precedes(item, s)
+def _wants_number(kind: str, previous_word: str, s: Sentence) -> bool:
     ranks = s.first("top", "extreme", "sort")
-    owner = s.previous(before, "function") if before and kind == "noun" and not item.lead else None
-    if owner and owner.value != "sum" and before and not before.is_number:
-        return True  # "average employee age"
-    if previous_word in ("over", "under", "above", "below") and not follows:
-        return True  # "over budget"
     return bool(
         kind == "function" or (kind == "by" and ranks) or previous_word in ("highest", "lowest")
     )

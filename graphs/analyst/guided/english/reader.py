@@ -159,7 +159,9 @@ class QuestionReader:
         parsed = self.without_definitions().read(meaning)
         if not (meant := self.meaning_of(term, meaning)):
             return [*parsed.reading.unknown, *parsed.reading.unplaced] or [meaning]
-        linked = self.without_definitions().link(words := without_operators(parsed.reading.text))
+        is_formula = any(a.find([meant.value, meant.fields], a.Arithmetic, deep=True))
+        words = without_operators(parsed.reading.text) if is_formula else parsed.reading.text
+        linked = self.without_definitions().link(words)
         has_choice = any(part.operator == "or" for part in a.find(meant.value, a.Logic, deep=True))
         has_choice |= any(len(c.values) > 1 for c in a.find(meant.value, a.Compare, deep=True))
         joining = _JOINING | ({"or", "either"} if has_choice else set())

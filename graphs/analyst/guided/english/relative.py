@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
 from scoregraph.graphs.analyst.catalogue.algebra import Field
-from scoregraph.graphs.analyst.guided.english.durations import date_named, is_date
 from scoregraph.graphs.analyst.guided.english.filters import equality_term
 from scoregraph.graphs.analyst.guided.english.sentence import Item, Sentence, aggregate
 
@@ -208,18 +207,7 @@ def _read_contest(cue: Item, has_than: bool, s: Sentence) -> bool:
 def _compare_with_column(cue: Item, s: Sentence) -> None:
     """Reads "stock below the reorder level". Between two measures, "over" divides."""
     left, right = s.previous(cue, "noun", "measure"), s.next(cue, "noun", "measure")
-    event = s.previous(cue, "filter")  # "delivered after the due date"
-    if (
-        right
-        and event
-        and is_date(right)
-        and not is_date(event)
-        and (field := date_named(event, s))
-    ):
-        if field is not right.fields[0]:
-            s.merge("filter", a.Compare(field, cue.value, (s.pick(right),)), cue, right)
-            s.drop(event)
-    elif cue.word == "over" and not s.next(cue, "number"):
+    if cue.word == "over" and not s.next(cue, "number"):
         _read_over(cue, left, right, s)
     elif (
         left
@@ -227,6 +215,7 @@ def _compare_with_column(cue: Item, s: Sentence) -> None:
         and left.fields
         and right.fields
         and left.fields[0].kind == right.fields[0].kind != "text"
+        and not (left.is_number and cue.word in ("before", "after"))  # as in "pay after tax"
     ):
         s.merge("filter", a.Compare(s.pick(left), cue.value, (s.pick(right),)), left, cue, right)
 

@@ -223,7 +223,5 @@ def _whole_item(cue: Item, s: Sentence) -> Item | None:
         return head
     if named and (s.previous(named, "filter") or not named.follows_verb):
         return named
-    earlier, subject = s.items[: s.items.index(cue)], s.first("noun")
-    if subject in earlier and subject and subject.after("of") and not subject.is_number:
-        return subject  # "of the customers who left, what share"
+    earlier = s.items[: s.items.index(cue)]
     return next((item for item in earlier if item.is_quantity), None)

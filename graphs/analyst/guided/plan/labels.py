@@ -1,6 +1,7 @@
 """Describes a plan in words: a title for each column, and a sentence on what was computed."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 
 from scoregraph.graphs.analyst.catalogue import algebra as a
@@ -62,15 +63,20 @@ def describe_measure(measure: a.Term) -> str:
 
 def describe_part(part: a.Term | a.Filter) -> str:
     """What a defined term stands for, in full."""
-    if isinstance(part, a.Field) and isinstance(part.formula, a.Arithmetic):
-        return _phrase(part.formula, "en")
-    return (
-        f"rows where {_phrase(part, 'en')}" if isinstance(part, a.Filter) else _phrase(part, "en")
-    )
+    phrase = _phrase(a.rewritten(part, _as_formula), "en")
+    return f"rows where {phrase}" if isinstance(part, a.Filter) else phrase
 
 
-def change_of(plan: a.Plan, language: str) -> list[str]:
-    """If the plan's first two measures are one figure in two periods: its name, and the periods."""
+def _as_formula(part: object) -> object:
+    is_computed = isinstance(formula := getattr(part, "formula", None), a.Arithmetic)
+    return formula if is_computed else part
+
+
+def change_of(plan: a.Plan, language: str, defined: Iterable[object]) -> list[str]:
+    """If the plan's first two measures are one figure in two periods: its name, and the periods.
+
+    A figure that is among the `defined` ones goes by the team's term.
+    """
     ends = [list(a.find(measure, a.During)) for measure in plan.measures[:2]]
     meanings = {getattr(measure, "meaning", None) for measure in plan.measures}
     if (
@@ -81,9 +87,9 @@ def change_of(plan: a.Plan, language: str) -> list[str]:
         or "yearly growth" in meanings
     ):
         return []
+    figure = a.rewritten(plan.measures[0], lambda p: None if isinstance(p, a.During) else p)
     name = title(
-        a.rewritten(plan.measures[0], lambda part: None if isinstance(part, a.During) else part),
-        language,
+        next((d for d in defined if isinstance(d, a.Term) and d == figure), figure), language
     )
     return [name, *(wording.during(end[-1].periods[0], language, is_short=True) for end in ends)]
 
@@ -223,10 +229,11 @@ def _ordinal(number: int, language: str) -> str:
 
 
 def _with_conditions(text: str, measure: a.Aggregate, language: str) -> str:
+    others = []
     for condition in measure.where:
         match condition:
             case a.During(periods=(period,)):
                 text = render(language, "during", text, wording.during(period, language))
             case _:
-                text = render(language, "if", text, _phrase(condition, language))
-    return text
+                others.append(_phrase(condition, language))
+    return render(language, "if", text, render(language, "also").join(others)) if others else text

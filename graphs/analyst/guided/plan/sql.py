@@ -255,7 +255,7 @@ class _Select:
     def _condition(self, condition: Filter) -> str:
         match condition:
             case a.Logic("not", (part,)):
-                return f"NOT ({self._condition(part)})"
+                return self._negation(part)
             case a.Logic(operator, parts):
                 return f"({f' {operator.upper()} '.join(map(self._condition, parts))})"
             case a.Linked(table, where):
@@ -271,6 +271,16 @@ class _Select:
             case a.During():
                 return self._during(condition)
         return self._compare(condition)
+
+    def _negation(self, condition: Filter) -> str:
+        """Keeps the rows with no label for "excluding Void", which SQL's NOT would drop."""
+        sql = f"NOT ({self._condition(condition)})"
+        match condition:
+            case a.Compare(Field(kind="text", yes=None) as label, "=" | "like", (str(), *_)):
+                may_be_blank = label.column.empty or not label.table.complete
+                if may_be_blank and label.table.name in self._source.tables:
+                    return f"({sql} OR {self._term(label)} IS NULL)"
+        return sql
 
     def _compare(self, condition: a.Compare) -> str:
         term, values = self._value(condition.term), list(map(self._term, condition.values))

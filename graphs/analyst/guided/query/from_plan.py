@@ -70,7 +70,7 @@ def attempt_from_plan(parsed: ParsedQuestion, view: View, state: ReadState, by: 
     plan, reading = parsed.plan, parsed.reading
     language = state.reading.language if state.reading else "en"
     attempt = Attempt(text="", by=by, round=1, method=labels.describe_plan(plan, language))
-    _describe_columns(attempt, plan, language)
+    _describe_columns(attempt, parsed, language)
     for words in reading.unplaced:
         (attempt.faults if words in parsed.faults else attempt.problems).append(
             f'it makes no use of "{words}"'
@@ -106,13 +106,14 @@ def _note_guesses(attempt: Attempt, parsed: ParsedQuestion, view: View) -> None:
     ]
 
 
-def _describe_columns(attempt: Attempt, plan: a.Plan, language: str) -> None:
+def _describe_columns(attempt: Attempt, parsed: ParsedQuestion, language: str) -> None:
     """Records what the wording needs: units, ranking, periods, and which columns answer."""
+    plan = parsed.plan
     attempt.units = [labels.unit(term) for term in plan.columns]
     if plan.top and plan.order:
         attempt.ranked_by, attempt.descending = labels.title(plan.order[0][0]), plan.order[0][1]
         attempt.units += [labels.unit(plan.order[0][0])] * bool(plan.columns)
-    if change := labels.change_of(plan, language):
+    if change := labels.change_of(plan, language, parsed.terms.values()):
         attempt.change = change
     elif not any(a.find(plan.measures, a.During)) and not any(a.find(plan, a.Window)):
         attempt.periods = [p for f in plan.filters if isinstance(f, a.During) for p in f.periods]
