@@ -42,6 +42,7 @@ async def test_private_values_reach_the_model_only_as_placeholders_however_they_
         "WITH c (x, y) AS (SELECT item, codename FROM t) SELECT y FROM c UNION ALL SELECT item FROM t",
         "SELECT (SELECT MIN(account_no) FROM t) AS x, item FROM t",
         "SELECT t FROM t",
+        "SELECT CAST(salary AS TINYINT) FROM t",
         "SELECT COLUMNS('sal.*') FROM t",
         "SELECT CAST(split_part(full_name, ' ', 2) AS INT) FROM t WHERE item = 'Mug'",
         "SELECT item, COUNT(contact) AS people FROM t GROUP BY 1 ORDER BY 1",

@@ -243,7 +243,6 @@ def test_last_and_this_period_meet_and_this_one_holds_today(today, unit):
     [
         ("How many races were there?", [[6]]),
         ("How many races over 8 points were there?", [[2]]),
-        ("Which rider is listed after Bo?", [["Cy"]]),
         ("Who was the last rider?", [["Flo"]]),
         ("How many more points does Ann have than Bo?", [[2]]),
         ("What is the difference in points between Bo and Ann?", [[2]]),

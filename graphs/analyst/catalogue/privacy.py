@@ -48,6 +48,7 @@ _ROLE = re.compile(
 )
 _FIRMS = re.compile(r"(?i)\b(ltd|inc|llc|plc|gmbh|corp|co|company|group|limited|and|the|of)\b")
 _WORD = re.compile(r"\w+")
+_NUMBER = re.compile(r"(?<![\w.])\d[\d.:-]+\d")
 _QUOTED = re.compile(r"""(?<!\w)'(.*)'|"(.*)\"""", re.DOTALL)
 
 
@@ -99,8 +100,11 @@ class Privacy:
                     yield kind, piece
 
     def find_in_error(self, error: str, sql: str) -> Iterator[tuple[str, str]]:
-        """Yields what a database's error quotes, unless that is a name or the query's own text."""
-        for found in _QUOTED.finditer(error) if self._kinds or self.schema_only else ():
+        """Yields an error's numbers and quotations, but for names and the query's own text."""
+        if not (self._kinds or self.schema_only):
+            return
+        yield from (("value", number) for number in _NUMBER.findall(error) if number not in sql)
+        for found in _QUOTED.finditer(error):
             pieces = re.findall(r"""['"]([^'"]*)['"]""", found[0])
             if not all(piece in sql or piece in self._schema for piece in pieces):
                 yield "value", found[1] or found[2]

@@ -24,7 +24,16 @@ from scoregraph.graphs.analyst.catalogue.algebra import (
 from scoregraph.graphs.analyst.catalogue.joins import Joins
 from scoregraph.graphs.analyst.catalogue.periods import period_of_label
 from scoregraph.graphs.analyst.catalogue.words import stem, stems
-from scoregraph.tools.data.profile import Column, Kind, Profile, Table, fold, identifiers, quoted
+from scoregraph.tools.data.profile import (
+    Column,
+    Kind,
+    Link,
+    Profile,
+    Table,
+    fold,
+    identifiers,
+    quoted,
+)
 from scoregraph.tools.data.row_shapes import wording
 
 Cells = Mapping[tuple[str, str], Counter[Any]]
@@ -237,6 +246,15 @@ class View:
 
     def column_sql(self, table: str, column: str) -> str:
         return f"{self.quote(table)}." * (len(self.profile.tables) > 1) + self.quote(column)
+
+    def link_sql(self, link: Link) -> str:
+        """The condition that joins the link's tables."""
+        child, parent = (
+            self.address(table) if (table := self.profile.table(name)) else name
+            for name in (link.table, link.parent)
+        )
+        pairs = zip(link.columns, link.parent_columns, strict=True)
+        return " AND ".join(f"{child}.{self.quote(a)} = {parent}.{self.quote(b)}" for a, b in pairs)
 
     def quote_headers(self, text: str) -> str:
         """Quotes the multi-word column headers that appear unquoted in `text`."""

@@ -16,7 +16,7 @@ from scoregraph.graphs.analyst.investigate.state import InvestigationState
 from scoregraph.graphs.analyst.present.state import KEPT_ROWS, Evidence, Turn
 from scoregraph.prompts import Message
 from scoregraph.text import Placeholders
-from scoregraph.tools.data.profile import Column, Link, Table, literal
+from scoregraph.tools.data.profile import Column, Table, literal
 
 _LISTED_VALUES = 12
 # In tokens. A source that takes more than the first to describe is cut down to the second, as the
@@ -44,9 +44,7 @@ def opening(
     meant = [meaning for term, meaning in catalogue.definitions.items() if term in state.question]
     topic = " ".join([state.question, *meant, *earlier])
     schema, shown = _schema(catalogue, privacy, topic, (room - prompts.size(history)) * 2 // 3)
-    links = [
-        join_sql(k, catalogue) for k in profile.links if k.table in shown and k.parent in shown
-    ]
+    links = [catalogue.view.link_sql(k) for k in profile.links if {k.table, k.parent} <= shown]
     missing = relevance.notes_on_missing(state.question, profile)
     system, question = prompts.fill(
         "analyst_investigate",
@@ -122,16 +120,6 @@ def outline(table: Table, topic: str, catalogue: Catalogue) -> str:
 
 def _first_of(names: list[str], count: int) -> str:
     return ", ".join(names) + f", and {count - len(names)} more" * (count > len(names))
-
-
-def join_sql(link: Link, catalogue: Catalogue) -> str:
-    view = catalogue.view
-    child, parent = (
-        view.address(table) if (table := view.profile.table(name)) else name
-        for name in (link.table, link.parent)
-    )
-    pairs = zip(link.columns, link.parent_columns, strict=True)
-    return " AND ".join(f"{child}.{view.quote(a)} = {parent}.{view.quote(b)}" for a, b in pairs)
 
 
 def table_lines(

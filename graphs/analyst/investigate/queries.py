@@ -1,7 +1,7 @@
 """Runs a model's query as it was written, and looks for the mistakes that give no error."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,15 +9,14 @@ from sqlglot import exp
 
 from scoregraph.graphs.analyst.catalogue import Catalogue
 from scoregraph.graphs.analyst.catalogue.privacy import Privacy
-from scoregraph.graphs.analyst.present import caveats, query_checks
-from scoregraph.graphs.analyst.present.state import FRACTION, KEPT_ROWS, Evidence
+from scoregraph.graphs.analyst.present import caveats, columns, query_checks
+from scoregraph.graphs.analyst.present.state import KEPT_ROWS, Evidence
 from scoregraph.tools.data.engine import QueryError, to_json_value
 from scoregraph.tools.data.lineage import Origin, origins
 from scoregraph.tools.data.profile import Result
 from scoregraph.tools.data.safety import parse_select, tables_read
 
 SHOWN_CHARACTERS, MAX_CELL_LENGTH, MAX_SAMPLE_CELLS = 6000, 300, 2_000_000
-_SHARE = re.compile(r"(?i)(^|_)(share|percent\w*|pct|growth|rate|margin|proportion|fraction)($|_)")
 
 
 def run(sql: str, catalogue: Catalogue, privacy: Privacy) -> Evidence:
@@ -52,8 +51,8 @@ def in_full(result: Evidence, catalogue: Catalogue) -> Evidence:
 def sample(sql: str, catalogue: Catalogue, privacy: Privacy) -> Evidence:
     """Returns all the query's rows, for a statistic. Raises QueryError."""
 
-    def collect(columns: list[str], rows: Iterable[Sequence[Any]]) -> Result:
-        found, most = Result(columns=columns, rows=[]), MAX_SAMPLE_CELLS // len(columns)
+    def collect(names: list[str], rows: Iterable[Sequence[Any]]) -> Result:
+        found, most = Result(columns=names, rows=[]), MAX_SAMPLE_CELLS // len(names)
         for row in rows:
             if len(found.rows) == most:
                 raise QueryError(f"The query gives over {most:,} rows. Group or sample them.")
@@ -88,37 +87,13 @@ def _described(
 ) -> Evidence:
     traced = origins(query, catalogue.view.profile, len(whole.columns))
     _name_periods(whole.rows, traced)
-    result = Evidence(
-        columns=list(_headings(query, whole.columns)), rows=[], truncated=whole.truncated, sql=sql
-    )
+    names = list(columns.headings(query, whole.columns))
+    result = Evidence(columns=names, rows=[], truncated=whole.truncated, sql=sql)
     result.rows, result.row_count, result.types = whole.rows, len(whole.rows), whole.types
     result.constants = [n for n, origin in enumerate(traced) if origin.is_constant]
     result.private = [privacy.kind_of_output(origin, tables) for origin in traced]
-    is_percent = re.search(r"(?<![\d.])100(\.0*)?(?![\d.])", re.sub(r"(?i)limit \d+", "", sql))
-    for index, name in enumerate(result.columns):
-        cells = [row[index] for row in whole.rows[:KEPT_ROWS] if row[index] is not None]
-        are_small = all(type(cell) in (int, float) and abs(cell) < 10 for cell in cells)
-        is_share = _SHARE.search(name) and any(type(cell) is float for cell in cells)
-        is_computed = query.find(exp.Div) or all(0 <= cell <= 1 for cell in cells if are_small)
-        result.units.append(
-            FRACTION if is_share and are_small and is_computed and not is_percent else ""
-        )
+    result.units = list(columns.units(query, result))
     return result
-
-
-def _headings(query: exp.Query, names: list[str]) -> Iterator[str]:
-    """Yields the columns' names. One that the query left unnamed is named for its function."""
-    items, taken = query.selects if len(query.selects) == len(names) else [], set(names)
-    for index, name in enumerate(names):
-        item = items[index] if items else None
-        if item and not isinstance(item, exp.Alias | exp.Column | exp.Star):
-            call, column = item.find(exp.AggFunc), item.find(exp.Column)
-            words = [call.key if call else "", column.name if column else ""]
-            name = "ratio" if item.find(exp.Div) else "_".join(filter(None, words)) or "value"
-            name = re.sub("^sum_", "total_", re.sub("^avg_", "average_", name))
-            name += f"_{index + 1}" * (name in taken)
-            taken.add(name)
-        yield name
 
 
 def _name_periods(rows: list[list[Any]], traced: list[Origin]) -> None:

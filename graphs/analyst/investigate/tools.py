@@ -126,7 +126,7 @@ def describe_table(table: str, containing: str = "") -> str:
         columns = [c for c in own.columns if containing.lower() in f"{c.name} {c.label}".lower()]
         links = [k for k in catalogue.view.profile.links if own.name in (k.table, k.parent)]
         links.sort(key=lambda link: link.table != own.name)
-        joins = [f"Likely join: {briefing.join_sql(link, catalogue)}" for link in links[:30]]
+        joins = [f"Likely join: {catalogue.view.link_sql(link)}" for link in links[:30]]
         return "\n".join(
             [*briefing.table_lines(own, columns[:60], catalogue, desk.privacy), *joins]
         )

@@ -4,33 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scoregraph.text import PLACEHOLDER
+from scoregraph.text import NUMERALS, PLACEHOLDER
 from scoregraph.tools.data.dates import MONTHS
 
 _SCALES = {"k": 1e3, "thousand": 1e3, "万": 1e4, "亿": 1e8}
 _SCALES |= dict.fromkeys(("m", "mn", "million", "millionen", "millones", "mio"), 1e6)
 _SCALES |= dict.fromkeys(("b", "bn", "billion", "milliarden", "mrd"), 1e9) | {"trillion": 1e12}
-_UNITS = [
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-]
+_TEENS = ["thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
+_UNITS = [*(word for word, number in NUMERALS.items() if number), *_TEENS]
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _WORDS = {word: n for n, word in enumerate(_UNITS, 1)}
 _WORDS |= {word: 10 * n for n, word in enumerate(_TENS, 2)}

@@ -59,8 +59,6 @@ _CUES: list[tuple[str, Any, str]] = [
     ("compare", "between", "between"),
     ("bound", ">=", f"(or|and) ({_MORE}|above|over|up|after)|plus"),
     ("bound", "<=", f"(or|and) ({_LESS}|below|under|before)"),
-    ("neighbour", ">", "next|following|follows|(right|directly|immediately) (after|below)"),
-    ("neighbour", "<", "previous|prior|preceding|(right|directly|immediately) (before|above)"),
     ("not", None, "not|no|never|without|non|none|neither|nobody|!=|<>|\\w+n t|zero"),
     ("not", None, "exclud\\w+|excl|except|other than|outside|apart from|skip\\w*|ignor\\w+"),
     ("not", None, "(leave|leaving|left) out|not (counting|including)|besides|omit\\w*"),

@@ -28,7 +28,12 @@ def loose_words(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     """Yields each word that is not literally a name, a value, a period, a term or an operation."""
     used = set(a.find(plan, a.Field, deep=True))
     yield from skipped_words(items, s.text)
-    yield from (item.text for item in items if not _is_literal(item, used, s))
+    tables = {plan.table, *(f.table.name for f in used), *map(s.view.parent_of, used)}
+    tables |= {part.table for kind in (a.Aggregate, a.Linked) for part in a.find(plan, kind, True)}
+    for item in items:
+        is_unread = item.kind == "noun" and item.table and item.table not in tables
+        if is_unread or not _is_literal(item, used, s):
+            yield item.text
 
 
 def skipped_words(items: list[Item], text: str) -> Iterator[str]:

@@ -292,7 +292,7 @@ def _is_only_verb(item: Item, s: Sentence) -> bool:
             and not s.previous(item, "each", "by")
         )
     if s.next(item, "compare") or s.previous(item, "not"):
-        return False
+        return not s.next(item, "compare") and bool(s.next(item, "period", "value"))
     counted = (s.next(other, "noun") for other in clause if other.kind == "count")
     has_figure = any(other.is_number and not is_verb(other.word) for other in clause)
     return not item.exact and (has_figure or any(noun and not noun.is_number for noun in counted))
@@ -331,7 +331,7 @@ def slot_of(item: Item, s: Sentence) -> str:
         return "number" if item.after("in") else "thing"
     if item is s.items[0] and follows in ("by", "per", "each"):
         return "thing"
-    if _wants_number(kind, previous_word, s):
+    if _wants_number(item, follows, s):
         return "number"
     if _wants_label(item, kind, previous_word, s):
         return "label"
@@ -349,8 +349,14 @@ def _wants_label(item: Item, kind: str, previous_word: str, s: Sentence) -> bool
     )
 
 
-def _wants_number(kind: str, previous_word: str, s: Sentence) -> bool:
+def _wants_number(item: Item, follows: str, s: Sentence) -> bool:
+    before, kind, previous_word = _what_precedes(item, s)
     ranks = s.first("top", "extreme", "sort")
+    owner = s.previous(before, "function") if before and kind == "noun" and not item.lead else None
+    if owner and owner.value != "sum" and before and not before.is_number:
+        return True  # "average employee age"
+    if previous_word in ("over", "under", "above", "below") and not follows:
+        return True  # "over budget"
     return bool(
         kind == "function" or (kind == "by" and ranks) or previous_word in ("highest", "lowest")
     )

@@ -18,8 +18,8 @@ def read_relative(s: Sentence) -> None:
             and not _compare_with_row(cue, s)
         ):
             _compare_with_column(cue, s)
-    for cue in s.each("compare", "neighbour", "same"):
-        _read_related_row(cue, s)
+    for cue in s.each("same"):
+        _read_same(cue, s)
 
 
 def _compare_with_average(cue: Item, s: Sentence) -> bool:
@@ -230,29 +230,12 @@ def _read_over(cue: Item, left: Item | None, right: Item | None, s: Sentence) ->
     s.drop(None if divides else cue)
 
 
-def _read_related_row(cue: Item, s: Sentence) -> None:
-    """Reads "the same team as Bo", and "the one after Bo" in the order of the file."""
-    other = next(
-        (item for item in s.each("filter") if item.start > cue.start and equality_term(item)), None
-    )
-    if not other or not isinstance(named := equality_term(other), Field):
-        return
-    table, noun = named.table, s.next(cue, "noun")
-    plan = a.Plan(table.name, filters=[other.value])
-    if cue.kind == "same" and noun and noun.fields:
-        plan.dimensions = [field := s.pick(noun)]
+def _read_same(cue: Item, s: Sentence) -> None:
+    """Reads "the same team as Bo"."""
+    later = (item for item in s.each("filter") if item.start > cue.start and equality_term(item))
+    other, noun = next(later, None), s.next(cue, "noun")
+    if other and isinstance(named := equality_term(other), Field) and noun and noun.fields:
+        field = s.pick(noun)
+        plan = a.Plan(named.table.name, [field], filters=[other.value])
         same = a.Logic("and", (a.Among(field, plan), a.negated(other.value)))
         s.merge("filter", same, cue, noun, other)
-    elif table.in_order and (
-        cue.kind == "neighbour" or cue.word in ("after", "before", "above", "below")
-    ):
-        later, row = (cue.value == ">") != (cue.word in ("above", "below")), s.view.position(table)
-        plan.measures = [a.Aggregate("max" if later else "min", table.name, row)]
-        condition = a.Compare(row, ">" if later else "<", (a.Scalar(plan),))
-        if not s.first("measure"):
-            condition = a.Compare(
-                row, "=", (a.Arithmetic("+" if later else "-", a.Scalar(plan), 1),)
-            )
-            if not any(noun.fields for noun in s.each("noun")):
-                s.items.insert(0, Item("noun", named.label, 0, 0, fields=[named], exact=True))
-        s.merge("filter", condition, cue, other, *s.each("neighbour"))

@@ -1,6 +1,5 @@
 """Runs an attempt's SQL, and records what is wrong with it."""
 
-import re
 from contextlib import suppress
 
 from sqlglot import exp, parse_one
@@ -14,8 +13,7 @@ from scoregraph.graphs.analyst.guided.query import checks
 from scoregraph.graphs.analyst.guided.query.join_repair import repair_joins
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace, open_workspace
-from scoregraph.graphs.analyst.present import query_checks
-from scoregraph.graphs.analyst.present.state import FRACTION
+from scoregraph.graphs.analyst.present import columns, query_checks
 from scoregraph.graphs.reflection.critics import Critic
 from scoregraph.graphs.reflection.state import Critique
 from scoregraph.tools.data.durations import as_clock
@@ -105,26 +103,9 @@ def _restore_clocks(draft: Attempt, query: exp.Query, view: View) -> None:
 def _add_descriptions(draft: Attempt, query: exp.Query, language: str) -> None:
     """Sets the draft's description and units, and replaces SQL in its headings with words."""
     assert draft.result
-    draft.method, columns = sql_description.describe_query(query, language), draft.result.columns
-    for index, item in enumerate(query.selects if len(query.selects) == len(columns) else ()):
-        if not isinstance(item, exp.Alias | exp.Column | exp.Star):
-            title = (
-                "count"
-                if isinstance(item, exp.Count)
-                else sql_description.describe_expression(item, "en")
-            )
-            if "(" in title or len(title) > 50:  # the sentence below the answer says the rest
-                title = "ratio" if item.find(exp.Div) else "value"
-            columns[index] = title.removeprefix("the ").replace(" ", "_")[:60]
-        is_share = re.search(r"(?i)share|percent|pct|growth|rate|margin|proportion", columns[index])
-        scaled = any(number.name in ("100", "100.0") for number in item.find_all(exp.Literal))
-        draft.units.append(
-            ""
-            if not (is_share and item.find(exp.Div)) or isinstance(item.unalias(), exp.Predicate)
-            else "%"
-            if scaled
-            else FRACTION
-        )
+    draft.method = sql_description.describe_query(query, language)
+    draft.result.columns = list(columns.headings(query, draft.result.columns))
+    draft.units = list(columns.units(query, draft.result))
     if draft.ranking:
         draft.descending = bool(query.args["order"].expressions[0].args.get("desc"))
         draft.ranked_by = sql_description.describe_expression(

@@ -16,7 +16,7 @@ from scoregraph.graphs.analyst.guided.query.checks import NO_VALUE
 from scoregraph.graphs.analyst.guided.state import QueryState
 from scoregraph.graphs.analyst.guided.workspace import Workspace
 from scoregraph.text import Placeholders
-from scoregraph.tools.data.profile import Link, Table
+from scoregraph.tools.data.profile import Table
 
 # A small model reads about 30 tokens a second on two cores, so every column costs time.
 _QUERY_TOKENS, _ALL_COLUMNS, _EXTRA_COLUMNS, _MAX_MEASURES = 200, 40, 10, 8
@@ -35,7 +35,7 @@ async def write(helper: Consultant, state: QueryState, workspace: Workspace) -> 
         shorten=["examples", "hints", "tables"],
         tables=[_declaration(table, fields, view) for table in tables],
         hints=[
-            *(_join_condition(k) for k in view.profile.links if {k.table, k.parent} <= names),
+            *(view.link_sql(k) for k in view.profile.links if {k.table, k.parent} <= names),
             *dict.fromkeys(_hints(unaided, parsed, workspace, helper)),
         ],
         examples=[] if helper.privacy.schema_only else [e for e in state.examples if e.sql],
@@ -154,8 +154,3 @@ def _values_hint(field: a.Field, values: list[object], view: View) -> str:
     return (
         f"{view.column_sql(field.table.name, field.column.name)} has {', '.join(map(repr, values))}"
     )
-
-
-def _join_condition(link: Link) -> str:
-    pairs = zip(link.columns, link.parent_columns, strict=True)
-    return " AND ".join(f"{link.table}.{own} = {link.parent}.{key}" for own, key in pairs)
