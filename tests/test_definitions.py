@@ -138,6 +138,13 @@ async def test_leaving_out_a_value_keeps_the_blanks_and_a_sign_is_never_skipped(
         assert (await team.ask("Total revenue - refund"))["uncertain"]
 
 
+async def test_a_table_that_the_plan_never_reads_marks_the_answer(team):
+    write("stalls.csv", "Region,Owner\nNorth,Ann\nNorth,Bo")
+    with ScriptedModel(otherwise=Reply("no model", status=400)):
+        output = await team.ask("Total revenue by product with a stall", ["jan.csv", "stalls.csv"])
+    assert output["uncertain"] and "stall" in output["doubts"][0]
+
+
 async def test_a_definition_is_read_with_the_choices_that_were_saved_for_the_file(team):
     write("days.csv", "Day,Revenue\n03/04/2024,1\n05/04/2024,7\n01/04/2025,20")
     await team.ask("Total revenue", "days.csv", options={"dates": "dmy"})

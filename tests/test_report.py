@@ -7,11 +7,15 @@ import pytest
 import scoregraph as sg
 from scoregraph.core.runtime.runner import last_values
 from scoregraph.core.runtime.upgrading import fitted
+from scoregraph.graphs.analyst.catalogue.privacy import Privacy
 from scoregraph.graphs.analyst.catalogue.question import QuestionState
 from scoregraph.graphs.analyst.guided.workspace import open_workspace
+from scoregraph.graphs.analyst.investigate import briefing
+from scoregraph.graphs.analyst.present.state import Evidence, Turn
 from scoregraph.graphs.report import agent, layout, planning
 from scoregraph.graphs.report.state import ReportState
 from scoregraph.testing import Reply, ScriptedModel
+from scoregraph.text import Placeholders
 from tests.analysts import query
 from tests.helpers import cli_json, small_model, start, until, write
 
@@ -167,6 +171,13 @@ async def test_the_planner_is_told_the_rules_and_no_private_date():
     assert "starts in April" in str(model.requests[0])
     assert not re.search("26 (to|October)|10-26", str(model.requests))
     assert "\n\n\n" not in Path(run.output["markdown"]).read_text()
+
+
+def test_a_summary_that_is_short_of_room_still_sees_every_section():
+    results = [Evidence(columns=["note"], rows=[["word " * 50]] * 3, row_count=3)]
+    turns = [Turn(question=f"Part {n}", said=f"Finding {n}.", results=results) for n in range(8)]
+    shown = str(briefing._history(turns, Privacy(None), Placeholders(), 800))
+    assert all(turn.said in shown for turn in turns) and 0 < shown.count("I had called") < 8
 
 
 async def test_ambiguous_dates_give_a_choice():

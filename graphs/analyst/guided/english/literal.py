@@ -29,7 +29,8 @@ def loose_words(plan: a.Plan, items: list[Item], s: Sentence) -> Iterator[str]:
     used = set(a.find(plan, a.Field, deep=True))
     yield from skipped_words(items, s.text)
     tables = {plan.table, *(f.table.name for f in used), *map(s.view.parent_of, used)}
-    tables |= {part.table for kind in (a.Aggregate, a.Linked) for part in a.find(plan, kind, True)}
+    tables |= {measure.table for measure in a.find(plan, a.Aggregate, deep=True)}
+    tables |= {linked.table for linked in a.find(plan, a.Linked, deep=True)}
     for item in items:
         is_unread = item.kind == "noun" and item.table and item.table not in tables
         if is_unread or not _is_literal(item, used, s):
