@@ -213,9 +213,29 @@ async def test_a_small_model_reads_each_items_fate_from_its_own_clause_and_inven
         assert await offer("Return everything in #W1002") == ["Mug", "Rain Jacket"]
 
 
+def misreading(question, reply):
+    def answer(request):
+        return reply if question in request["messages"][-1]["content"] else reader(request)
+
+    return ScriptedModel(otherwise=answer)
+
+
+async def test_one_wrong_reading_changes_neither_the_items_nor_the_kind_of_request():
+    with misreading("What happens to the Rain Jacket", picks("keep")):
+        offer = await Customer().says(ADA + "Return the mug and the jacket of #W1002")
+    assert "Mug" in offer and "Rain Jacket" in offer and "go ahead" in offer
+    with misreading("want to send back?", picks("but not the Mug")):
+        asked = await Customer().says(ADA + "Return the mug but the jacket and mug of #W1002 too")
+    assert "Which items" in asked
+
+    await (ada := Customer()).says("Exchange the mug of #W1002 for blue, size small")
+    with misreading("What do they want for it?", picks("money back")):
+        assert "I will exchange" in await ada.says(ADA + "The difference can go to my card")
+
+
 async def test_a_reply_to_a_list_of_variants_may_describe_one():
     ada = Customer()
-    assert "Which one?" in await ada.says(ADA + "Exchange the mug")
+    assert "Which Mug would you like" in await ada.says(ADA + "Exchange the mug")
 
     def describes(request):
         is_asked = "want in its place?" in request["messages"][-1]["content"]

@@ -65,7 +65,7 @@ async def test_a_yes_confirms_only_the_last_reply_and_only_as_it_stands():
         (RETURN_MUG | {"items": ["400000002"]}, "not items of order"),
         (RETURN_MUG | {"payment_method": "card_2"}, "not on your account"),
         (RETURN_MUG | {"payment_method": "paypal_1"}, "A refund can't go"),
-        (RETURN_MUG | {"intent": "exchange", "new_items": {MUG: JACKET}}, "for another Mug"),
+        (RETURN_MUG | {"intent": "exchange", "new_items": {MUG: JACKET}}, "Which Mug would you"),
         (RETURN_MUG | {"intent": "exchange", "new_items": {MUG: "100000005"}}, "not available"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

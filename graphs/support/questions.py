@@ -68,7 +68,7 @@ def which_items(order: Order) -> Unclear:
 def which_variant(item: Item, variants: list[Item]) -> Unclear | ToolError:
     if not (in_stock := [variant for variant in variants if variant.available]):
         return ToolError(say("No such {name} is available.", name=item.name))
-    text = say("A {name} can be exchanged for another {name}. Which one?", name=item.name)
+    text = say("Which {name} would you like instead?", name=item.name)
     listed = {variant.item_id: str(variant) for variant in in_stock[:MAX_OPTIONS]}
     return Unclear(f"variant {item.item_id}", text, listed)
 

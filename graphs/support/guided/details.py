@@ -205,7 +205,12 @@ class Details:
             groups |= {f"Everything except the {_names(named)}": others, _WHOLE: order.items}
         options = {label: label for label in list(groups)[:MAX_OPTIONS]}
         found = await self._read("What do they want to send back?", options, _LIKELY)
-        return groups[found] if found else []
+        going = groups[found] if found else []
+        if len(named) > 1:  # the pick is often wrong, so each item that it leaves out is read again
+            for item in (item for item in named if going and item not in going):
+                if not await self._is_kept(item, self.request.messages):
+                    return []
+        return going
 
     async def _not_kept(self, named: list[Item], text: str) -> list[Item]:
         """Read each item's fate from its own clauses. Returns none if one clause has both fates."""
@@ -214,8 +219,9 @@ class Details:
         shared = (own for own in clauses if len(mentions.products(own, names)) > 1)
         if any(map(mentions.may_hold_back, shared)):
             return []
-        pairs = zip(named, clauses, strict=True)
-        return [item for item, own in pairs if not await self._is_kept(item, [own])]
+        pairs = list(zip(named, clauses, strict=True))
+        going = {own for item, own in pairs if not await self._is_kept(item, [own])}
+        return [item for item, own in pairs if own in going]  # those of one clause share its fate
 
     async def _is_kept(self, item: Item, said: Sequence[str]) -> bool:
         fates = {"back": "They send it back", "kept": "They keep it"}

@@ -115,7 +115,7 @@ async def read_intent(state: SupportState, context: Context) -> Update:
     goes_on = state.trail.last == "go_on"
     messages = state.request.messages if state.request and goes_on else [state.said]
     try:
-        reading = await _intents(messages, context)
+        reading = await _intents(messages, state.open_intent if goes_on else None, context)
     except ModelError as error:
         return await _unread(state.said, error, context)
     request = Request.model_validate({"intent": reading.best, "messages": messages})
@@ -138,7 +138,9 @@ async def _unread(text: str, error: ModelError, context: Context) -> Update:
 def _without_model(state: SupportState, text: str) -> Request | None:
     """Read an option's number, a yes that answers nothing, or only an identity or an order's id."""
     request, question = state.request, state.question
-    if request and question and (value := mentions.numbered(text, list(question.options))):
+    options = list(question.options) if question else []
+    number = "1" if len(options) == 1 and _YES.fullmatch(text) else text
+    if request and question and (value := mentions.numbered(number, options)):
         if question.key == "intent":
             return Request.model_validate({**dict(request), "intent": value})
         return request.model_copy(update={"settled": {**request.settled, question.key: value}})
@@ -149,12 +151,15 @@ def _without_model(state: SupportState, text: str) -> Request | None:
     return Request(intent="other", messages=[]) if state.only_identity else None
 
 
-async def _intents(messages: list[str], context: Context) -> Choice:
-    """Intents that share their words are told apart by a second, narrower question."""
+async def _intents(messages: list[str], earlier: str | None, context: Context) -> Choice:
+    """Intents that share their words are told apart by a second, narrower question.
+
+    That can't overrule a reading which agrees with the `earlier` one of the same request.
+    """
     reading = await read(context, messages, "What does the customer want?", INTENTS | _ACCOUNT)
     odds = reading.probabilities
     odds["person"] += odds.pop("account")
-    if reading.best in ("return", "exchange"):
+    if reading.best in ("return", "exchange") and reading.best != earlier:
         wishes = {"return": "Their money back", "exchange": "Another item in its place"}
         instead = await read(context, messages, "What do they want for it?", wishes)
         if instead.confidence >= _OVERRULES:
