@@ -93,6 +93,20 @@ async def test_redaction_covers_an_output_s_keys_and_keeps_them_apart():
     assert run.output == {"[email 1]": 5, "[email 2]": 7}
 
 
+async def test_redaction_covers_streamed_text_and_the_log():
+    @sg.tool(risk="read")
+    def look_up() -> str:
+        """Find the address."""
+        return "ann@example.com"
+
+    agent = sg.react([look_up]).configured(plugins=["redaction"])
+    with ScriptedModel(calls("look_up", {}), "Write to [email 1] today."):
+        events = [event async for event in sg.stream(agent, "Ann's address?")]
+    streamed = "".join(event.data["text"] for event in events if event.kind == "token")
+    assert streamed == events[-1].data["output"]["answer"] == "Write to [email] today."
+    assert "ann@" not in str([events, await sg.explain(events[-1].run_id)])
+
+
 async def test_a_failed_transform_lets_no_output_through():
     class Broken(sg.Plugin):
         def transform(self, agent, output):

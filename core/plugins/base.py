@@ -50,6 +50,7 @@ class Plugin:
         """Find what no model may see. Every request's text is passed here. It can't be async.
 
         A model gets a placeholder, such as `[email 1]`, and the value is put back in its reply.
+        Streamed text and the audit log have only its kind, as in `[email]`.
 
         Args:
             text: A part of a request.

@@ -1,5 +1,6 @@
 """The scope: which run the current code belongs to."""
 
+import functools
 import getpass
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ from typing import Any
 from scoregraph.core.base.concurrency import blocking
 from scoregraph.core.base.config import Settings, cached_settings
 from scoregraph.core.base.errors import InputError, WiringError
+from scoregraph.core.base.placeholders import Finder, redacted
 from scoregraph.core.base.secrets import Holder, held_by
 from scoregraph.core.base.storable import storable
 from scoregraph.core.db import audit
@@ -20,12 +22,15 @@ from scoregraph.core.db.database import connect
 from scoregraph.core.db.files import Files
 from scoregraph.core.db.lease import Lease
 from scoregraph.core.memory.entry import current_run
-from scoregraph.core.plugins.base import PluginLike
+from scoregraph.core.plugins.base import PluginLike, private_finders
+from scoregraph.core.plugins.loading import load_plugins
 from scoregraph.core.runtime.journal import Journal, Kind
 from scoregraph.core.steps.state import State
 from scoregraph.core.steps.tunables import using
 
 Listener = Callable[[audit.Event], None]
+# The parts of events that tools and people have supplied. Who decided, and why, stays readable.
+_SUPPLIED = frozenset({"arguments", "edited", "value", "answer", "error"})
 
 
 def check_model(model: Any) -> Any:
@@ -89,6 +94,17 @@ class Scope:
         """Who may use the passwords that the run's text has held."""
         return Holder(self.tenant, self.user, self.thread or self.run_id)
 
+    @functools.cached_property
+    def private_finders(self) -> list[Finder]:
+        """The `private` hooks of the run's plugins."""
+        return private_finders(load_plugins([*self.settings.plugins, *self.plugins]))
+
+    def redacted(self, value: Any) -> Any:
+        """Return plain data as it may be logged or streamed."""
+        for finder in self.private_finders:
+            value = redacted(value, finder)
+        return value
+
     def path(self, name: str) -> Path:
         """Return the local path of a file that the run's input names. This blocks."""
         if not self.from_service:
@@ -133,6 +149,9 @@ class Scope:
         """Like `record`, for code on the run's loop that can't await."""
         if not (self.lease or self.listener):
             return
+        # A step's end is logged even if it was a plugin that failed.
+        if kind != "step" and (supplied := _SUPPLIED & data.keys()):
+            data = data | {key: self.redacted(data[key]) for key in supplied}
         event: dict[str, Any] = {"run_id": self.run_id, "at": datetime.now(UTC), "kind": kind}
         event |= {"agent": agent, "step": step, "data": data}
         if self.lease:

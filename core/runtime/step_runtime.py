@@ -9,13 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from scoregraph.core.base.concurrency import in_thread
 from scoregraph.core.base.errors import LimitReached
 from scoregraph.core.base.placeholders import Finder
 from scoregraph.core.base.run_files import file_name
 from scoregraph.core.db.database import Database
-from scoregraph.core.plugins.base import private_finders
-from scoregraph.core.plugins.loading import load_plugins
 from scoregraph.core.runtime.execution import current_execution
 from scoregraph.core.runtime.scope import Scope
 from scoregraph.core.runtime.tokens import TokenStream
@@ -56,19 +53,21 @@ class StepRuntime:
     def chat_model(self) -> Any:
         return self.scope.objects.model
 
-    async def private_finders(self) -> list[Finder]:
+    def private_finders(self) -> list[Finder]:
         """The `private` hooks of the run's plugins."""
-        given = [*self.settings.plugins, *self.scope.plugins]
-        return private_finders(await in_thread(load_plugins, given)) if given else []
+        return self.scope.private_finders
 
     def token_stream(self) -> Callable[[str], None] | None:
         """Return the receiver of one reply's text so far, or None if nobody listens."""
         stream = TokenStream(self.run_id, self.agent, self.step)
-        return stream if stream.has_listeners else None
+        return self._redacting(stream if stream.has_listeners else None)
 
     def answer_stream(self) -> Callable[[str], None] | None:
         """Like `token_stream`, for text that is the run's answer. A terminal shows that too."""
-        return self.token_stream() or self.scope.on_text
+        return self.token_stream() or self._redacting(self.scope.on_text)
+
+    def _redacting(self, receiver: Callable[[str], None] | None) -> Callable[[str], None] | None:
+        return (lambda text: receiver(self.scope.redacted(text))) if receiver else None
 
     async def keep_file(self, name: str, path: Path) -> None:
         await self.scope.keep(name, path)
