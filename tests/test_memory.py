@@ -272,3 +272,11 @@ async def test_if_no_model_can_judge_the_message_is_kept_and_the_user_is_told():
         ("message", "I live in Oslo"),
         ("message", "Noted."),
     }
+
+
+async def test_a_strong_model_recalls_what_was_said_in_a_question():
+    memory = sg.Memory(tenant="questions", user="ann")
+    await memory.add_exchange("Can you track my parcel, number QX-4471?", "Not now.", thread="t")
+    with ScriptedModel(otherwise=lambda _: "Noted.") as model:
+        await sg.run("react", "What was my parcel's number?", tenant="questions", user="ann")
+    assert "QX-4471" in str(model.requests[0]["messages"])

@@ -10,7 +10,7 @@ from scoregraph.graphs.common import user_facts
 from scoregraph.graphs.common.questions import is_question
 from scoregraph.text import terms
 
-_MAX_FACTS, _MAX_OTHERS, _MAX_PICTURES = 6, 3, 2
+_MAX_FACTS, _MAX_FOUND, _MAX_FOR_SMALL, _MAX_PICTURES = 6, 8, 3, 2
 _TURNS_BETWEEN_CONSOLIDATIONS = 25
 
 
@@ -37,7 +37,9 @@ async def has_memories(context: Context) -> bool:
     )
 
 
-async def recall(context: Context, task: str, in_prompt: Sequence[str] = ()) -> list[Recalled]:
+async def recall(
+    context: Context, task: str, small_model: bool, in_prompt: Sequence[str] = ()
+) -> list[Recalled]:
     """Return the memories to show with a task, leaving out texts that are `in_prompt` already."""
     memory = context.memory
     try:
@@ -48,18 +50,17 @@ async def recall(context: Context, task: str, in_prompt: Sequence[str] = ()) -> 
         await context.note(f"Memory could not be searched. {error}")
         return []
     # A message's facts are stored separately, where a newer fact can supersede them.
-    texts = {fact.text for fact in known}
-    redundant = {
-        e.id for e in found if e.role == "user" and (e.text in texts or is_question(e.text))
-    }
     outdated = await memory.list(kinds=["fact"], status="superseded", limit=200)
+    shown, outdated_runs = {*in_prompt, *(f.text for f in known)}, {f.run_id for f in outdated}
     found = [
         entry
         for entry in found
-        if entry.id not in redundant
-        and entry.text not in in_prompt
-        and not (entry.kind == "message" and any(_repeats_fact(entry, old) for old in outdated))
-    ][:_MAX_OTHERS] + pictures
+        if entry.text not in shown
+        and not (entry.kind == "message" and entry.run_id and entry.run_id in outdated_runs)
+    ]
+    if small_model:
+        found = [entry for entry in found if not _would_mislead(entry, outdated)][:_MAX_FOR_SMALL]
+    found = found[:_MAX_FOUND] + pictures
     await memory.use([*known, *found])
     # "Book a table" shares no word with "I am vegetarian", so the newest facts are added.
     newest = await memory.list(kinds=["fact"], limit=_MAX_FACTS)
@@ -126,10 +127,11 @@ def sources(recalled: Sequence[Recalled], task: str, answer: str | None) -> list
     return [citation for citation, share in shares.items() if share > most / 2][::-1]
 
 
-def _repeats_fact(message: Entry, fact: Entry) -> bool:
-    """Whether an old message may repeat a fact that is no longer true."""
-    words = set(terms(fact.text))
-    return message.run_id == fact.run_id or 2 * len(words & set(terms(message.text))) > len(words)
+def _would_mislead(entry: Entry, outdated: Sequence[Entry]) -> bool:
+    """A small model answers an old question, and believes a message that repeats an old fact."""
+    said, facts = set(terms(entry.text)), (set(terms(fact.text)) for fact in outdated)
+    repeats = entry.kind == "message" and any(2 * len(fact & said) > len(fact) for fact in facts)
+    return repeats or (entry.role == "user" and is_question(entry.text))
 
 
 def _as_recalled(entry: Entry, matches: bool = True) -> Recalled:

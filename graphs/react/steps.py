@@ -88,7 +88,7 @@ class ReactSteps:
 
 async def recall(state: ReactState, context: Context) -> Update:
     in_prompt = [message["content"] for message in state.messages]
-    return {"recalled": await memories.recall(context, state.task, in_prompt)}
+    return {"recalled": await memories.recall(context, state.task, state.small_model, in_prompt)}
 
 
 async def remember(state: ReactState, context: Context) -> Update:

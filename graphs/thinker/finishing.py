@@ -33,7 +33,7 @@ async def finish(state: ThinkerState) -> Update:
 
 
 async def learn(state: ThinkerState, context: Context) -> Update:
-    if not context.is_stored:
+    if context.on_behalf or not context.is_stored:
         return {}
     notes = state.notes
     try:

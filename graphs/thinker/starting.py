@@ -12,9 +12,10 @@ from scoregraph.graphs.thinker.state import Lesson, ThinkerState
 
 async def understand(state: ThinkerState, context: Context) -> dict[str, Any]:
     has_memories = await memories.has_memories(context)
+    is_small = (await context.strong_model.profile()).needs_guidance
     return {
-        "small_model": (await context.strong_model.profile()).needs_guidance,
-        "recalled": await memories.recall(context, state.goal) if has_memories else [],
+        "small_model": is_small,
+        "recalled": await memories.recall(context, state.goal, is_small) if has_memories else [],
         "lessons": await _lessons(state.goal, context),
     }
 
