@@ -77,6 +77,8 @@ async def test_redaction_keeps_personal_data_from_the_model_and_the_database(dat
         (json.dumps("To:\nann@example.com\n415-555-0199"), ["ann@example.com", "415-555-0199"]),
         ("to = 'o'neil@example.com'", ["o'neil@example.com"]),
         ("写给müller@bücher.de", ["müller@bücher.de"]),
+        ("From 2001:db8::8a2e:7334, on 415 555 0199", ["2001:db8::8a2e:7334", "415 555 0199"]),
+        ("At 2026:10:12:08:30 or 10:12:30", []),
         ("0.4111111111111111 of 1,234,567,890.50", []),
     ],
 )

@@ -17,11 +17,14 @@ _ESCAPED_SPACE = re.compile(r"\\[nrt]")  # as in a tool's result that is given a
 _CARD = re.compile(rf"{_START}[2-6]\d{{3}}(?:[ \xa0-]?\d){{9,15}}{_END}")
 _IBAN = re.compile(rf"{_START}[A-Z]{{2}}\d\d(?: ?[A-Z0-9]{{4}}){{2,7}}(?: ?[A-Z0-9]{{1,3}})?{_END}")
 _ID = re.compile(rf"{_START}(?:\d{{3}}-\d\d-\d{{4}}|\d{{6}}(?:19|20)\d{{9}}[\dXx]){_END}")
-_IP_ADDRESS = re.compile(rf"{_START}\d{{1,3}}(?:\.\d{{1,3}}){{3}}{_END}")
+_IP_ADDRESS = re.compile(
+    rf"{_START}(?:\d{{1,3}}(?:\.\d{{1,3}}){{3}}"
+    rf"|(?<!:)(?i:[0-9a-f]{{4}}(?:::?[0-9a-f]{{1,4}}){{2,7}})(?!:)){_END}"
+)
 # Match only phone number formats: a bare run of digits may be an amount or an order.
 _PHONE = re.compile(
     rf"{_START}(?:\+\d(?:[ ().-]{{0,2}}\d){{7,14}}|(?:1[ .-])?\(?\d{{3}}(?:\) ?"
-    rf"|[.-])\d{{3}}[.-]\d{{4}}"
+    rf"|[ .-])\d{{3}}[ .-]\d{{4}}"
     rf"|0\d{{1,4}}[ /]\d{{3,4}} ?\d{{3,5}}|1[3-9]\d{{9}}){_END}"
 )
 # Keys and tokens in the forms that their issuers publish, and hashed passwords.

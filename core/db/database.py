@@ -78,7 +78,7 @@ class Database:
             register_short(str(psycopg.conninfo.conninfo_to_dict(self._url).get("password", "")))
         except psycopg.Error:
             raise InputError(
-                "SCOREGRAPH_DATABASE_URL must look like postgresql://user:password@host/database."
+                "SCOREGRAPH_DATABASE_URL must be a URL, such as postgresql://user@host/database."
             ) from None
         try:
             self.schemas = migrate(self._url)
