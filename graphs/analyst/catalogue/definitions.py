@@ -26,10 +26,8 @@ async def save(
     Each takes the place of any with its name that was for the same columns, or for data like
     `profile`. So does the first, of the one whose id is `replaces`.
     """
-    new, old = (
-        {entry.stored_key(store.tenant): entry for entry in entries},
-        [*filter(None, [replaces])],
-    )
+    new = {entry.stored_key(store.tenant): entry for entry in entries}
+    old = [*filter(None, [replaces])]
     if profile:
         matcher, names = Matcher(profile), {entry.name for entry in entries}
         old += [

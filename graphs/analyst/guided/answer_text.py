@@ -130,10 +130,8 @@ def _ranked(draft: Attempt, runners_up: bool = False) -> Evidence:
     result = _evidence(draft)
     if not (draft.ranking and _is_ranked(draft)):
         return result
-    rows, width = (
-        draft.ranking.rows[: None if runners_up else len(result.rows)],
-        len(result.columns),
-    )
+    rows = draft.ranking.rows[: None if runners_up else len(result.rows)]
+    width = len(result.columns)
     kept = [n for n in range(width) if any(row[n] != row[-1] for row in rows)]
     result.columns = [*(result.columns[n] for n in kept), draft.ranked_by]
     result.units = [*map(result.unit, kept), "".join(draft.units[width : width + 1])]

@@ -98,10 +98,8 @@ def read_words(text: str, workspace: Workspace, by_rules: bool) -> Entry:
 def read_definition(term: str, meaning: str, workspace: Workspace, by_rules: bool) -> Entry:
     """Returns the entry with its reading. Raises InputError unless it can be applied whole."""
     reader, view = workspace.reader, workspace.view
-    entry, unread = (
-        Entry(kind="definition", term=term, meaning=meaning),
-        reader.unread(term, meaning),
-    )
+    entry = Entry(kind="definition", term=term, meaning=meaning)
+    unread = reader.unread(term, meaning)
     if unread and by_rules:
         columns = ", ".join(map(view.title, list(view.fields.values())[:30]))
         raise InputError(

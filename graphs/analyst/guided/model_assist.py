@@ -161,12 +161,8 @@ def _value_candidate(field: Field, value: object, name: str, slot: str, view: Vi
     text = "not " * (value != field.yes) + name if is_flag else str(value)[:80]
     prior = 0.1 * (is_state and slot in ("state", "flag")) + 0.01 * (slot == "name" and not is_flag)
     shown = f"{name} is {('no', 'yes')[value == field.yes] if is_flag else value}"
-    return _Candidate(
-        f'{title} is "{value}"',
-        shown,
-        text,
-        prior - 0.05 * (prior > 0.05 and is_flag and value != field.yes),
-    )
+    prior -= 0.05 * (prior > 0.05 and is_flag and value != field.yes)
+    return _Candidate(f'{title} is "{value}"', shown, text, prior)
 
 
 def _table_candidates(gap: Gap, view: View, helper: Consultant) -> Iterator[_Candidate]:

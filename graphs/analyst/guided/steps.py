@@ -73,10 +73,8 @@ async def _recalled(
 async def rewrite(state: GuidedState, context: Context) -> Update:
     """Has the model rewrite a follow-up as a whole question, which is then read like any other."""
     assert state.reading
-    earlier, reader = (
-        state.history[-1].full_question,
-        (await in_thread(open_workspace, state)).reader,
-    )
+    earlier = state.history[-1].full_question
+    reader = (await in_thread(open_workspace, state)).reader
     asked = state.reading.text
     try:
         whole = await follow_ups.rewrite(earlier, asked, await consult(state, context))

@@ -39,11 +39,8 @@ async def term_asked(question: str, workspace: Workspace, context: Context) -> s
     if any(_stems(term) == _stems(found[1]) for term in workspace.reader.definitions):
         return found[1]
     columns = {word for field in workspace.view.fields.values() for word in field.words}
-    return (
-        found[1]
-        if not columns & set(_stems(found[1])) and await quotes(found[1], context)
-        else None
-    )
+    is_computable = columns & set(_stems(found[1]))
+    return found[1] if not is_computable and await quotes(found[1], context) else None
 
 
 async def quotes(term: str, context: Context) -> list[str]:

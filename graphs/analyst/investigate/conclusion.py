@@ -103,10 +103,8 @@ def _chart(desk: Desk, main: Evidence | None) -> tuple[Any, list[str]]:
 def _clarification(draft: Draft, text: str, desk: Desk) -> dict[str, Any] | None:
     if draft.kind != "ask_back":
         return None
-    phrase, meanings = (
-        desk.placeholders.reveal(draft.phrase),
-        map(desk.placeholders.reveal, draft.meanings),
-    )
+    phrase = desk.placeholders.reveal(draft.phrase)
+    meanings = map(desk.placeholders.reveal, draft.meanings)
     options = [
         {"meaning": meaning, "probability": None, "correction": f"{phrase} means {meaning}"}
         for meaning in meanings

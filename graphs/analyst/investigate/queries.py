@@ -40,10 +40,8 @@ def in_full(result: Evidence, catalogue: Catalogue) -> Evidence:
     """Returns the result with all the rows that a run keeps. One that was cut is run again."""
     if not result.truncated:
         return result
-    query, whole = (
-        parse_select(result.sql, catalogue.view.profile.dialect),
-        catalogue.dataset.query(result.sql),
-    )
+    query = parse_select(result.sql, catalogue.view.profile.dialect)
+    whole = catalogue.dataset.query(result.sql)
     _name_periods(whole.rows, origins(query, catalogue.view.profile, len(whole.columns)))
     return result.model_copy(update={"rows": whole.rows, "truncated": whole.truncated})
 

@@ -66,13 +66,8 @@ def partial_periods(result: Evidence, catalogue: Catalogue) -> Iterator[tuple[st
         for period in (p for unit in units for p in coverage.partial(unit) if p.name in cells):
             is_last = coverage.ends_within(period)
             edge = wording.label(str(coverage.last if is_last else coverage.first))
-            yield (
-                period.name,
-                (
-                    f"The data {'ends' if is_last else 'starts'} on {edge}, so "
-                    f"{wording.label(period.name)} is incomplete."
-                ),
-            )
+            verb, name = "ends" if is_last else "starts", wording.label(period.name)
+            yield period.name, f"The data {verb} on {edge}, so {name} is incomplete."
 
 
 def by_definition(term: str, meaning: str) -> str:

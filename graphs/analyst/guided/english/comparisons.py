@@ -39,18 +39,9 @@ def _compare_with_number(number: Item, s: Sentence) -> None:
     values = [part.value for part in (number, second) if part]
     term, values, unit = _in_same_unit(term, values, after, s)
     _check_age(cue, term, s)
-    negation, condition = s.previous(cue or number, "not"), a.Compare(term, operator, tuple(values))
-    s.merge(
-        "filter",
-        a.negated(condition) if negation else condition,
-        number,
-        cue,
-        second,
-        bound,
-        negation,
-        unit,
-        *used,
-    )
+    negation, compared = s.previous(cue or number, "not"), a.Compare(term, operator, tuple(values))
+    condition = a.negated(compared) if negation else compared
+    s.merge("filter", condition, number, cue, second, bound, negation, unit, *used)
 
 
 def _is_margin(unit: Item | None, s: Sentence) -> bool:

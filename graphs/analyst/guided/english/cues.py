@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from scoregraph.graphs.analyst.catalogue.words import word_set
+
 _HIGH = """highest largest biggest greatest best maximum max peak oldest longest tallest heaviest
     latest newest priciest richest busiest fastest quickest deepest widest strongest hottest warmest
     farthest furthest wealthiest leading last most"""
@@ -121,18 +123,7 @@ _CUES: list[tuple[str, Any, str]] = [
 _PATTERNS = [(kind, value, re.compile(f"(?:{words})")) for kind, value, words in _CUES]
 _MAX_CUE_WORDS = 7
 # Kinds of cue whose word is often a column's name as well.
-COLUMN_LIKE_CUES = (
-    "net",
-    "function",
-    "count",
-    "share",
-    "rate",
-    "ratio",
-    "sort",
-    "change",
-    "difference",
-    "operator",
-)
+COLUMN_LIKE_CUES = word_set("net function count share rate ratio sort change difference operator")
 
 
 def starting_at(words: Sequence[str], start: int) -> Iterator[tuple[int, str, Any]]:

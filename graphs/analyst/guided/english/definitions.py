@@ -60,17 +60,10 @@ def _from_plan(term: str, plan: a.Plan, s: Sentence) -> Item | None:
     ]
     if plan.having:  # "a customer with more than 3 orders"
         key = None if plan.measures else s.view.key_of(plan.table)
-        return (
-            Item(
-                "filter",
-                term,
-                0,
-                0,
-                a.Among(key, replace(plan, dimensions=[key], hidden=[], order=[])),
-            )
-            if key
-            else None
-        )
+        if not key:
+            return None
+        keys = replace(plan, dimensions=[key], hidden=[], order=[])
+        return Item("filter", term, 0, 0, a.Among(key, keys))
     if plan.measures and not plan.dimensions:
         return named_measure(term, a.restricted(plan.measures[-1], *plan.filters))
     numbers = [c for c in columns if isinstance(c, a.Field) and c.is_measure]

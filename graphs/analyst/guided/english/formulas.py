@@ -88,10 +88,8 @@ def _combined(
             factor = 1 + part if isinstance(operator, ast.Add) else 1 - part
             return a.Arithmetic("*", term, round(factor, 12)), conditions
         case ast.BinOp(left, operator, right):
-            sides, symbol = (
-                [_combined(side, operands, total) for side in (left, right)],
-                _SYMBOLS[type(operator)],
-            )
+            sides = [_combined(side, operands, total) for side in (left, right)]
+            symbol = _SYMBOLS[type(operator)]
             conditions = [condition for _, own in sides for condition in own]
             if a.has_aggregate([term for term, _ in sides]) or (conditions and symbol != "*"):
                 sides, conditions = [(_as_measure(*side, total), []) for side in sides], []

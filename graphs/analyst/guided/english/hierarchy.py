@@ -20,13 +20,8 @@ def _read_link(noun: Item, link: Field, s: Sentence) -> None:
     cue = s.previous(noun, "compare", over=["noun"]) if noun.after("than") else None
     if cue and (figure := figure or s.previous(cue, "noun")) and figure.fields:
         field = s.pick(figure)
-        s.merge(
-            "filter",
-            a.Compare(field, cue.value, (s.view.looked_up(link, field),)),
-            cue,
-            figure,
-            noun,
-        )
+        condition = a.Compare(field, cue.value, (s.view.looked_up(link, field),))
+        s.merge("filter", condition, cue, figure, noun)
     elif (
         (named := s.next(noun, "filter"))
         and not named.after("of for")

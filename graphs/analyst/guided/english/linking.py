@@ -130,12 +130,8 @@ class Linker:
             key = list(map(stem, folded(term)))
             for start in range(len(word_stems)) if key else ():
                 if word_stems[start : (end := start + len(key))] == key:
-                    yield (
-                        start,
-                        end,
-                        len(key) + 0.95,
-                        self._item("term", start, end, replace(item, term=term)),
-                    )
+                    found = self._item("term", start, end, replace(item, term=term))
+                    yield start, end, len(key) + 0.95, found
 
     def _literals(self, values: dict[tuple[str, ...], Occurrences]) -> Iterator[Match]:
         for found in _PATTERN.finditer(self._text):
@@ -205,12 +201,8 @@ class Linker:
                 )
                 is_noun = self._words[start:end] == ["order", "by"] and not opens  # "per order by"
                 if not any(self._breaks[start + 1 : end]) and not is_noun:
-                    score = (
-                        end
-                        - start
-                        + (0.8 if kind == "earlier" else 0.58 if end - start < 2 else 0.25)
-                    )
-                    yield start, end, score, self._item(kind, start, end, value)
+                    bonus = 0.8 if kind == "earlier" else 0.58 if end - start < 2 else 0.25
+                    yield start, end, end - start + bonus, self._item(kind, start, end, value)
 
     def _value_index(self) -> dict[tuple[str, ...], Occurrences]:
         """Indexes the text values that may be in the question by their words."""

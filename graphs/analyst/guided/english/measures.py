@@ -51,10 +51,8 @@ def _read_formula(cue: Item, s: Sentence) -> None:
         first = s.number(left)
         term = a.Arithmetic(operator, first, s.number(right) if right.fields else right.value)
         merged = s.merge("noun", None, cue, left, right)
-        merged.fields, merged.exact = (
-            [derived_field(first.table, merged.text, "amount", term)],
-            True,
-        )
+        merged.fields = [derived_field(first.table, merged.text, "amount", term)]
+        merged.exact = True
 
 
 def _read_correlation(cue: Item, s: Sentence) -> None:
@@ -273,10 +271,8 @@ def _mean_per(measure: a.Aggregate, left: Item, right: Item, s: Sentence) -> a.T
         is_mean = (averaged or is_total) and (is_row or _is_individual(right))
     if not is_mean:
         return None
-    key, function = (
-        _key(right, s) or s.view.key_of(measure.table),
-        measure.function if averaged else "avg",
-    )
+    key = _key(right, s) or s.view.key_of(measure.table)
+    function = measure.function if averaged else "avg"
     if key and (adds_up or not averaged):
         return _nested_aggregate(function, measure, key)
     return replace(measure, function=function) if measure.of else None

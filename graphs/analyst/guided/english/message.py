@@ -50,10 +50,8 @@ def split_definitions(text: str) -> tuple[str, dict[str, str]]:
                 lambda w: not is_stop_word(w.lower()), bracket["term"].split()[::-1]
             )
             if term := " ".join([*words][::-1]):
-                definitions[term], part = (
-                    bracket["meaning"],
-                    part[: bracket.end("term")] + part[bracket.end() :],
-                )
+                definitions[term] = bracket["meaning"]
+                part = part[: bracket.end("term")] + part[bracket.end() :]
                 parts[n] = part
         whole = (pattern.match(part) for pattern in _DEFINITIONS if not part.endswith("?"))
         for found in filter(None, [*whole, _WHERE.search(part)]):

@@ -222,12 +222,8 @@ def _choose_table(item: Item, s: Sentence) -> None:
             item.kind == "noun" and s.view.parent_of(field) in keyed and table not in owners
         )
         place = order.index(table) if table in order else len(order)
-        return (
-            points_away,
-            place,
-            s.joins.is_sideways(order[0], table),
-            s.joins.distance(order, table),
-        )
+        is_sideways = s.joins.is_sideways(order[0], table)
+        return points_away, place, is_sideways, s.joins.distance(order, table)
 
     nearest = min(map(distance, item.fields), default=None)
     item.fields = [field for field in item.fields if distance(field) == nearest]

@@ -41,10 +41,8 @@ def read_rank(s: Sentence) -> SortKey | None:
     term = _term(item, cue, s) if item else _implied_term(cue, subjects, s)
     _drop_rank_words(cue, keyed, item, limit, s)
     role = getattr(term, "role", "")
-    s.ranks_counts, s.ranked_in = (
-        a.has_aggregate(term) or role == "amount",
-        [s.base_table(term)] * bool(term),
-    )
+    s.ranks_counts = a.has_aggregate(term) or role == "amount"
+    s.ranked_in = [s.base_table(term)] * bool(term)
     if cue.word in ("best", "worst") and getattr(term, "meaning", "") == "share":
         s.flaws.append(f'"{cue.text}" is taken to mean {"highest" if cue.value else "lowest"}')
     is_birth = role in ("date", "year") and cue.word in ("oldest", "youngest")

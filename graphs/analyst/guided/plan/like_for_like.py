@@ -70,10 +70,8 @@ def _two_periods(
         spans[1][1] = coverage.last
         notes.append(f"The data ends on {label(str(coverage.last))}")
     if coverage.starts_within(earlier):
-        spans[0][0], spans[1][0] = (
-            coverage.first,
-            _moved(coverage.first, earlier.first, later.first),
-        )
+        spans[0][0] = coverage.first
+        spans[1][0] = _moved(coverage.first, earlier.first, later.first)
         notes.append(f"The data starts on {label(str(coverage.first))}")
     if not notes or any(first > last for first, last in spans):
         return plan, []

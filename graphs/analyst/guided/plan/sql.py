@@ -421,13 +421,8 @@ class _Select:
         elif window.kind == "previous":
             # RANGE and not LAG: if the previous period has no rows, an older one must not be used.
             number, step = self._of_group(time), 1
-            if isinstance(time, a.Grain) and time.unit not in (
-                "hour",
-                "time",
-                "weekday",
-                "minute",
-                "second",
-            ):
+            in_cycle = ("hour", "time", "weekday", "minute", "second")
+            if isinstance(time, a.Grain) and time.unit not in in_cycle:
                 first = self._term(Aggregate("min", time.field.table.name, time.field))
                 number, step = dialects.period_number(self._dialect, time.unit, first)
             back = f"{step * window.lag} PRECEDING"
