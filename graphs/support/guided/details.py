@@ -206,10 +206,11 @@ class Details:
         options = {label: label for label in list(groups)[:MAX_OPTIONS]}
         found = await self._read("What do they want to send back?", options, _LIKELY)
         going = groups[found] if found else []
-        if len(named) > 1:  # the pick is often wrong, so each item that it leaves out is read again
-            for item in (item for item in named if going and item not in going):
-                if not await self._is_kept(item, self.request.messages):
-                    return []
+        # The pick is often wrong, so it can't part two items that the customer named together.
+        for clause in mentions.clauses_naming(naming[-1] if naming else "", names):
+            together = mentions.products(clause, names)
+            if len({item in going for item in named if item.name in together}) > 1:
+                return []
         return going
 
     async def _not_kept(self, named: list[Item], text: str) -> list[Item]:
