@@ -47,6 +47,7 @@ def test_a_figure_may_be_rounded_or_worked_out_from_two_cells(text):
     [
         ("North had 1,250.", "1,250"),
         ("North had 800.", "800"),
+        ("North had USD999.", "999"),
         ("North had 800 and North East 1,200.50.", "1,200.50"),
         ("North East grew by 800%.", "800%"),
         ("North had 1.2 million.", "1.2 million"),

@@ -19,7 +19,7 @@ _PERCENT = r"%|％|per ?cent\b|percentage[ -]points?\b|points?\b|pts?\b|pp\b|个
 _SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
 _FIGURE = re.compile(
     r"(?P<sign>(?<![\w%)])[-−](?=[$€£¥]?\d))?(?:(?<=[-−])[$€£¥])?"
-    r"(?:(?<![A-Za-z_\d])(?<![A-Za-z_]-)"
+    r"(?:(?:(?<![A-Za-z_\d])(?<![A-Za-z_]-)|(?-i:(?<=\b[A-Z]{3})))"  # as in USD999
     r"(?P<digits>\d{1,3}(?:[ \u00a0\u202f']\d{3})+(?:[.,]\d+)?(?![\d,.]\d)|\d+(?:[.,]\d+)*)"
     r"(?P<power>e[-+]?\d{1,3})?"
     # A small number in words is a count of things that the text names, unless a unit follows it.
