@@ -39,6 +39,7 @@ class Worker:
         self._controls: set[RunControl] = set()
         self._loaded: dict[str, tuple[Agent[Any], tuple[Any, ...]]] = {}
         self._loading, self._isolation_slots = asyncio.Lock(), asyncio.Semaphore(_ISOLATED_AT_ONCE)
+        self._isolated: set[str] = set()  # the runs that have a process, or wait for one
         self._draining = False
 
     async def work(self, stop: asyncio.Event) -> None:
@@ -98,11 +99,17 @@ class Worker:
         )
         if not rows or rows[0]["status"] not in ("queued", "running") or rows[0]["alive"]:
             return
+        if run_id in self._isolated:  # `sweep` gives a run that waits for a process new jobs
+            return
         run, deaths = Run(**rows[0]), rows[0]["died"]
         if deaths >= _DEATHS_BEFORE_PARKING:
             await self._park(run, "The process died each time that it resumed this run.")
         elif deaths >= _DEATHS_BEFORE_ISOLATION:
-            await self._isolate(run, deaths)
+            self._isolated.add(run_id)
+            try:
+                await self._isolate(run, deaths)
+            finally:
+                self._isolated.remove(run_id)
         elif not self._draining and not await self.resume(run):
             return
         await queue.enqueue_next(self._database, run.thread)
