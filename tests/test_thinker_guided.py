@@ -167,6 +167,13 @@ async def test_a_goal_is_split_only_into_its_own_words(split, subgoals):
     assert run.output["answer"].splitlines() == ["It is on."] * len(subgoals)
 
 
+async def test_a_goal_that_names_a_change_is_not_done_by_an_answer():
+    state, agent = lamps()
+    scripted = model('switch("L1")', prefers=["only asks"], says="It is on.", action="switch")
+    await think(agent, "Check the desk lamp, then switch it off", scripted)
+    assert state["L1"] == "off"
+
+
 async def test_an_answer_with_a_figure_that_no_look_up_shows_is_not_trusted():
     run = await think(lamps()[1], "How bright?", model(prefers=["only asks"], says="60 watts."))
     assert run.status == "failed" and "No look-up shows 60" in run.error

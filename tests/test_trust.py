@@ -175,3 +175,9 @@ async def test_a_plural_is_not_a_column_that_counts_other_things():
     with model("SELECT team, COUNT(*) FROM desk GROUP BY 1", row=0.99, yes=0.99):
         output = (await sg.ask(source, "How many tickets per team?", settings=small_model())).output
     assert output["rows"] == [["Red", 2], ["Blue", 1]]
+
+
+async def test_a_reading_that_makes_up_a_rate_is_not_offered():
+    with model("SELECT AVG(amount * 0.05) FROM orders", amount=0.99, yes=0.99):
+        output = (await ask("What is the average of the takings?")).output
+    assert output["uncertain"] and "0.05" not in output["answer"] + output["sql"]

@@ -34,7 +34,7 @@ async def of_call(progress: Progress, call: Call) -> tuple[float, Doubt]:
         choice = await progress.choose(question, _labelled(options) | {"": "None of these"})
         unasked = choice.probabilities[""]
         odds = choice.probabilities.get(call.tool, 0)
-        if odds > 2 * unasked and _is_named(call.tool, progress.goal.text):
+        if odds > 2 * unasked and is_named(call.tool, progress.goal.text):
             odds = 1  # tools that are alike share the probability
         doubts.append((1 - odds, "Another action may be meant."))
     if max(doubts, default=(0, ""))[0] < 1:
@@ -58,11 +58,11 @@ def _by_code(progress: Progress, call: Call) -> Iterator[Doubt]:
         said = f"{failed.result.tool} {failed.failure}"
         why = f"It is a way round this: {failed.result.tool} failed. {failed.failure}"
         may_have_worked = not failed.result.error or failed.result.error.kind == "postcondition"
-        is_related = _is_named(call.tool, said) and not may_have_worked
+        is_related = is_named(call.tool, said) and not may_have_worked
         yield 1 - call.estimate * is_related, why
 
 
-def _is_named(tool: str, text: str) -> bool:
+def is_named(tool: str, text: str) -> bool:
     """Whether the text has the first word of the tool's name, which is mostly its verb."""
     return any(verb in terms(text) for verb in terms(tool)[:1])
 

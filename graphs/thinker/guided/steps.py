@@ -64,7 +64,9 @@ class GuidedSteps:
         await context.note(f"Subgoal {goal.id}: {goal.text}")
         question = progress.text("What does the request call for?")
         need = (await progress.choose(question, _NEEDS)).probabilities
-        only_asks = 1 - need["change"]
+        # It takes "look this up, then change that" for a question, and says that it is answered.
+        names_a_change = any(checks.is_named(tool, goal.text) for tool in progress.writes)
+        only_asks = 0 if names_a_change else 1 - need["change"]
         in_memory = await memories.holds_answer(context, goal.text, state.recalled)
         return {
             "current": goal.id,

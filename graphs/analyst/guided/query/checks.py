@@ -37,6 +37,7 @@ def mistakes(query: exp.Query, result: Result, parsed: ParsedQuestion, view: Vie
     """Yields an invented or a dropped condition, a missing operation, or a wrong shape."""
     plan = parsed.plan
     yield from _invented_values(query, result, view)
+    yield from _invented_factors(query, parsed)
     yield from _dropped_conditions(query, parsed, view)
     needs = {
         "share": (exp.Div, exp.Avg),
@@ -63,6 +64,14 @@ def mistakes(query: exp.Query, result: Result, parsed: ParsedQuestion, view: Vie
         and not (parsed.reading.unplaced or parsed.reading.unknown)
     ):
         yield "it lists rows, and the question asks for one figure"
+
+
+def _invented_factors(query: exp.Query, parsed: ParsedQuestion) -> Iterator[str]:
+    """For a column that the data lacks, a small model takes a part of another, such as 5%."""
+    if not parsed.terms and not any(sign.isdigit() for i in parsed.items for sign in i.text):
+        for number in query.find_all(exp.Literal):
+            if number.is_number and isinstance(number.parent, exp.Mul) and number.to_py() % 1:
+                yield f"it multiplies by {number.name}, which the question doesn't say"
 
 
 def _dropped_conditions(query: exp.Query, parsed: ParsedQuestion, view: View) -> Iterator[str]:
