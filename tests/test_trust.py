@@ -181,3 +181,18 @@ async def test_a_reading_that_makes_up_a_rate_is_not_offered():
     with model("SELECT AVG(amount * 0.05) FROM orders", amount=0.99, yes=0.99):
         output = (await ask("What is the average of the takings?")).output
     assert output["uncertain"] and "0.05" not in output["answer"] + output["sql"]
+
+
+async def test_a_count_of_values_is_not_literal_if_only_a_part_of_their_column_is_named():
+    source = write("t.csv", "site,type_of_claim\nA,fire\nA,fire\nA,theft\nB,fire")
+    with model("SELECT site, COUNT(*) FROM t GROUP BY site"):
+        run = await sg.ask(source, "Number of claims by site", settings=small_model())
+    assert run.output["uncertain"]
+
+
+async def test_the_model_cannot_outvote_the_plan_by_counting_rows_twice():
+    source = write("t.csv", "id,item,price\n1,Tea,3\n1,Mug,5\n2,Tea,3\n3,Tea,3\n3,Pot,9")
+    with model("SELECT COUNT(*) FROM t", rows=0.99):
+        run = await sg.ask(source, "How many orders did we take?", settings=small_model())
+    offered = [query["rows"] for query in run.output["queries"]]
+    assert run.output["uncertain"] and sorted(offered) == [[[3]], [[5]]]

@@ -141,7 +141,9 @@ def is_confirmed(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
     own = (o for o in attempts if o.by == "write_flat" and set(attempt.columns) <= set(o.columns))
     found = attempt.result and any(cell for row in attempt.result.rows for cell in row)
     is_plan = attempt.by in PLAN_STEPS and not (attempt.supports or attempt.faults)
-    return bool(found) and is_plan and any(map(attempt.agrees_with, own))
+    # The model counts rows when it is at a loss, whether it picks or writes: that is one witness.
+    is_default = attempt.by == "pick_measure" and attempt.counts_rows
+    return bool(found) and is_plan and not is_default and any(map(attempt.agrees_with, own))
 
 
 def is_trusted(attempt: Attempt, attempts: Sequence[Attempt], is_literal: bool) -> bool:

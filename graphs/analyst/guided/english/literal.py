@@ -68,6 +68,7 @@ def _assumed_measures(
 ) -> Iterator[str]:
     is_counted = bool({"count", "share", "measure"} & set(kinds) or {"most", "fewest"} & words)
     has_function = bool({"function", "corr", "measure", "share"} & set(kinds))
+    said = {*map(stem, words), "name"}
     for measure in a.find(plan, a.Aggregate, deep=True):
         field = measure.of if isinstance(measure.of, a.Field) else None
         if measure.function == "count":
@@ -75,7 +76,9 @@ def _assumed_measures(
             if not is_counted or (s.view.order_key() and not words & {"row", "rows"}):
                 yield f"it counts the rows of {measure.table}"
         elif measure.function == "distinct":
-            if field and not is_counted:
+            # "Number of claims" is not that of the values of Claim Type.
+            is_partial = field and field.role == "text" and not set(field.words) <= said
+            if field and (not is_counted or is_partial):
                 yield f"it counts the different values of {field.label}"
         elif measure.function in ("min", "max") and field in named:
             continue
