@@ -1,11 +1,14 @@
 """A large file gives what the same rows give in a small one."""
 
 import random
+import weakref
 from pathlib import Path
 
 import pytest
 
 from scoregraph.tools.data import body, delimited, layout, loading, staging
+from scoregraph.tools.data.dataset import open_dataset
+from scoregraph.tools.data.profile import ReadOptions
 from tests.test_sheets import doubts
 from tests.test_sources import opened, saved
 
@@ -135,3 +138,11 @@ def test_a_table_too_long_to_copy_keeps_exact_types(monkeypatch):
 def test_an_open_end_is_a_date():
     data = opened(saved("name,ends\nAda,31/12/9999\nBo,25/03/2025\n"))
     assert data.query("SELECT year(ends) FROM t").rows == [[9999], [2025]]
+
+
+def test_an_older_version_of_a_file_is_not_kept_in_memory():
+    (path := Path("t.csv")).write_text("n\n1\n2")
+    older = weakref.ref(open_dataset([str(path)], ReadOptions()))
+    path.write_text("n\n1\n2\n3")
+    assert open_dataset([str(path)], ReadOptions()).query("SELECT sum(n) FROM t").rows == [[6]]
+    assert older() is None

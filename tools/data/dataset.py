@@ -33,7 +33,7 @@ _LOGIN = re.compile(r"(?i)\b(password|pwd) ?=|:.+@")
 _MYSQL = ("mysql://", "mariadb://")
 _DATABASE_FILES = (".sqlite", ".sqlite3", ".db", ".duckdb", ".ddb")
 
-_cache: OrderedDict[object, "Dataset"] = OrderedDict()
+_cache: OrderedDict[object, tuple[object, "Dataset"]] = OrderedDict()
 _cache_lock = threading.Lock()
 
 
@@ -81,12 +81,15 @@ def open_dataset(sources: Sequence[str], options: ReadOptions, token: str = "") 
     The last few datasets are cached until a file changes or, for a database, `token` does.
     """
     sources = list(dict.fromkeys(map(locate, sources)))
-    key = options, *((s, token if _is_database(s) else folders.version_of(s)) for s in sources)
+    key = options, *((s, token if _is_database(s) else "") for s in sources)
+    versions = [folders.version_of(s) for s in sources if not _is_database(s)]
     with _cache_lock:
-        _cache[key] = _cache.pop(key) if key in _cache else Dataset(sources, options)
+        if key in _cache and _cache[key][0] != versions:
+            del _cache[key]  # first, so that memory never holds a large file twice
+        _cache[key] = _cache.pop(key, None) or (versions, Dataset(sources, options))
         if len(_cache) > 4:
             _cache.popitem(last=False)
-        return _cache[key]
+        return _cache[key][1]
 
 
 class Dataset:
