@@ -136,7 +136,7 @@ def privacy_for(model: Model, dataset: Dataset, state: QuestionState, context: C
     return _cached(dataset, (*state.private, *settings.private), settings.schema_only)
 
 
-_cached = functools.lru_cache(2)(Privacy)
+_cached = functools.lru_cache(1)(Privacy)  # each keeps its dataset in memory
 
 
 def check_marked(marked: Sequence[str], profile: Profile) -> None:
