@@ -86,7 +86,7 @@ def open_dataset(sources: Sequence[str], options: ReadOptions, token: str = "") 
     with _cache_lock:
         if key in _cache and _cache[key][0] != versions:
             del _cache[key]  # first, so that memory never holds a large file twice
-        _cache[key] = _cache.pop(key, None) or (versions, Dataset(sources, options))
+        _cache[key] = _cache.pop(key) if key in _cache else (versions, Dataset(sources, options))
         if len(_cache) > 4:
             _cache.popitem(last=False)
         return _cache[key][1]
