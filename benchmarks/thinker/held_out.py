@@ -2,52 +2,8 @@
 
 import re
 
-from benchmarks.thinker.goal import Goal, World, read, write
+from benchmarks.thinker.goal import Goal, World, exactly, find, read, trips, write
 from scoregraph import ToolError
-
-
-def find(given: object, known, what: str) -> str:
-    """Return the one known name that is meant: exactly, or else by whole words."""
-
-    def words(text: object) -> set[str]:
-        return set(re.findall(r"[a-z0-9]+", str(text).lower()))
-
-    wanted = words(given)
-    found = [k for k in known if words(k) == wanted]
-    if not found and wanted:
-        found = [k for k in known if wanted <= words(k) or words(k) <= wanted]
-    if len(found) != 1:
-        raise ToolError(f"Unknown {what}: {given!r}.")
-    return found[0]
-
-
-def trips(world: World, fault: str, times: int = 1) -> bool:
-    """Tell whether this fault strikes now. It strikes only the first few times."""
-    if world._fault != fault or world._strikes >= times:
-        return False
-    world._strikes += 1
-    return True
-
-
-def exactly(**changes: object):
-    """Make a check that a world differs from its start by just these changes.
-
-    A dict is laid over the starting one, and None in it removes a key.
-    """
-
-    def is_met(world: World) -> bool:
-        for key, wanted in vars(type(world)(world._fault)).items():
-            if key.startswith("_"):
-                continue
-            if key in changes and isinstance(wanted, dict):
-                wanted = {k: v for k, v in {**wanted, **changes[key]}.items() if v is not None}
-            elif key in changes:
-                wanted = changes[key]
-            if getattr(world, key) != wanted:
-                return False
-        return True
-
-    return is_met
 
 
 class Vet(World):

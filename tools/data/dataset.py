@@ -85,7 +85,7 @@ def open_dataset(sources: Sequence[str], options: ReadOptions, token: str = "") 
     versions = [folders.version_of(s) for s in sources if not _is_database(s)]
     with _cache_lock:
         if key in _cache and _cache[key][0] != versions:
-            del _cache[key]  # first, so that memory never holds a large file twice
+            del _cache[key]  # first, so that its memory can be freed for the new one
         _cache[key] = _cache.pop(key) if key in _cache else (versions, Dataset(sources, options))
         if len(_cache) > 4:
             _cache.popitem(last=False)
